@@ -1,0 +1,3 @@
+//! Whole-link benchmarks.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Which heap cache each struct comes from.

@@ -1,0 +1,1 @@
+//! Questions answered from the final bytes of an image, whichever linker made it.

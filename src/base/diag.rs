@@ -1,0 +1,151 @@
+//! Messages as data. The library neither prints nor exits: phases put what they find into a sink,
+//! and the caller decides how to show it.
+
+use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// How bad a [`Diagnostic`] is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Something that the user asked to be told, such as a removed section.
+    Note,
+    /// The link goes on, but the result may not be what was meant.
+    Warning,
+    /// No output is written.
+    Error,
+}
+
+/// A place in a text file, with the line to show.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Snippet {
+    /// The file as the user named it.
+    pub file: String,
+    /// The line number, from 1.
+    pub line: usize,
+    /// The column in characters of `text`, from 1.
+    pub column: usize,
+    /// The whole line, without its ending.
+    pub text: String,
+}
+
+/// One message of a link.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How bad it is.
+    pub severity: Severity,
+    /// The name that `--allow`, `--deny` and `tenon explain` take. Only tenon's own warnings have
+    /// one; `--fatal-warnings` covers those without, which GNU ld gives too.
+    pub name: Option<&'static str>,
+    /// The first line, in GNU ld's words where it has any, since IDEs match them.
+    pub message: String,
+    /// The place in a script.
+    pub snippet: Option<Box<Snippet>>,
+    /// Further facts and the remedy.
+    pub notes: Vec<String>,
+}
+
+impl Diagnostic {
+    fn new(severity: Severity, message: String) -> Self {
+        Self { severity, name: None, message, snippet: None, notes: Vec::new() }
+    }
+
+    pub(crate) fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message.into())
+    }
+
+    /// A warning that GNU ld gives too.
+    pub(crate) fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message.into())
+    }
+
+    /// A warning of tenon's own.
+    pub(crate) fn named(name: &'static str, message: impl Into<String>) -> Self {
+        Self { name: Some(name), ..Self::warning(message) }
+    }
+
+    pub(crate) fn info(message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, message.into())
+    }
+
+    pub(crate) fn at(self, snippet: Snippet) -> Self {
+        Self { snippet: Some(Box::new(snippet)), ..self }
+    }
+
+    pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.snippet {
+            write!(f, "{}:{}:{}: ", place.file, place.line, place.column)?;
+        }
+        f.write_str(&self.message)?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))
+    }
+}
+
+/// Why a phase stopped.
+#[derive(Debug)]
+pub enum Error {
+    /// The reasons are in the sink already.
+    Reported,
+    Fatal(Box<Diagnostic>),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Fatal(Box::new(diagnostic))
+    }
+}
+
+/// Returns a fatal error with a formatted message.
+macro_rules! bail {
+    ($($format:tt)*) => {
+        return Err($crate::base::diag::Diagnostic::error(format!($($format)*)).into())
+    };
+}
+pub(crate) use bail;
+
+/// Collects the messages of one link. Parallel work gives each job its own sink and appends them
+/// in job order, so that messages never depend on the thread count.
+#[derive(Default, Debug)]
+pub struct Diagnostics(Mutex<Vec<Diagnostic>>);
+
+impl Diagnostics {
+    fn list(&self) -> MutexGuard<'_, Vec<Diagnostic>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn push(&self, diagnostic: Diagnostic) {
+        self.list().push(diagnostic);
+    }
+
+    pub fn extend(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        self.list().extend(diagnostics);
+    }
+
+    /// Stops the link if an error has been reported.
+    pub fn check(&self) -> Result<()> {
+        let failed = self.list().iter().any(|found| found.severity == Severity::Error);
+        if failed { Err(Error::Reported) } else { Ok(()) }
+    }
+
+    /// Moves the reason of a failure into the sink.
+    pub fn absorb(&self, error: Error) {
+        if let Error::Fatal(diagnostic) = error {
+            self.push(*diagnostic);
+        }
+    }
+
+    pub fn take(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.list())
+    }
+}

@@ -1,0 +1,94 @@
+//! Machine, class and byte order are values, so that only the ELF reader is generic over them.
+
+/// The instruction-set family. Morello is part of AArch64.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Machine {
+    Arm,
+    Aarch64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+/// What kind of ELF file is being linked. Arm is always ELF32 and AArch64 always ELF64.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Format {
+    pub machine: Machine,
+    pub order: ByteOrder,
+}
+
+impl Format {
+    pub fn is_64(self) -> bool {
+        self.machine == Machine::Aarch64
+    }
+
+    pub fn word_size(self) -> u64 {
+        if self.is_64() { 8 } else { 4 }
+    }
+
+    /// The bits of an address that the output can hold.
+    pub fn address_mask(self) -> u64 {
+        if self.is_64() { u64::MAX } else { u64::from(u32::MAX) }
+    }
+
+    pub fn file_header_size(self) -> u64 {
+        if self.is_64() { 64 } else { 52 }
+    }
+
+    pub fn program_header_size(self) -> u64 {
+        if self.is_64() { 56 } else { 32 }
+    }
+
+    /// The name that `OUTPUT_FORMAT` and `--oformat` use.
+    pub fn bfd_name(self) -> &'static str {
+        match (self.machine, self.order) {
+            (Machine::Arm, ByteOrder::Little) => "elf32-littlearm",
+            (Machine::Arm, ByteOrder::Big) => "elf32-bigarm",
+            (Machine::Aarch64, ByteOrder::Little) => "elf64-littleaarch64",
+            (Machine::Aarch64, ByteOrder::Big) => "elf64-bigaarch64",
+        }
+    }
+
+    pub fn from_bfd_name(name: &[u8]) -> Option<Self> {
+        let formats = [Machine::Arm, Machine::Aarch64]
+            .map(|machine| [ByteOrder::Little, ByteOrder::Big].map(|order| Self { machine, order }));
+        formats.into_iter().flatten().find(|format| format.bfd_name().as_bytes() == name)
+    }
+}
+
+macro_rules! accessors {
+    ($($read:ident $write:ident $type:ty),*) => {$(
+        /// Reads from the start of `bytes`, which the caller has checked is long enough.
+        #[inline]
+        pub fn $read(self, bytes: &[u8]) -> $type {
+            let bytes = *bytes.first_chunk().expect("the caller checks the length");
+            match self {
+                Self::Little => <$type>::from_le_bytes(bytes),
+                Self::Big => <$type>::from_be_bytes(bytes),
+            }
+        }
+
+        /// Writes to the start of `bytes`, which the caller has checked is long enough.
+        #[inline]
+        pub fn $write(self, bytes: &mut [u8], value: $type) {
+            *bytes.first_chunk_mut().expect("the caller checks the length") = match self {
+                Self::Little => value.to_le_bytes(),
+                Self::Big => value.to_be_bytes(),
+            };
+        }
+    )*};
+}
+
+impl ByteOrder {
+    accessors!(read_u16 write_u16 u16, read_u32 write_u32 u32, read_u64 write_u64 u64);
+
+    pub fn endianness(self) -> object::Endianness {
+        match self {
+            Self::Little => object::Endianness::Little,
+            Self::Big => object::Endianness::Big,
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Shell wildcards over bytes, as scripts use them: `*` and `?` match `/` and a leading dot too.
+
+pub fn has_wildcard(pattern: &[u8]) -> bool {
+    memchr::memchr3(b'*', b'?', b'[', pattern).is_some()
+}
+
+/// The part of `pattern` that every match starts with.
+pub fn literal_prefix(pattern: &[u8]) -> &[u8] {
+    if !has_wildcard(pattern) {
+        return pattern;
+    }
+    &pattern[..pattern.iter().take_while(|byte| !b"*?[\\".contains(byte)).count()]
+}
+
+/// Whether `pattern` matches all of `name`. Without a wildcard, a backslash is an ordinary byte.
+pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
+    if !has_wildcard(pattern) {
+        return pattern == name;
+    }
+    let (mut p, mut n) = (0, 0);
+    // Only the last `*` ever needs to take more, which keeps matching quadratic at worst.
+    let mut retry = None;
+    while n < name.len() {
+        if pattern.get(p) == Some(&b'*') {
+            p += 1;
+            if p == pattern.len() {
+                return true;
+            }
+            retry = Some((p, n));
+        } else if let Some(length) = match_one(&pattern[p..], name[n]) {
+            p += length;
+            n += 1;
+        } else if let Some((after_star, from)) = retry {
+            (p, n) = (after_star, from + 1);
+            retry = Some((p, n));
+        } else {
+            return false;
+        }
+    }
+    pattern[p..].iter().all(|&byte| byte == b'*')
+}
+
+/// The length of the first element of `pattern`, if it matches `byte`.
+fn match_one(pattern: &[u8], byte: u8) -> Option<usize> {
+    match *pattern {
+        [] => None,
+        [b'?', ..] => Some(1),
+        [b'\\', escaped, ..] => (escaped == byte).then_some(2),
+        [b'[', ..] => match match_class(pattern, byte) {
+            Some((found, length)) => found.then_some(length),
+            None => (byte == b'[').then_some(1),
+        },
+        [literal, ..] => (literal == byte).then_some(1),
+    }
+}
+
+/// Whether `byte` is in the class that opens `pattern`, and the class's length if it is closed.
+fn match_class(pattern: &[u8], byte: u8) -> Option<(bool, usize)> {
+    let negated = matches!(pattern.get(1), Some(b'!' | b'^'));
+    let first = 1 + usize::from(negated);
+    let end = first + 1 + memchr::memchr(b']', pattern.get(first + 1..)?)?;
+    let mut members = &pattern[first..end];
+    let mut found = false;
+    while let [low, rest @ ..] = members {
+        let (high, rest) = match rest {
+            [b'-', high, rest @ ..] => (high, rest),
+            _ => (low, rest),
+        };
+        found |= (*low..=*high).contains(&byte);
+        members = rest;
+    }
+    Some((found != negated, end + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn wildcards() {
+        for (pattern, name, expected) in [
+            (".text*", ".text", true),
+            (".text.*", ".text", false),
+            ("*crt?.o", "/lib/crt0.o", true),
+            ("*a*b", "xaxbxb", true),
+            ("*a*b", "xaxbx", false),
+            (".dat[a-c]", ".data", true),
+            (".dat[!a-c]", ".data", false),
+            (".dat[^a-c]", ".datx", true),
+            ("[]]", "]", true),
+            ("a[*", "a[b", true),
+            ("a\\**", "a*b", true),
+            ("a\\**", "ab", false),
+            ("dir\\a.o", "dir\\a.o", true),
+        ] {
+            let found = super::matches(pattern.as_bytes(), name.as_bytes());
+            assert_eq!(found, expected, "{pattern} against {name}");
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! GNU ld's command line, read into a `Config`.

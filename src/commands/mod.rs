@@ -1,0 +1,1 @@
+//! The program around the library: tenon's own commands, and printing.

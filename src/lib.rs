@@ -1,0 +1,13 @@
+//! A linker for embedded Arm that gives GNU ld's bytes.
+
+mod allocs;
+mod analysis;
+mod base;
+mod cli;
+mod commands;
+mod flash;
+mod lto;
+mod script;
+mod stack;
+
+pub use base::diag::{Diagnostic, Severity, Snippet};

@@ -1,0 +1,3 @@
+//! Builds the one C function that the plugin interface needs.
+
+fn main() {}

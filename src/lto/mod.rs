@@ -1,0 +1,1 @@
+//! Link-time optimisation through the linker-plugin interface.

@@ -1,0 +1,1 @@
+//! The linker-script language: text in, syntax tree out.

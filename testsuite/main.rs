@@ -1,0 +1,20 @@
+//! Tests that use tenon as its users do: real compilers, GNU ld beside it, and QEMU.
+
+mod aarch64;
+mod allocs;
+mod analysis;
+mod arm;
+mod firmware;
+mod flash;
+mod frontend;
+mod harness;
+mod lab;
+mod lint;
+mod lto;
+mod morello;
+mod output;
+mod report;
+mod resolve;
+mod robustness;
+mod scripts;
+mod stack;
