@@ -6,6 +6,7 @@ mod base;
 mod cli;
 mod commands;
 mod flash;
+mod input;
 mod lto;
 mod script;
 mod stack;

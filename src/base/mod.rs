@@ -4,6 +4,7 @@ pub mod demangle;
 pub mod diag;
 pub mod format;
 pub mod glob;
+pub mod gnu_hash_order;
 pub mod ids;
 
 /// A hash map for look-ups only. Anything that is iterated uses [`IndexMap`], so that output never

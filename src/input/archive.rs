@@ -1,0 +1,93 @@
+//! Archives, ordinary and thin. Only the index is read until a member is wanted.
+
+use std::path::Path;
+
+use bstr::{BStr, ByteSlice};
+use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
+
+use super::{FileName, Store};
+use crate::base::diag::{Diagnostic, Error, Result, bail};
+
+pub fn is_archive(bytes: &[u8]) -> bool {
+    bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
+}
+
+pub struct Archive<'a> {
+    pub path: &'a [u8],
+    bytes: &'a [u8],
+    file: ArchiveFile<'a>,
+}
+
+/// One entry of an archive's index: a symbol, and the member that defines it.
+#[derive(Clone, Copy)]
+pub struct IndexEntry<'a> {
+    pub symbol: &'a [u8],
+    pub member: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub name: FileName<'a>,
+    pub bytes: &'a [u8],
+    /// Where the bytes start in the file that holds them: the archive, unless it is thin.
+    pub offset: u64,
+}
+
+fn malformed(path: &[u8], error: object::read::Error) -> Error {
+    Diagnostic::error(format!("{}: malformed archive: {error}", BStr::new(path))).into()
+}
+
+impl<'a> Archive<'a> {
+    pub fn parse(path: &'a [u8], bytes: &'a [u8]) -> Result<Self> {
+        let file = ArchiveFile::parse(bytes).map_err(|error| malformed(path, error))?;
+        Ok(Self { path, bytes, file })
+    }
+
+    pub fn index(&self) -> Result<Vec<IndexEntry<'a>>> {
+        let failed = |error| malformed(self.path, error);
+        let Some(symbols) = self.file.symbols().map_err(failed)? else {
+            if self.file.members().next().is_none() {
+                return Ok(Vec::new());
+            }
+            let path = BStr::new(self.path);
+            bail!("{path}: error adding symbols: archive has no index; run ranlib to add one");
+        };
+        let mut entries = Vec::with_capacity(symbols.size_hint().0);
+        for symbol in symbols {
+            let symbol = symbol.map_err(failed)?;
+            entries.push(IndexEntry { symbol: symbol.name(), member: symbol.offset().0 });
+        }
+        Ok(entries)
+    }
+
+    /// The member that an index entry points at.
+    pub fn member(&self, store: &'a Store, offset: u64) -> Result<Member<'a>> {
+        self.open(store, self.file.member(ArchiveOffset(offset)))
+    }
+
+    pub fn members(&self, store: &'a Store) -> impl Iterator<Item = Result<Member<'a>>> {
+        self.file.members().map(move |member| self.open(store, member))
+    }
+
+    fn open(
+        &self,
+        store: &'a Store,
+        member: object::read::Result<ArchiveMember<'a>>,
+    ) -> Result<Member<'a>> {
+        let member = member.map_err(|error| malformed(self.path, error))?;
+        let name = FileName { archive: Some(self.path), name: member.name(), thin: false };
+        if !member.is_thin() {
+            let bytes = member.data(self.bytes).map_err(|error| malformed(self.path, error))?;
+            return Ok(Member { name, bytes, offset: member.file_range().0 });
+        }
+        let archive = self.path.to_path_lossy();
+        let path = archive.parent().unwrap_or(Path::new("")).join(member.name().to_path_lossy());
+        match store.read(&path) {
+            Ok(bytes) => {
+                let path = store.copy(path.as_os_str().as_encoded_bytes());
+                Ok(Member { name: FileName { name: path, thin: true, ..name }, bytes, offset: 0 })
+            }
+            Err(error) => bail!("{name}: cannot open thin archive member {}: {error}", path.display()),
+        }
+    }
+}

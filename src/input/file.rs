@@ -1,0 +1,79 @@
+//! A file that takes part in the link.
+
+use std::fmt;
+
+use bstr::BStr;
+
+use crate::base::ids::{SectionId, SymbolId};
+
+/// A file's name as the user or the search path spelled it, which is what script patterns match.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct FileName<'a> {
+    pub archive: Option<&'a [u8]>,
+    /// The path of an object, or the name of a member.
+    pub name: &'a [u8],
+    /// A member of a thin archive is a file of its own, and is called by its path alone.
+    pub thin: bool,
+}
+
+impl<'a> FileName<'a> {
+    pub fn plain(name: &'a [u8]) -> Self {
+        Self { archive: None, name, thin: false }
+    }
+}
+
+impl fmt::Display for FileName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.archive {
+            Some(archive) if !self.thin => {
+                write!(f, "{}({})", BStr::new(archive), BStr::new(self.name))
+            }
+            _ => write!(f, "{}", BStr::new(self.name)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum FileKind {
+    Object,
+    /// Raw bytes, from `-b binary`.
+    Binary,
+    /// `--just-symbols`: its symbols are absolute and it has no sections.
+    JustSymbols,
+    /// Compiler IR that a plugin has claimed.
+    Ir,
+    /// "linker stubs", which comes first in link order.
+    Linker,
+}
+
+#[derive(Clone, Debug)]
+pub struct InputFile<'a> {
+    pub name: FileName<'a>,
+    pub kind: FileKind,
+    /// The `e_flags` of its ELF header.
+    pub flags: u32,
+    pub os_abi: u8,
+    /// In the order that patterns see them. Symbol, string and relocation tables are left out.
+    pub sections: Vec<SectionId>,
+    /// What each index of its symbol table stands for. Globals are shared between files.
+    pub symbols: Vec<SymbolId>,
+    /// The index in `symbols` of the first one that is not local.
+    pub first_global: usize,
+}
+
+impl<'a> InputFile<'a> {
+    pub fn empty(name: FileName<'a>, kind: FileKind) -> Self {
+        let (sections, symbols) = (Vec::new(), Vec::new());
+        Self { name, kind, flags: 0, os_abi: 0, sections, symbols, first_global: 0 }
+    }
+
+    /// Its local symbols, without the null symbol.
+    pub fn locals(&self) -> &[SymbolId] {
+        self.symbols.get(1..self.first_global).unwrap_or_default()
+    }
+
+    /// The global symbols that it defines or refers to.
+    pub fn globals(&self) -> &[SymbolId] {
+        &self.symbols[self.first_global..]
+    }
+}

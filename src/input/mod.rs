@@ -1,0 +1,20 @@
+//! Input files: their bytes, and plain records of what objects and archives hold.
+
+pub mod archive;
+pub mod binary;
+mod compression;
+pub mod eh_frame;
+pub mod elf;
+mod file;
+mod relocation;
+mod section;
+mod store;
+mod symbol;
+
+pub use file::{FileKind, FileName, InputFile};
+pub use relocation::{RawRelocations, Relocation};
+pub use section::{
+    Fate, Group, GroupId, InputSection, Origin, SHF_PURECODE, Synthetic, Traits, is_c_identifier,
+};
+pub use store::Store;
+pub use symbol::{Definition, Marks, Symbol};

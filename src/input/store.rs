@@ -1,0 +1,69 @@
+//! Owns every byte that a link borrows, so that the records of all phases can be plain slices.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use bumpalo::Bump;
+use memmap2::Mmap;
+
+/// Below this size, reading a file is faster than mapping it.
+const MAP_FROM: u64 = 16 * 1024;
+
+/// An append-only owner of input files and of data made during the link.
+#[derive(Default)]
+pub struct Store {
+    arena: Bump,
+    mappings: RefCell<Vec<Mmap>>,
+    paths: RefCell<Vec<PathBuf>>,
+}
+
+impl Store {
+    /// The contents of a file, which is remembered as a dependency of the link.
+    pub fn read(&self, path: &Path) -> io::Result<&[u8]> {
+        let mut file = File::open(path)?;
+        let metadata = file.metadata()?;
+        let bytes = if !metadata.is_file() {
+            // A pipe has no length to go by, and a device may have no end.
+            const STREAM_LIMIT: u64 = 256 << 20;
+            let mut bytes = Vec::new();
+            if file.take(STREAM_LIMIT).read_to_end(&mut bytes)? as u64 == STREAM_LIMIT {
+                return Err(io::Error::other("not a regular file, and longer than 256 MiB"));
+            }
+            self.copy(&bytes)
+        } else if metadata.len() < MAP_FROM {
+            let bytes = self.arena.alloc_slice_fill_copy(metadata.len() as usize, 0);
+            file.read_exact(bytes)?;
+            bytes
+        } else {
+            self.map(&file)?
+        };
+        self.paths.borrow_mut().push(path.to_owned());
+        Ok(bytes)
+    }
+
+    #[expect(unsafe_code, reason = "mapping a file cannot be expressed safely")]
+    fn map(&self, file: &File) -> io::Result<&[u8]> {
+        // SAFETY: like every linker, tenon requires that inputs do not change during the link.
+        let mapping = unsafe { Mmap::map(file)? };
+        let bytes: *const [u8] = &raw const *mapping;
+        self.mappings.borrow_mut().push(mapping);
+        // SAFETY: moving an `Mmap` does not move its pages, and none is dropped before `self`.
+        Ok(unsafe { &*bytes })
+    }
+
+    pub fn copy<T: Copy>(&self, items: &[T]) -> &[T] {
+        self.arena.alloc_slice_copy(items)
+    }
+
+    /// The arena itself. It runs no destructors, so it is for plain data only.
+    pub fn arena(&self) -> &Bump {
+        &self.arena
+    }
+
+    /// Every file read so far, in order, with repeats.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.paths.borrow().clone()
+    }
+}
