@@ -1,1 +1,6 @@
-//! GNU ld's command line, read into a `Config`.
+//! GNU ld's command line, turned into a [`Config`].
+
+mod choices;
+pub mod config;
+
+pub use config::*;

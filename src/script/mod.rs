@@ -1,1 +1,11 @@
-//! The linker-script language: text in, syntax tree out.
+//! The linker-script language: its texts, syntax tree, parser and expressions.
+
+pub mod ast;
+pub mod builtin;
+pub mod eval;
+mod parse;
+mod source;
+pub mod value;
+
+pub use parse::{Include, parse_defsym, parse_script, parse_version_script};
+pub use source::{Origin, Sources, Span};

@@ -1,0 +1,383 @@
+//! Everything that the command line says about a link, as plain data.
+//!
+//! What depends on position is in [`Config::inputs`]; for the rest, the last mention wins. An
+//! `Option` is `None` when the user said nothing, so that the phase that knows the target can choose.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use super::choices::*;
+use crate::base::format::ByteOrder;
+
+/// The settings of one link.
+#[derive(Clone, Default, Debug)]
+pub struct Config {
+    /// The arguments after `@file` expansion, without the program's name.
+    pub arguments: Vec<OsString>,
+
+    // Inputs.
+    /// Files, libraries, scripts, `--defsym` and groups, in command-line order.
+    pub inputs: Vec<InputItem>,
+    /// `-L`, in order, as written: a leading `=` or `$SYSROOT` stands for the sysroot.
+    pub library_paths: Vec<PathBuf>,
+    /// `--sysroot`.
+    pub sysroot: Option<PathBuf>,
+    /// `-nostdlib`: ignore `SEARCH_DIR`.
+    pub nostdlib: bool,
+    /// `-dT`: replaces the built-in script, and is read after all other arguments.
+    pub default_script: Option<PathBuf>,
+    /// `-m`, or else what the program's name implies. When `None`, the inputs decide.
+    pub emulation: Option<Emulation>,
+    /// `-EB`, `-EL`, or a big-endian `-m`.
+    pub byte_order: Option<ByteOrder>,
+    /// `-plugin`, each with its `-plugin-opt`s.
+    pub plugins: Vec<Plugin>,
+
+    // Symbols.
+    /// `-e`: a symbol, or else a number.
+    pub entry: Option<Vec<u8>>,
+    /// `-u`, in order; also the names of `--require-defined`.
+    pub undefined: Vec<Vec<u8>>,
+    /// `--require-defined`.
+    pub require_defined: Vec<Vec<u8>>,
+    /// `--wrap`.
+    pub wrap: Vec<Vec<u8>>,
+    /// `--allow-multiple-definition`, `-z muldefs`.
+    pub allow_multiple_definition: bool,
+    /// `--unresolved-symbols`, `--no-undefined`, `-z defs`, `-z undefs`. See [`Config::reports_undefined`].
+    pub report_undefined: Option<bool>,
+    /// `--warn-unresolved-symbols`: undefined symbols are warnings.
+    pub warn_unresolved_symbols: bool,
+    /// `--ignore-unresolved-symbol`.
+    pub ignore_unresolved: Vec<Vec<u8>>,
+    /// `-d`: allocate common symbols even with `-r`.
+    pub define_common: bool,
+    /// `--sort-common`.
+    pub sort_common: Option<SortOrder>,
+    /// `--force-group-allocation`: dissolve section groups even with `-r`.
+    pub force_group_allocation: bool,
+    /// `--hash-size`, which decides the order of veneers and common symbols in GNU ld.
+    pub hash_size: Option<u64>,
+
+    // Selection and layout.
+    /// `--gc-sections`.
+    pub gc_sections: bool,
+    /// `--gc-keep-exported`.
+    pub gc_keep_exported: bool,
+    /// `-z start-stop-gc`: a use of `__start_X` does not keep section `X`.
+    pub start_stop_gc: bool,
+    /// `--sort-section`.
+    pub sort_section: Option<SortSection>,
+    /// `--orphan-handling`.
+    pub orphan_handling: OrphanHandling,
+    /// `--unique` with no pattern: each orphan gets an output section of its own.
+    pub unique_orphans: bool,
+    /// `--unique=PATTERN`.
+    pub unique_sections: Vec<Vec<u8>>,
+    /// `--section-start`, `-Ttext`, `-Tdata` and `-Tbss`, as section name and address, in order.
+    pub section_starts: Vec<(Vec<u8>, u64)>,
+    /// What `SEGMENT_START` sees: `text-segment` for `-Ttext-segment`, `text` for `-Ttext`, and so on.
+    pub segment_starts: Vec<(Vec<u8>, u64)>,
+    /// `-n`, `-N`.
+    pub paging: Paging,
+    /// `-z max-page-size`, a power of two.
+    pub max_page_size: Option<u64>,
+    /// `-z common-page-size`, a power of two.
+    pub common_page_size: Option<u64>,
+    /// `-z separate-code`.
+    pub separate_code: bool,
+    /// `-z relro`, `-z norelro`. GNU ld's default is on for `aarch64linux` alone.
+    pub relro: Option<bool>,
+    /// `--no-check-sections`: sections may overlap.
+    pub no_check_sections: bool,
+    /// `--enable-non-contiguous-regions`.
+    pub non_contiguous_regions: bool,
+    /// `--enable-non-contiguous-regions-warnings`.
+    pub non_contiguous_regions_warnings: bool,
+
+    // Output.
+    /// `-o`. See [`Config::output_path`].
+    pub output: Option<PathBuf>,
+    /// `-r`, `-pie`, `-shared`.
+    pub output_kind: OutputKind,
+    /// `--oformat`, which overrides `OUTPUT_FORMAT`.
+    pub output_format: Option<OutputFormat>,
+    /// `--emit-relocs`.
+    pub emit_relocs: bool,
+    /// `-s`, `-S`.
+    pub strip: Strip,
+    /// `-x`, `-X`, `--discard-none`.
+    pub discard: Discard,
+    /// `--retain-symbols-file`.
+    pub retain_symbols_file: Option<PathBuf>,
+    /// `--build-id`.
+    pub build_id: Option<BuildId>,
+    /// `--compress-debug-sections`.
+    pub compress_debug_sections: Option<Compression>,
+    /// `--eh-frame-hdr`.
+    pub eh_frame_hdr: bool,
+    /// `-z execstack`, `-z noexecstack`.
+    pub exec_stack: Option<bool>,
+    /// `-z stack-size`.
+    pub stack_size: Option<u64>,
+    /// `--emit`: flat images, whose format the extension gives.
+    pub emit: Vec<(PathBuf, FlatFormat)>,
+    /// `--gap-fill`.
+    pub gap_fill: Option<u8>,
+    /// `--uf2-family`.
+    pub uf2_family: Option<u32>,
+    /// `--checksum`.
+    pub checksums: Vec<Checksum>,
+
+    // Position-independent output.
+    /// `-Bsymbolic`, `-Bsymbolic-functions`.
+    pub symbolic: Symbolic,
+    /// `--export-dynamic`.
+    pub export_dynamic: bool,
+    /// `--dynamic-linker`.
+    pub dynamic_linker: Option<Vec<u8>>,
+    /// `--no-dynamic-linker`.
+    pub no_dynamic_linker: bool,
+    /// `-soname`.
+    pub soname: Option<Vec<u8>>,
+    /// `--hash-style`. GNU ld's default is `sysv` for bare metal and `both` for `aarch64linux`.
+    pub hash_style: Option<HashStyle>,
+    /// `--version-script`.
+    pub version_scripts: Vec<PathBuf>,
+    /// `--pack-dyn-relocs=relr`, `-z pack-relative-relocs`.
+    pub pack_relative_relocs: bool,
+    /// `--no-apply-dynamic-relocs`.
+    pub no_apply_dynamic_relocs: bool,
+    /// `-z nocombreloc`.
+    pub no_combine_relocs: bool,
+    /// `-z text`: a dynamic relocation in a read-only section is an error.
+    pub forbid_text_relocs: bool,
+    /// `-z now`.
+    pub bind_now: bool,
+
+    // Arm and AArch64.
+    /// `--be8`.
+    pub be8: bool,
+    /// `--thumb-entry`.
+    pub thumb_entry: Option<Vec<u8>>,
+    /// `--target1-rel`.
+    pub target1_relative: bool,
+    /// `--target2`.
+    pub target2: Target2,
+    /// `--fix-v4bx`, `--fix-v4bx-interworking`.
+    pub fix_v4bx: FixV4bx,
+    /// `--use-blx`.
+    pub use_blx: bool,
+    /// `--pic-veneer`.
+    pub pic_veneer: bool,
+    /// `--stub-group-size`; a negative size keeps veneers after their branches.
+    pub stub_group_size: Option<i64>,
+    /// `--fix-cortex-a8`, `--no-fix-cortex-a8`.
+    pub fix_cortex_a8: Option<bool>,
+    /// `--no-fix-arm1176`.
+    pub no_fix_arm1176: bool,
+    /// `--no-merge-exidx-entries`.
+    pub no_merge_exidx_entries: bool,
+    /// `--cmse-implib`.
+    pub cmse_implib: bool,
+    /// `--in-implib`.
+    pub in_implib: Option<PathBuf>,
+    /// `--out-implib`.
+    pub out_implib: Option<PathBuf>,
+    /// `--fix-cortex-a53-835769`.
+    pub fix_835769: bool,
+    /// `--fix-cortex-a53-843419`.
+    pub fix_843419: Option<Fix843419>,
+    /// `--local-caprelocs`.
+    pub local_caprelocs: Option<CapabilityTable>,
+
+    // Protection.
+    /// `--execute-only`.
+    pub execute_only: bool,
+    /// `-z execute-only-report`.
+    pub execute_only_report: Option<ReportLevel>,
+    /// `-z force-bti`.
+    pub force_bti: bool,
+    /// `-z bti-report`.
+    pub bti_report: Option<ReportLevel>,
+    /// `-z pac-plt`.
+    pub pac_plt: bool,
+    /// `-z gcs`.
+    pub gcs: Gcs,
+    /// `-z gcs-report`.
+    pub gcs_report: Option<ReportLevel>,
+    /// `--verify`.
+    pub verify: Checks,
+    /// `--forbid-calls FROM=TO`, as section patterns.
+    pub forbid_calls: Vec<(Vec<u8>, Vec<u8>)>,
+    /// `--stack-limit ROOT=BYTES`.
+    pub stack_limits: Vec<(Vec<u8>, u64)>,
+    /// `--stack-hints`.
+    pub stack_hints: Option<PathBuf>,
+
+    // Layout strategies.
+    /// `-Oz`.
+    pub optimize_size: bool,
+    /// `--icf`. When `None`, `-Oz` means `safe`.
+    pub icf: Option<Icf>,
+    /// `--layout-strategy`. When `None`, `-Oz` means `pack`.
+    pub layout_strategy: Option<LayoutStrategy>,
+    /// `--layout-trace`.
+    pub layout_trace: Option<PathBuf>,
+    /// `--layout-problem`: where to export the problem.
+    pub layout_problem: Option<PathBuf>,
+    /// `--layout-solution`: the solution to take back.
+    pub layout_solution: Option<PathBuf>,
+    /// `--previous-layout`: the JSON map whose addresses `stable` keeps.
+    pub previous_layout: Option<PathBuf>,
+    /// `--symbol-ordering-file`.
+    pub symbol_ordering_file: Option<PathBuf>,
+    /// `--call-graph-ordering-file`: profile weights for `call-graph`.
+    pub call_graph_file: Option<PathBuf>,
+
+    // Listings.
+    /// `-Map` and `-M`. A directory or `%` is already resolved against the output's name.
+    pub map: Option<Destination>,
+    /// `--no-print-map-discarded`.
+    pub no_print_map_discarded: bool,
+    /// `--cref`.
+    pub cref: bool,
+    /// `--print-memory-usage`.
+    pub print_memory_usage: bool,
+    /// `--print-gc-sections`.
+    pub print_gc_sections: bool,
+    /// `--print-icf-sections`.
+    pub print_icf_sections: bool,
+    /// `--print-capabilities`.
+    pub print_capabilities: bool,
+    /// How often `-t` was given: once lists files, twice archive members too.
+    pub trace: u8,
+    /// `-y`.
+    pub trace_symbols: Vec<Vec<u8>>,
+    /// `--report`: JSON or HTML, by the extension.
+    pub reports: Vec<PathBuf>,
+    /// `--why-live`, as symbol patterns.
+    pub why_live: Vec<Vec<u8>>,
+    /// `--why-extract`.
+    pub why_extract: Option<Destination>,
+    /// `--dependency-file`.
+    pub dependency_file: Option<PathBuf>,
+    /// `--reproduce`.
+    pub reproduce: Option<PathBuf>,
+    /// `--time`.
+    pub time: bool,
+    /// `--threads`, at least 1.
+    pub threads: Option<usize>,
+
+    // Messages.
+    /// `--fatal-warnings`.
+    pub fatal_warnings: bool,
+    /// `-w`.
+    pub no_warnings: bool,
+    /// `--allow` and `--deny`, in order; the name may be `all`.
+    pub lint_levels: Vec<(String, LintLevel)>,
+    /// `--no-demangle`.
+    pub no_demangle: bool,
+    /// `--no-warn-mismatch`.
+    pub no_warn_mismatch: bool,
+    /// `--no-warn-search-mismatch`.
+    pub no_warn_search_mismatch: bool,
+    /// `--warn-common`.
+    pub warn_common: bool,
+    /// `--warn-once`.
+    pub warn_once: bool,
+    /// `--warn-section-align`.
+    pub warn_section_align: bool,
+    /// `--warn-textrel`.
+    pub warn_text_relocs: bool,
+    /// `--warn-rwx-segments` and its opposite. GNU ld's default is off for `armelf` alone.
+    pub warn_rwx_segments: Option<bool>,
+    /// `--warn-execstack` and its opposite.
+    pub warn_exec_stack: Option<bool>,
+    /// `--no-enum-size-warning`.
+    pub no_enum_size_warning: bool,
+    /// `--no-wchar-size-warning`.
+    pub no_wchar_size_warning: bool,
+}
+
+impl Config {
+    /// The output's name when no script says `OUTPUT`.
+    pub fn output_path(&self) -> &std::path::Path {
+        self.output.as_deref().unwrap_or("a.out".as_ref())
+    }
+
+    /// Whether this is a `-r` link.
+    pub fn is_relocatable(&self) -> bool {
+        self.output_kind == OutputKind::Relocatable
+    }
+
+    /// Whether this is a `-pie` or `-shared` link.
+    pub fn is_position_independent(&self) -> bool {
+        matches!(self.output_kind, OutputKind::Pie | OutputKind::Shared)
+    }
+
+    /// Whether a reference to an undefined symbol is reported.
+    pub fn reports_undefined(&self) -> bool {
+        !self.is_relocatable()
+            && self.report_undefined.unwrap_or(self.output_kind != OutputKind::Shared)
+    }
+}
+
+/// An argument whose position matters.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum InputItem {
+    /// An object, an archive or a script, named by path.
+    File(PathBuf, InputState),
+    /// `-lNAME`; a leading `:` gives the whole file name. Every `-L` applies, even a later one.
+    Library(OsString, InputState),
+    /// `-T`.
+    Script {
+        /// The script as named.
+        path: PathBuf,
+        /// How many `-L` came before: only those are searched for the script and its `INCLUDE`s.
+        library_paths: usize,
+        /// The state that its `INPUT` and `GROUP` inherit.
+        state: InputState,
+    },
+    /// `--defsym`, as the text `NAME=EXPRESSION`.
+    Defsym(Vec<u8>),
+    /// `-R`, `--just-symbols`.
+    JustSymbols(PathBuf),
+    /// `--start-group`. Groups may nest, and are balanced.
+    StartGroup,
+    /// `--end-group`.
+    EndGroup,
+}
+
+/// The switches in force where an input was named.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub struct InputState {
+    /// `--whole-archive`.
+    pub whole_archive: bool,
+    /// `-b binary`: the file's bytes become a `.data` section.
+    pub binary: bool,
+    /// `-Bstatic`: `-l` does not look for a shared library.
+    pub static_only: bool,
+}
+
+/// A linker plugin and its options.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Plugin {
+    /// The shared library.
+    pub path: PathBuf,
+    /// `-plugin-opt`, in order.
+    pub options: Vec<OsString>,
+}
+
+/// `--checksum=ALGORITHM:START..END@SYMBOL`. Each end is a symbol or a number.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Checksum {
+    /// The name of a CRC, or `sha256`.
+    pub algorithm: String,
+    /// The first load address.
+    pub start: Vec<u8>,
+    /// The load address after the last.
+    pub end: Vec<u8>,
+    /// Where the result is stored.
+    pub symbol: Vec<u8>,
+}

@@ -1,0 +1,65 @@
+//! The texts of all scripts of a link, so that a small [`Span`] can become a line to show.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use crate::base::diag::{Diagnostic, Snippet};
+
+/// A place in one of the [`Sources`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug)]
+pub struct Span {
+    pub(super) source: u32,
+    pub(super) offset: u32,
+}
+
+/// Where the text of a script came from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    File(PathBuf),
+    /// The built-in script or an option, with the name to show.
+    Internal(&'static str),
+}
+
+#[derive(Default, Debug)]
+pub struct Sources {
+    texts: Vec<(Origin, Vec<u8>)>,
+    pub(super) warnings: Vec<Diagnostic>,
+}
+
+impl Sources {
+    /// Returns the span of the text's start.
+    pub(super) fn add(&mut self, origin: Origin, text: Vec<u8>) -> Span {
+        self.texts.push((origin, text));
+        Span { source: self.texts.len() as u32 - 1, offset: 0 }
+    }
+
+    /// The files that were read, in order.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.texts.iter().filter_map(|(origin, _)| match origin {
+            Origin::File(path) => Some(path.as_path()),
+            Origin::Internal(_) => None,
+        })
+    }
+
+    /// The warnings that parsing has given since the last call.
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    pub fn snippet(&self, span: Span) -> Snippet {
+        let (origin, text) = &self.texts[span.source as usize];
+        let (before, after) = text.split_at((span.offset as usize).min(text.len()));
+        let start = before.rfind_byte(b'\n').map_or(0, |newline| newline + 1);
+        let end = before.len() + after.find_byte(b'\n').unwrap_or(after.len());
+        Snippet {
+            file: match origin {
+                Origin::File(path) => path.display().to_string(),
+                Origin::Internal(name) => (*name).to_owned(),
+            },
+            line: memchr::memchr_iter(b'\n', before).count() + 1,
+            column: before[start..].chars().count() + 1,
+            text: text[start..end].to_str_lossy().trim_end_matches('\r').to_owned(),
+        }
+    }
+}
