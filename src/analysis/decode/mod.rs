@@ -1,0 +1,1 @@
+//! Turns the bytes of an image into [`Instruction`](super::instruction::Instruction) records.

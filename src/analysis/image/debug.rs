@@ -1,0 +1,88 @@
+//! Debug information, which is neither inflated nor parsed until something asks for it.
+
+use std::fmt;
+use std::io::Read;
+
+use gimli::{EndianSlice, RunTimeEndian};
+use object::elf;
+
+use super::{Image, Section};
+use crate::base::format::ByteOrder;
+
+pub type DwarfReader<'a> = EndianSlice<'a, RunTimeEndian>;
+
+/// The contents of a section with `SHF_COMPRESSED`.
+#[derive(Debug)]
+pub(super) struct Compression<'a> {
+    pub kind: elf::CompressionType,
+    pub size: u64,
+    pub stream: &'a [u8],
+}
+
+impl Compression<'_> {
+    fn inflate(&self) -> Option<Vec<u8>> {
+        let reader: Box<dyn Read> = match self.kind {
+            elf::ELFCOMPRESS_ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(self.stream)),
+            elf::ELFCOMPRESS_ZSTD => {
+                Box::new(ruzstd::decoding::StreamingDecoder::new(self.stream).ok()?)
+            }
+            _ => return None,
+        };
+        let mut bytes = Vec::new();
+        reader.take(self.size).read_to_end(&mut bytes).ok()?;
+        Some(bytes)
+    }
+}
+
+impl Section<'_> {
+    /// The contents, inflated if need be; none if that fails.
+    pub fn contents(&self) -> Option<&[u8]> {
+        match &self.compression {
+            Some(compressed) => self.inflated.get_or_init(|| compressed.inflate()).as_deref(),
+            None => Some(self.bytes),
+        }
+    }
+}
+
+/// A line of a source file.
+#[derive(Clone, PartialEq, Eq, Debug, serde::Serialize)]
+pub struct SourceLine {
+    pub file: String,
+    pub line: u32,
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Finds the source line of an address.
+pub struct SourceLines<'a>(Option<addr2line::Context<DwarfReader<'a>>>);
+
+impl SourceLines<'_> {
+    pub fn at(&self, address: u64) -> Option<SourceLine> {
+        let location = self.0.as_ref()?.find_location(address).ok()??;
+        Some(SourceLine { file: location.file?.to_owned(), line: location.line? })
+    }
+}
+
+impl Image<'_> {
+    /// The DWARF sections. One that is missing or cannot be inflated is empty.
+    pub fn dwarf(&self) -> gimli::Dwarf<DwarfReader<'_>> {
+        let endian = match self.format.order {
+            ByteOrder::Little => RunTimeEndian::Little,
+            ByteOrder::Big => RunTimeEndian::Big,
+        };
+        let Ok(dwarf) = gimli::Dwarf::load(|id| {
+            let bytes = self.section_named(id.name()).and_then(Section::contents);
+            Ok::<_, std::convert::Infallible>(EndianSlice::new(bytes.unwrap_or_default(), endian))
+        });
+        dwarf
+    }
+
+    /// Indexes the compilation units, so keep the result for more than one question.
+    pub fn source_lines(&self) -> SourceLines<'_> {
+        SourceLines(addr2line::Context::from_dwarf(self.dwarf()).ok())
+    }
+}

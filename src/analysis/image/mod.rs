@@ -1,0 +1,221 @@
+//! A linked ELF file seen by address: its sections, symbols, functions and debug information.
+
+mod debug;
+mod functions;
+mod parse;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+pub use debug::{DwarfReader, SourceLine, SourceLines};
+pub use functions::{Function, FunctionId};
+
+use super::instruction::Isa;
+use crate::base::HashMap;
+use crate::base::format::{ByteOrder, Format};
+
+/// A section header and its contents.
+#[derive(Debug)]
+pub struct Section<'a> {
+    pub name: &'a [u8],
+    pub address: u64,
+    pub size: u64,
+    /// As stored, so empty for `.bss` and perhaps compressed.
+    pub bytes: &'a [u8],
+    pub allocated: bool,
+    pub writable: bool,
+    pub executable: bool,
+    /// Whether it has `SHF_ARM_PURECODE` or `SHF_AARCH64_PURECODE`.
+    pub pure_code: bool,
+    /// The `sh_type`.
+    pub kind: object::elf::SectionType,
+    compression: Option<debug::Compression<'a>>,
+    inflated: OnceLock<Option<Vec<u8>>>,
+}
+
+impl Section<'_> {
+    pub fn range(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.size)
+    }
+}
+
+/// A `PT_LOAD` segment.
+#[derive(Debug)]
+pub struct Segment {
+    pub range: Range<u64>,
+    pub readable: bool,
+    pub executable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum SymbolKind {
+    Function,
+    Object,
+    /// A symbol without a type.
+    Label,
+}
+
+/// A defined symbol, other than a mapping, section, file or thread-local one.
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    /// For a function, without the Thumb or C64 bit.
+    pub address: u64,
+    pub size: u64,
+    pub kind: SymbolKind,
+    pub global: bool,
+    pub weak: bool,
+    /// Whether a function has the Thumb or C64 bit.
+    pub odd: bool,
+    /// An index into [`Image::sections`]; none for an absolute symbol.
+    pub section: Option<u32>,
+    /// For a local symbol, the name of the `STT_FILE` symbol before it.
+    pub file: Option<&'a [u8]>,
+}
+
+/// A run of an executable section that mapping symbols give one meaning.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub range: Range<u64>,
+    /// The instruction set, or none for data.
+    pub isa: Option<Isa>,
+    /// False where there was no mapping symbol, and the instruction set is inferred.
+    pub mapped: bool,
+}
+
+/// What the image says of the processor and of itself.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Features {
+    /// Cortex-M.
+    pub microcontroller: bool,
+    /// Whether Arm build attributes allow floating-point or MVE instructions.
+    pub floating_point: bool,
+    /// Whether it claims to be fit for branch target enforcement.
+    pub bti: bool,
+    /// Morello's pure-capability ABI.
+    pub purecap: bool,
+}
+
+/// A linked image.
+#[derive(Debug)]
+pub struct Image<'a> {
+    /// The whole file.
+    pub bytes: &'a [u8],
+    pub format: Format,
+    /// Little-endian but for BE32.
+    pub code_order: ByteOrder,
+    pub features: Features,
+    /// As in the header, so with any Thumb or C64 bit.
+    pub entry: u64,
+    /// By section index.
+    pub sections: Vec<Section<'a>>,
+    pub segments: Vec<Segment>,
+    /// In order of address.
+    pub symbols: Vec<Symbol<'a>>,
+    /// In order of address, covering the executable sections.
+    pub spans: Vec<Span>,
+    /// In order of address and never overlapping. All code belongs to one.
+    pub functions: Vec<Function<'a>>,
+    /// The indices of the sections that take memory, in order of address.
+    by_address: Vec<u32>,
+    by_name: OnceLock<HashMap<&'a [u8], u32>>,
+}
+
+impl<'a> Image<'a> {
+    /// The section that takes the memory at `address`.
+    pub fn section_at(&self, address: u64) -> Option<&Section<'a>> {
+        let section = |&index: &u32| &self.sections[index as usize];
+        let after = self.by_address.partition_point(|index| section(index).address <= address);
+        self.by_address[..after].last().map(section).filter(|it| it.range().contains(&address))
+    }
+
+    pub fn section_named(&self, name: &str) -> Option<&Section<'a>> {
+        self.sections.iter().find(|section| section.name == name.as_bytes())
+    }
+
+    /// The initialised bytes from `address` to the end of its section.
+    pub fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
+        let section = self.section_at(address)?;
+        section.bytes.get(usize::try_from(address - section.address).ok()?..)
+    }
+
+    /// The initial value of the 1, 2, 4 or 8 bytes at `address`.
+    pub fn read(&self, address: u64, size: u8) -> Option<u64> {
+        let bytes = self.bytes_from(address)?.get(..size.into())?;
+        let order = self.format.order;
+        match size {
+            1 => Some(bytes[0].into()),
+            2 => Some(order.read_u16(bytes).into()),
+            4 => Some(order.read_u32(bytes).into()),
+            8 => Some(order.read_u64(bytes)),
+            _ => None,
+        }
+    }
+
+    /// Like [`Self::read`], but only from memory that keeps its value: a read-only section, or a
+    /// literal pool of code that runs from RAM.
+    pub fn read_constant(&self, address: u64, size: u8) -> Option<u64> {
+        let section = self.section_at(address)?;
+        let fixed = !section.writable || section.executable && self.function_at(address).is_some();
+        fixed.then(|| self.read(address, size))?
+    }
+
+    /// The span of an executable section that holds `address`.
+    pub fn span_at(&self, address: u64) -> Option<&Span> {
+        self.spans_from(address).first().filter(|span| span.range.contains(&address))
+    }
+
+    /// The spans that end after `address`.
+    pub fn spans_from(&self, address: u64) -> &[Span] {
+        &self.spans[self.spans.partition_point(|span| span.range.end <= address)..]
+    }
+
+    /// The symbols at exactly `address`.
+    pub fn symbols_at(&self, address: u64) -> &[Symbol<'a>] {
+        let rest = &self.symbols[self.symbols.partition_point(|it| it.address < address)..];
+        &rest[..rest.partition_point(|symbol| symbol.address == address)]
+    }
+
+    /// The data object that holds `address`.
+    pub fn object_at(&self, address: u64) -> Option<&Symbol<'a>> {
+        let before = &self.symbols[..self.symbols.partition_point(|it| it.address <= address)];
+        let sized = before.iter().rev().find(|symbol| symbol.size != 0)?;
+        let objects = self.symbols_at(sized.address).iter();
+        objects.filter(|it| it.kind == SymbolKind::Object).find(|it| address - it.address < it.size)
+    }
+
+    /// The symbol of that name, a global one for preference.
+    pub fn symbol_named(&self, name: &[u8]) -> Option<&Symbol<'a>> {
+        let by_name = self.by_name.get_or_init(|| {
+            let with =
+                |global| self.symbols.iter().zip(0..).filter(move |it| it.0.global == global);
+            with(false).chain(with(true)).map(|(symbol, index)| (symbol.name, index)).collect()
+        });
+        by_name.get(name).map(|&index| &self.symbols[index as usize])
+    }
+
+    pub fn function(&self, id: FunctionId) -> &Function<'a> {
+        &self.functions[id.index()]
+    }
+
+    pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
+        (0..self.functions.len() as u32).map(FunctionId)
+    }
+
+    /// The function that holds `address`.
+    pub fn function_at(&self, address: u64) -> Option<FunctionId> {
+        let after = self.functions.partition_point(|function| function.range.start <= address);
+        let index = after.checked_sub(1)?;
+        (address < self.functions[index].range.end).then_some(FunctionId(index as u32))
+    }
+
+    /// A function's name for people: demangled, or its address if it has no symbol.
+    pub fn function_name(&self, id: FunctionId) -> Cow<'a, str> {
+        let function = self.function(id);
+        match function.name {
+            Some(name) => crate::base::demangle::demangle(name).into(),
+            None => format!("<code at {:#x}>", function.range.start).into(),
+        }
+    }
+}
