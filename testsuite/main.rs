@@ -7,7 +7,7 @@ mod arm;
 mod firmware;
 mod flash;
 mod frontend;
-mod harness;
+pub mod harness;
 mod lab;
 mod lint;
 mod lto;

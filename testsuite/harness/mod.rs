@@ -1,1 +1,29 @@
-//! Tests of harness.
+//! What every test needs: a scratch folder with real tools, an ELF reader, GNU ld to compare
+//! with, and QEMU. Whatever goes wrong, a missing tool included, panics with the command's output.
+//!
+//! ```ignore
+//! let scratch = Scratch::arm();
+//! scratch.write("board.ld", "SECTIONS { .text 0x100 : { *(.text) } }");
+//! scratch.assemble("start.o", ".globl _start; _start: bx lr");
+//! let elf = scratch.same_as_gnu("-T board.ld start.o");
+//! assert_eq!(elf.address("_start"), 0x100);
+//! scratch.link_fails("-T board.ld start.o start.o").says("multiple definition of `_start'");
+//! ```
+//!
+//! Arguments are a string, split at white space, or a list of strings, passed as they are.
+//! `TENON=gnu`, `TENON=lld` or `TENON=path` in the environment tests another linker in tenon's place.
+
+mod compare;
+mod elf;
+mod link;
+mod map;
+mod process;
+mod qemu;
+mod scratch;
+mod tests;
+
+pub use compare::{Aspect, difference, difference_in};
+pub use elf::{Elf, Section, Segment, Symbol};
+pub use link::{Linker, tenon_path};
+pub use process::{Arguments, Run, run, run_until};
+pub use scratch::{Scratch, Toolchain};
