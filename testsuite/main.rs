@@ -7,7 +7,7 @@ mod arm;
 mod firmware;
 mod flash;
 mod frontend;
-pub mod harness;
+mod harness;
 mod lab;
 mod lint;
 mod lto;
