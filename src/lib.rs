@@ -7,7 +7,13 @@ mod cli;
 mod commands;
 mod flash;
 mod input;
+mod layout;
 mod lto;
+mod output;
+mod plan;
+mod reloc;
+mod resolve;
+mod target;
 mod script;
 mod stack;
 

@@ -53,8 +53,9 @@ impl Format {
     }
 
     pub fn from_bfd_name(name: &[u8]) -> Option<Self> {
-        let formats = [Machine::Arm, Machine::Aarch64]
-            .map(|machine| [ByteOrder::Little, ByteOrder::Big].map(|order| Self { machine, order }));
+        let formats = [Machine::Arm, Machine::Aarch64].map(|machine| {
+            [ByteOrder::Little, ByteOrder::Big].map(|order| Self { machine, order })
+        });
         formats.into_iter().flatten().find(|format| format.bfd_name().as_bytes() == name)
     }
 }

@@ -87,7 +87,9 @@ impl<'a> Archive<'a> {
                 let path = store.copy(path.as_os_str().as_encoded_bytes());
                 Ok(Member { name: FileName { name: path, thin: true, ..name }, bytes, offset: 0 })
             }
-            Err(error) => bail!("{name}: cannot open thin archive member {}: {error}", path.display()),
+            Err(error) => {
+                bail!("{name}: cannot open thin archive member {}: {error}", path.display())
+            }
         }
     }
 }

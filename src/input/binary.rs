@@ -9,7 +9,8 @@ pub fn read<'a>(path: &[u8], bytes: &'a [u8], sink: Sink<'_, 'a>) {
     let size = bytes.len() as u64;
     let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
     let section = InputSection::new(sink.file, b".data", elf::SHT_PROGBITS, flags);
-    let section = Definition::Section(sink.sections.push(InputSection { data: bytes, size, ..section }));
+    let section =
+        Definition::Section(sink.sections.push(InputSection { data: bytes, size, ..section }));
     let stem: Vec<u8> =
         path.iter().map(|&byte| if byte.is_ascii_alphanumeric() { byte } else { b'_' }).collect();
     sink.symbols.push(Symbol { binding: elf::STB_LOCAL, ..Symbol::unknown(b"") });

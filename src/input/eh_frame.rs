@@ -9,7 +9,9 @@ pub enum RecordKind {
     Cie,
     /// Describes the code that the relocation at [`FDE_ADDRESS_OFFSET`] points at. `cie` is an
     /// index into the same section's records.
-    Fde { cie: usize },
+    Fde {
+        cie: usize,
+    },
     /// A length of zero.
     Terminator,
 }

@@ -198,7 +198,8 @@ impl<'s, 'a, Elf: FileHeader<Endian = Endianness>> Reader<'s, 'a, Elf> {
             };
             let has_addends = kind == elf::SHT_RELA;
             let bytes = header.data(endian, self.bytes)?;
-            let entry_size = if has_addends { size_of::<Elf::Rela>() } else { size_of::<Elf::Rel>() };
+            let entry_size =
+                if has_addends { size_of::<Elf::Rela>() } else { size_of::<Elf::Rel>() };
             let target = &mut self.sink.sections[target];
             if header.link(endian) != self.symbols.section() || bytes.len() % entry_size != 0 {
                 damaged!("the relocations of section {} are malformed", BStr::new(target.name));
@@ -213,7 +214,10 @@ impl<'s, 'a, Elf: FileHeader<Endian = Endianness>> Reader<'s, 'a, Elf> {
             let link = header.sh_link(endian);
             self.sink.sections[id].linked_to = self.id(link);
             if link != 0 && self.id(link).is_none() {
-                damaged!("section {} is linked to no section", BStr::new(self.sink.sections[id].name));
+                damaged!(
+                    "section {} is linked to no section",
+                    BStr::new(self.sink.sections[id].name)
+                );
             }
         }
         if kind == elf::SHT_GROUP { self.read_group(id, header) } else { Ok(()) }
@@ -267,8 +271,11 @@ impl<'s, 'a, Elf: FileHeader<Endian = Endianness>> Reader<'s, 'a, Elf> {
     ) -> Result<Symbol<'a>, Damage> {
         let endian = self.endian;
         let mut kind = symbol.st_type();
-        let name =
-            if kind == elf::STT_SECTION { &[] } else { self.symbols.symbol_name(endian, symbol)? };
+        let name = if kind == elf::STT_SECTION {
+            &[]
+        } else {
+            self.symbols.symbol_name(endian, symbol)?
+        };
         let mut value: u64 = symbol.st_value(endian).into();
         let definition = match symbol.st_shndx(endian) {
             elf::SHN_UNDEF => Definition::Undefined,

@@ -1,9 +1,11 @@
 //! Owns every byte that a link borrows, so that the records of all phases can be plain slices.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use bumpalo::Bump;
 use memmap2::Mmap;
@@ -15,7 +17,8 @@ const MAP_FROM: u64 = 16 * 1024;
 #[derive(Default)]
 pub struct Store {
     arena: Bump,
-    mappings: RefCell<Vec<Mmap>>,
+    /// What needs a destructor: mappings and syntax trees.
+    owned: RefCell<Vec<Rc<dyn Any>>>,
     paths: RefCell<Vec<PathBuf>>,
 }
 
@@ -47,10 +50,17 @@ impl Store {
     fn map(&self, file: &File) -> io::Result<&[u8]> {
         // SAFETY: like every linker, tenon requires that inputs do not change during the link.
         let mapping = unsafe { Mmap::map(file)? };
-        let bytes: *const [u8] = &raw const *mapping;
-        self.mappings.borrow_mut().push(mapping);
-        // SAFETY: moving an `Mmap` does not move its pages, and none is dropped before `self`.
-        Ok(unsafe { &*bytes })
+        Ok(self.keep(mapping))
+    }
+
+    /// Keeps a value for as long as the store lives.
+    #[expect(unsafe_code, reason = "lends what an append-only list owns")]
+    pub fn keep<T: 'static>(&self, value: T) -> &T {
+        let value = Rc::new(value);
+        let pointer = Rc::as_ptr(&value);
+        self.owned.borrow_mut().push(value);
+        // SAFETY: the value never moves, is never changed, and is not dropped before `self`.
+        unsafe { &*pointer }
     }
 
     pub fn copy<T: Copy>(&self, items: &[T]) -> &[T] {

@@ -14,7 +14,9 @@ pub enum Definition {
     Common,
     /// Assigned by a script, so only the layout knows its value. `home` is the input section of
     /// the symbol that it was derived from, which a reference to it keeps alive.
-    Script { home: Option<SectionId> },
+    Script {
+        home: Option<SectionId>,
+    },
     /// `__start_NAME`: the start of the output section that has this section's name.
     StartOf(SectionId),
     /// `__stop_NAME`: the end of that output section.

@@ -1,0 +1,99 @@
+//! All that the passes of the layout loop may change. Addresses follow from this and the plan.
+
+use super::{Island, IslandId, Rewrite};
+use crate::base::HashMap;
+use crate::base::ids::{Id, IdVec, OutputId, SectionId};
+use crate::plan::{ListId, Plan};
+use crate::resolve::Program;
+
+/// Room that is added for exact capability bounds, or by a layout strategy.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Spacing {
+    /// The least alignment of the start. It applies unless the script fixes the address.
+    pub alignment: u64,
+    /// Bytes after the contents that count as part of the section.
+    pub padding: u64,
+    /// For output sections: bytes after it that belong to no section, and that the location
+    /// counter and its regions skip. For input sections: bytes before it.
+    pub gap: u64,
+}
+
+impl Default for Spacing {
+    fn default() -> Self {
+        Self { alignment: 1, padding: 0, gap: 0 }
+    }
+}
+
+/// One change that a pass proposes. Each sets a value, so none depends on the order of others.
+#[derive(Clone, Debug)]
+pub enum Edit {
+    /// Replaces an island, or adds one if the id is the next free one.
+    Island(IslandId, Island),
+    /// Makes an island the one that holds the veneers of a section's branches.
+    Serve(SectionId, IslandId),
+    Rewrite(SectionId, Rewrite),
+    /// The size of a section that the linker writes.
+    Resize(SectionId, u64),
+    SpaceInput(SectionId, Spacing),
+    SpaceOutput(OutputId, Spacing),
+    Reorder(ListId, Vec<SectionId>),
+}
+
+#[derive(Clone)]
+pub struct Adjustments {
+    /// The sections of each list, in their present order.
+    pub order: IdVec<ListId, Vec<SectionId>>,
+    /// After merging and rewriting, without padding.
+    pub size: IdVec<SectionId, u64>,
+    pub rewrites: HashMap<SectionId, Rewrite>,
+    pub islands: IdVec<IslandId, Island>,
+    /// The island that follows a section.
+    pub island_after: IdVec<SectionId, Option<IslandId>>,
+    /// The island that serves a section's branches.
+    pub island_for: IdVec<SectionId, Option<IslandId>>,
+    pub input_spacing: HashMap<SectionId, Spacing>,
+    pub output_spacing: IdVec<OutputId, Spacing>,
+    /// The number of program headers that room is left for.
+    pub header_count: usize,
+}
+
+impl Adjustments {
+    pub fn new(program: &Program<'_>, plan: &Plan<'_>) -> Self {
+        let sections = program.sections.entries();
+        Self {
+            order: plan.lists.iter().map(|list| list.sections.clone()).collect(),
+            size: sections
+                .map(|(id, section)| plan.merged.size(id).unwrap_or(section.size))
+                .collect(),
+            rewrites: HashMap::default(),
+            islands: IdVec::default(),
+            island_after: IdVec::filled(None, program.sections.len()),
+            island_for: IdVec::filled(None, program.sections.len()),
+            input_spacing: HashMap::default(),
+            output_spacing: IdVec::filled(Spacing::default(), plan.outputs.len()),
+            header_count: 0,
+        }
+    }
+
+    pub fn apply(&mut self, edit: Edit) {
+        match edit {
+            Edit::Island(id, island) => {
+                self.island_after[island.after] = Some(id);
+                if id.index() == self.islands.len() {
+                    self.islands.push(island);
+                } else {
+                    self.islands[id] = island;
+                }
+            }
+            Edit::Serve(section, island) => self.island_for[section] = Some(island),
+            Edit::Rewrite(section, rewrite) => {
+                self.size[section] = rewrite.bytes.len() as u64;
+                self.rewrites.insert(section, rewrite);
+            }
+            Edit::Resize(section, size) => self.size[section] = size,
+            Edit::SpaceInput(section, spacing) => _ = self.input_spacing.insert(section, spacing),
+            Edit::SpaceOutput(output, spacing) => self.output_spacing[output] = spacing,
+            Edit::Reorder(list, sections) => self.order[list] = sections,
+        }
+    }
+}

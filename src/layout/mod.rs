@@ -1,0 +1,17 @@
+//! Gives everything an address, in a loop that ends when veneers and padding no longer change.
+
+mod addresses;
+mod adjustments;
+mod pass;
+mod rewrite;
+pub mod segments;
+mod veneers;
+mod view;
+
+pub use addresses::{Addresses, Extent, GapCause, Piece, PieceKind, Presence, RegionUse};
+pub use adjustments::{Adjustments, Edit, Spacing};
+pub use pass::{Pass, Proposal, Stage};
+pub use rewrite::{AddedRelocation, Rewrite, Run};
+pub use segments::Segment;
+pub use veneers::{Destination, Island, IslandId, Template, Veneer, Word, WordKind};
+pub use view::{Home, Located, Tls, View};

@@ -1,0 +1,261 @@
+//! Read-only answers about a layout, for passes while it settles and for writers afterwards.
+
+use super::{Addresses, Adjustments, Destination, Extent, IslandId, PieceKind, Presence, segments};
+use crate::base::ids::{OutputId, SectionId, SymbolId};
+use crate::cli::Config;
+use crate::input::{Definition, Marks, Traits};
+use crate::plan::Plan;
+use crate::resolve::Program;
+use crate::resolve::expression::Base;
+
+/// What an address lies in.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Home {
+    Undefined,
+    /// An input section that is not in the output.
+    Discarded(SectionId),
+    Absolute,
+    /// It may be one that was stripped for being empty; see [`View::nearest_present`].
+    Output(OutputId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Located {
+    /// Without the Thumb or C64 bit. 0 if undefined or discarded.
+    pub address: u64,
+    pub home: Home,
+}
+
+/// The thread-local template.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Tls {
+    pub start: u64,
+    pub size: u64,
+    pub alignment: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct View<'v, 'a> {
+    pub config: &'v Config,
+    pub program: &'v Program<'a>,
+    pub plan: &'v Plan<'a>,
+    pub adjustments: &'v Adjustments,
+    pub addresses: &'v Addresses,
+}
+
+impl<'v, 'a> View<'v, 'a> {
+    pub fn extent(self, output: OutputId) -> &'v Extent {
+        &self.addresses.extents[output]
+    }
+
+    /// The output sections of the image, in order.
+    pub fn outputs(self) -> impl DoubleEndedIterator<Item = (OutputId, &'v Extent)> + Clone {
+        let extents = &self.addresses.extents;
+        self.addresses.present.iter().map(move |&id| (id, &extents[id]))
+    }
+
+    pub fn output_name(self, output: OutputId) -> &'a [u8] {
+        self.plan.outputs[output].name
+    }
+
+    /// The first output section of this name that is in the image.
+    pub fn output_named(self, name: &[u8]) -> Option<OutputId> {
+        self.plan.outputs_named(name).find(|&id| self.extent(id).presence == Presence::Present)
+    }
+
+    /// The input sections of an output section, in address order.
+    pub fn sections_of(
+        self,
+        output: OutputId,
+    ) -> impl DoubleEndedIterator<Item = SectionId> + Clone {
+        self.extent(output).pieces.iter().filter_map(|piece| match piece.kind {
+            PieceKind::Section(section) => Some(section),
+            _ => None,
+        })
+    }
+
+    #[inline]
+    pub fn output_of(self, section: SectionId) -> Option<OutputId> {
+        self.addresses.output_of[section]
+    }
+
+    /// `None` if the section is not in the output.
+    #[inline]
+    pub fn section_address(self, section: SectionId) -> Option<u64> {
+        let start = self.extent(self.output_of(section)?).address;
+        Some(start.wrapping_add(self.addresses.section_offset[section]))
+    }
+
+    #[inline]
+    pub fn section_size(self, section: SectionId) -> u64 {
+        self.adjustments.size[section]
+    }
+
+    /// The address of an island that has been through a sweep.
+    pub fn island_address(self, island: IslandId) -> Option<u64> {
+        let start = self.extent(self.output_of(self.adjustments.islands[island].after)?).address;
+        Some(start.wrapping_add(*self.addresses.island_offset.get(island)?))
+    }
+
+    /// Where a place in an input section ended up, after folding, merging and rewriting.
+    #[inline]
+    pub fn locate(self, section: SectionId, offset: u64) -> Located {
+        match self.addresses.offset_in_output(
+            self.program,
+            self.plan,
+            self.adjustments,
+            section,
+            offset,
+        ) {
+            Some((output, offset)) => self.in_output(output, offset),
+            None => Located { address: 0, home: Home::Discarded(section) },
+        }
+    }
+
+    #[inline]
+    fn in_output(self, output: OutputId, offset: u64) -> Located {
+        Located {
+            address: self.extent(output).address.wrapping_add(offset),
+            home: Home::Output(output),
+        }
+    }
+
+    #[inline]
+    pub fn symbol(self, id: SymbolId) -> Located {
+        let symbol = &self.program.symbols[id];
+        match symbol.definition {
+            Definition::Section(section) if !symbol.marks.contains(Marks::SCRIPTED) => {
+                self.locate(section, symbol.value)
+            }
+            _ => self.unusual_symbol(id),
+        }
+    }
+
+    fn unusual_symbol(self, id: SymbolId) -> Located {
+        const UNDEFINED: Located = Located { address: 0, home: Home::Undefined };
+        if let Some(assigned) = self.addresses.script.assigned.get(&id) {
+            let address = assigned.value.offset;
+            return match assigned.value.base {
+                Base::Output(output) => self.in_output(output, address),
+                Base::Input(section) => self.locate(section, address),
+                _ => Located {
+                    address,
+                    home: assigned.neighbour.map_or(Home::Absolute, Home::Output),
+                },
+            };
+        }
+        let symbol = &self.program.symbols[id];
+        let named_like =
+            |section: SectionId| self.plan.output_named(self.program.sections[section].name);
+        match symbol.definition {
+            Definition::Section(section) => self.locate(section, symbol.value),
+            Definition::Absolute => Located { address: symbol.value, home: Home::Absolute },
+            Definition::StartOf(section) => {
+                named_like(section).map_or(UNDEFINED, |id| self.in_output(id, 0))
+            }
+            Definition::EndOf(section) => {
+                named_like(section).map_or(UNDEFINED, |id| self.in_output(id, self.extent(id).size))
+            }
+            Definition::FileHeader => {
+                segments::file_header(self).map_or(UNDEFINED, |(address, first)| Located {
+                    address,
+                    home: Home::Output(first),
+                })
+            }
+            _ => UNDEFINED,
+        }
+    }
+
+    /// A symbol with an addend. Where the addend picks a string or constant out of a merged
+    /// section, it is folded into the address and 0 is returned in its place.
+    #[inline]
+    pub fn target(self, id: SymbolId, addend: i64) -> (Located, i64) {
+        let symbol = &self.program.symbols[id];
+        if let Definition::Section(section) = symbol.definition
+            && symbol.kind == object::elf::STT_SECTION
+            && self.program.sections[section].traits.contains(Traits::MERGE)
+        {
+            return (self.locate(section, symbol.value.wrapping_add_signed(addend)), 0);
+        }
+        (self.symbol(id), addend)
+    }
+
+    /// The address that a destination stands for, addend included.
+    pub fn destination(self, destination: Destination) -> Located {
+        match destination {
+            Destination::Section(section, offset) => self.locate(section, offset),
+            Destination::Symbol(id, addend) => {
+                let (located, addend) = self.target(id, addend);
+                Located { address: located.address.wrapping_add_signed(addend), ..located }
+            }
+        }
+    }
+
+    /// The section that a symbol of a stripped one is listed under: its closest allocated neighbour.
+    pub fn nearest_present(self, output: OutputId) -> Option<OutputId> {
+        let extent = self.extent(output);
+        if extent.presence == Presence::Present {
+            return Some(output);
+        }
+        let distance = |other: &Extent| {
+            other.address.abs_diff(extent.address).min(other.end().abs_diff(extent.address))
+        };
+        let allocated = self.outputs().filter(|(_, other)| other.traits.contains(Traits::ALLOC));
+        allocated.min_by_key(|(_, other)| distance(other)).map(|(id, _)| id)
+    }
+
+    /// This walks the output sections, so call it once and keep the answer.
+    pub fn tls(self) -> Option<Tls> {
+        let is_tls = |extent: &&Extent| extent.traits.contains(Traits::TLS);
+        let all = self.outputs().map(|(_, extent)| extent);
+        let run = all.skip_while(|extent| !is_tls(extent)).take_while(is_tls);
+        let (first, last) = (run.clone().next()?, run.clone().last()?);
+        let alignment = run.map(|extent| extent.alignment).max()?;
+        Some(Tls { start: first.address, size: last.end().wrapping_sub(first.address), alignment })
+    }
+
+    /// The addresses that `-z relro` protects, if the script marks any.
+    pub fn relro(self) -> Option<std::ops::Range<u64>> {
+        let segment = &self.addresses.script.data_segment;
+        (self.config.relro == Some(true) && segment.relro_end != 0)
+            .then_some(segment.base..segment.relro_end)
+    }
+
+    /// Whether an input section is code that may not be read. It is judged by where it is placed
+    /// as well as by its own flag.
+    pub fn is_execute_only(self, section: SectionId) -> bool {
+        let input = &self.program.sections[section];
+        let in_execute_only_region =
+            |output| self.program.scripts.regions[self.extent(output).region].is_execute_only();
+        input.traits.contains(Traits::CODE)
+            && (self.config.execute_only
+                || input.flags.contains(crate::input::SHF_PURECODE)
+                || self.output_of(section).is_some_and(in_execute_only_region))
+    }
+}
+
+impl Addresses {
+    /// The output section that a place in an input section went to, and its offset there.
+    #[inline]
+    pub(super) fn offset_in_output(
+        &self,
+        program: &Program<'_>,
+        plan: &Plan<'_>,
+        adjustments: &Adjustments,
+        mut section: SectionId,
+        mut offset: u64,
+    ) -> Option<(OutputId, u64)> {
+        let input = &program.sections[section];
+        if input.traits.contains(Traits::MERGE) {
+            (section, offset) = plan.merged.translate(section, offset).unwrap_or((section, offset));
+        } else if adjustments.size[section] != input.size
+            && let Some(rewrite) = adjustments.rewrites.get(&section)
+        {
+            offset = rewrite.translate_symbol(offset);
+        }
+        if self.output_of[section].is_none() {
+            section = *plan.folded.get(&section)?;
+        }
+        Some((self.output_of[section]?, self.section_offset[section].wrapping_add(offset)))
+    }
+}

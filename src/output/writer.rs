@@ -1,0 +1,54 @@
+//! What the ELF writer needs from a target.
+
+use object::elf::{SymbolBind, SymbolType};
+
+use crate::base::diag::{Diagnostics, Result};
+use crate::base::ids::{OutputId, SectionId};
+use crate::layout::IslandId;
+use crate::reloc::Failure;
+
+/// The target's part of the ELF header.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct HeaderFields {
+    pub flags: u32,
+    pub os_abi: u8,
+}
+
+/// A symbol for something that the target made, other than the veneers of islands.
+#[derive(Clone, Debug)]
+pub struct ExtraSymbol {
+    pub name: Vec<u8>,
+    pub output: OutputId,
+    /// With the Thumb or C64 bit.
+    pub address: u64,
+    pub size: u64,
+    pub kind: SymbolType,
+    pub binding: SymbolBind,
+}
+
+/// A target bound to a settled layout. Its methods may be called from several threads.
+pub trait TargetWriter: Sync {
+    fn header(&self) -> HeaderFields;
+
+    /// Finishes a section. `bytes` holds its input or rewritten contents, to be relocated; for a
+    /// section that the target made up, zeros. Not called for merged sections, nor under `-r`
+    /// unless the target made the section up.
+    fn write_section(&self, section: SectionId, bytes: &mut [u8], failures: &mut Vec<Failure>);
+
+    /// Writes an island into zeros.
+    fn write_island(&self, island: IslandId, bytes: &mut [u8], failures: &mut Vec<Failure>);
+
+    /// Last changes to the contents of an allocated output section, all of whose pieces are
+    /// written: errata patches that move relocated instructions, and BE8 byte swapping.
+    fn finish_output(&self, _: OutputId, _bytes: &mut [u8], _: &Diagnostics) -> Result<()> {
+        Ok(())
+    }
+
+    /// For `-r` and `--emit-relocs`: adds `delta` to the addend that an `SHT_REL` relocation keeps
+    /// in its field, which `field` starts with. False if it does not fit.
+    fn adjust_addend(&self, kind: u32, field: &mut [u8], delta: i64) -> bool;
+
+    fn extra_symbols(&self) -> Vec<ExtraSymbol> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,168 @@
+//! Everything that was loaded, with its symbols resolved: what all later phases read.
+
+use bstr::BStr;
+use object::elf::{self, SectionFlags, SectionType};
+
+use super::{Scripts, SymbolTable};
+use crate::base::demangle::demangle;
+use crate::base::format::Format;
+use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
+use crate::input::{
+    Definition, FileName, Group, GroupId, InputFile, InputSection, Marks, Origin, Relocation,
+    Symbol, Synthetic,
+};
+
+/// Why an archive member is in the link.
+#[derive(Clone, Copy, Debug)]
+pub struct Extraction {
+    pub member: FileId,
+    /// `None` under `--whole-archive`.
+    pub symbol: Option<SymbolId>,
+    /// `None` when the command line or a script asked for the symbol.
+    pub wanted_by: Option<FileId>,
+}
+
+/// A second strong definition. It is worded late, when source lines can be looked up.
+#[derive(Clone, Copy, Debug)]
+pub struct Duplicate {
+    pub symbol: SymbolId,
+    pub file: FileId,
+    pub definition: Definition,
+    pub value: u64,
+}
+
+/// One step of loading, as the map file lists them.
+#[derive(Clone, Copy, Debug)]
+pub enum LoadEvent<'a> {
+    Load(&'a [u8]),
+    StartGroup,
+    EndGroup,
+}
+
+/// An archive that was searched, kept so that messages can say what it would have offered.
+#[derive(Clone, Copy)]
+pub struct SearchedArchive<'a> {
+    pub path: &'a [u8],
+    pub bytes: &'a [u8],
+}
+
+pub struct Program<'a> {
+    pub format: Format,
+    pub max_page_size: u64,
+    pub common_page_size: u64,
+    pub files: IdVec<FileId, InputFile<'a>>,
+    /// The order in which patterns see files. LTO makes it differ from the order of ids.
+    pub link_order: Vec<FileId>,
+    pub sections: IdVec<SectionId, InputSection<'a>>,
+    pub groups: IdVec<GroupId, Group<'a>>,
+    pub symbols: SymbolTable<'a>,
+    pub scripts: Scripts<'a>,
+    /// The entry symbol's name, if the command line or a script gave one.
+    pub entry: Option<&'a [u8]>,
+    /// Symbols that keep their sections: the entry, `-u`, `--require-defined` and `EXTERN`.
+    pub roots: Vec<SymbolId>,
+    pub extractions: Vec<Extraction>,
+    pub duplicates: Vec<Duplicate>,
+    /// Common symbols in the order in which they were allocated.
+    pub commons: Vec<SymbolId>,
+    pub archives: Vec<SearchedArchive<'a>>,
+    pub load_log: Vec<LoadEvent<'a>>,
+}
+
+impl<'a> Program<'a> {
+    /// "linker stubs", the file that is first in link order and has no input of its own.
+    pub fn linker_file(&self) -> FileId {
+        FileId::from_index(0)
+    }
+
+    pub fn files_in_order(&self) -> impl DoubleEndedIterator<Item = (FileId, &InputFile<'a>)> {
+        self.link_order.iter().map(|&id| (id, &self.files[id]))
+    }
+
+    /// Every section, live or not, by file in link order.
+    pub fn sections_in_order(&self) -> impl Iterator<Item = (SectionId, &InputSection<'a>)> {
+        let ids = self.files_in_order().flat_map(|(_, file)| &file.sections);
+        ids.map(|&id| (id, &self.sections[id]))
+    }
+
+    #[inline]
+    pub fn relocations(
+        &self,
+        section: SectionId,
+    ) -> impl ExactSizeIterator<Item = Relocation> + DoubleEndedIterator + Clone {
+        let section = &self.sections[section];
+        let symbols = &self.files[section.file].symbols;
+        section.relocations.decode(self.format, symbols, SymbolTable::invalid())
+    }
+
+    /// Adds an empty section that the linker will write. Patterns see it as the last section of
+    /// `host`, as they do in GNU ld. The caller sets its size and alignment, and drops it if it
+    /// turns out not to be needed: a live one keeps its output section even when empty.
+    pub fn add_section(
+        &mut self,
+        host: FileId,
+        name: &'a [u8],
+        kind: SectionType,
+        flags: SectionFlags,
+        writer: Synthetic,
+    ) -> SectionId {
+        let origin = Origin::Linker(writer);
+        let id = self
+            .sections
+            .push(InputSection { origin, ..InputSection::new(host, name, kind, flags) });
+        self.files[host].sections.push(id);
+        id
+    }
+
+    /// Defines a global such as `_GLOBAL_OFFSET_TABLE_`, unless an input or a script does.
+    pub fn define_linker_symbol(
+        &mut self,
+        name: &'a [u8],
+        definition: Definition,
+        value: u64,
+    ) -> SymbolId {
+        let id = self.symbols.intern(name);
+        let symbol = &mut self.symbols[id];
+        if symbol.is_undefined() {
+            (symbol.definition, symbol.value) = (definition, value);
+            (symbol.binding, symbol.file) = (elf::STB_GLOBAL, None);
+            symbol.marks |= Marks::MENTIONED | Marks::LINKER_DEFINED;
+        }
+        id
+    }
+
+    pub fn file_name(&self, section: SectionId) -> FileName<'a> {
+        self.files[self.sections[section].file].name
+    }
+
+    /// A symbol's name; a section symbol goes by its section's.
+    pub fn symbol_name(&self, id: SymbolId) -> &'a [u8] {
+        let symbol = &self.symbols[id];
+        match symbol.definition {
+            Definition::Section(section) if symbol.name.is_empty() => self.sections[section].name,
+            _ => symbol.name,
+        }
+    }
+
+    /// A symbol's name for a message.
+    pub fn describe_symbol(&self, id: SymbolId) -> String {
+        demangle(self.symbol_name(id))
+    }
+
+    /// `file:(section+0xoffset)`, as GNU ld writes a place.
+    pub fn describe_place(&self, section: SectionId, offset: u64) -> String {
+        let name = BStr::new(self.sections[section].name);
+        format!("{}:({name}+{offset:#x})", self.file_name(section))
+    }
+
+    /// The function or object that holds a place. This is a linear search, for messages.
+    pub fn symbol_at(&self, section: SectionId, offset: u64) -> Option<&Symbol<'a>> {
+        let symbols = self.files[self.sections[section].file].symbols.iter();
+        symbols
+            .map(|&id| &self.symbols[id])
+            .filter(|symbol| symbol.definition == Definition::Section(section))
+            .filter(|symbol| symbol.value <= offset && symbol.mapping().is_none())
+            .filter(|symbol| !symbol.name.is_empty() && !symbol.name.starts_with(b".L"))
+            .max_by_key(|symbol| (symbol.value, symbol.kind != elf::STT_NOTYPE))
+    }
+}

@@ -1,0 +1,127 @@
+//! What all the scripts of a link say, as one list in the order in which it takes effect.
+
+use super::SymbolTable;
+use super::expression::ScriptState;
+use crate::base::HashMap;
+use crate::base::ids::{FileId, Id, IdVec, RegionId, SymbolId};
+use crate::input::Traits;
+use crate::script::ast::{self, Assertion, Assignment, Expr};
+use crate::script::{Sources, Span};
+
+/// A section's part in an `OVERLAY`.
+#[derive(Clone, Copy, Debug)]
+pub struct OverlayRole<'a> {
+    pub is_first: bool,
+    /// For the last section: where the location counter goes afterwards.
+    pub end: Option<&'a Expr>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step<'a> {
+    Assign(&'a Assignment),
+    Assert(&'a Assertion),
+    Section(&'a ast::OutputSection, Option<OverlayRole<'a>>),
+    /// Moves all the steps before it next to an output section of a later script.
+    Insert {
+        after: bool,
+        section: &'a [u8],
+        span: Span,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Region<'a> {
+    pub name: &'a [u8],
+    pub origin: u64,
+    pub length: u64,
+    /// A section that names no region goes to the first that accepts one of its traits and rejects
+    /// none. [`Traits::DATA`] stands for `w`.
+    pub accepts: Traits,
+    pub rejects: Traits,
+    /// `None` for the default region and for a name that was never declared.
+    pub declaration: Option<&'a ast::Region>,
+}
+
+impl<'a> Region<'a> {
+    /// A region that spans the whole address space.
+    pub fn unbounded(name: &'a [u8]) -> Self {
+        let none = Traits::empty();
+        Self { name, origin: 0, length: u64::MAX, accepts: none, rejects: none, declaration: None }
+    }
+
+    /// Whether its attributes are just `(x)`.
+    pub fn is_execute_only(&self) -> bool {
+        self.accepts == Traits::CODE
+    }
+}
+
+/// Output sections that may not refer to each other.
+#[derive(Clone, Debug)]
+pub struct NoCrossRefs<'a> {
+    pub sections: Vec<&'a [u8]>,
+    /// `NOCROSSREFS_TO`: only references to the first are forbidden.
+    pub only_to_first: bool,
+}
+
+pub struct Scripts<'a> {
+    pub sources: Sources,
+    pub steps: Vec<Step<'a>>,
+    /// The first is the default region.
+    pub regions: IdVec<RegionId, Region<'a>>,
+    pub program_headers: Vec<&'a ast::ProgramHeader>,
+    pub no_cross_refs: Vec<NoCrossRefs<'a>>,
+    /// From `VERSION` and `--version-script`.
+    pub versions: Vec<&'a ast::VersionNode>,
+    pub sane_expressions: bool,
+    /// Whether the layout is that of the built-in script alone.
+    pub is_builtin: bool,
+    /// The symbols as assigned before layout.
+    pub state: ScriptState,
+    /// The objects that patterns name without a wildcard, by that name.
+    pub named_files: HashMap<&'a [u8], FileId>,
+    /// Includes the names from `REGION_ALIAS`.
+    pub(super) region_names: HashMap<&'a [u8], RegionId>,
+    /// What `--wrap` makes of a reference.
+    pub(super) wrapped: HashMap<SymbolId, SymbolId>,
+}
+
+impl Default for Scripts<'_> {
+    fn default() -> Self {
+        Self {
+            sources: Sources::default(),
+            steps: Vec::new(),
+            regions: vec![Region::unbounded(b"*default*")].into(),
+            program_headers: Vec::new(),
+            no_cross_refs: Vec::new(),
+            versions: Vec::new(),
+            sane_expressions: false,
+            is_builtin: false,
+            state: ScriptState::default(),
+            named_files: HashMap::default(),
+            region_names: HashMap::default(),
+            wrapped: HashMap::default(),
+        }
+    }
+}
+
+impl Scripts<'_> {
+    /// Where sections go that have no other region.
+    pub fn default_region() -> RegionId {
+        RegionId::from_index(0)
+    }
+
+    pub fn region(&self, name: &[u8]) -> Option<RegionId> {
+        self.region_names.get(name).copied()
+    }
+
+    /// The symbol that an assignment in one of these scripts defines.
+    pub fn assigned(&self, symbols: &SymbolTable<'_>, name: &[u8]) -> SymbolId {
+        symbols.find(name).expect("a script's names are made known as it is read")
+    }
+
+    /// The symbol that a name in one of these scripts' expressions refers to.
+    pub fn referenced(&self, symbols: &SymbolTable<'_>, name: &[u8]) -> SymbolId {
+        let id = self.assigned(symbols, name);
+        self.wrapped.get(&id).copied().unwrap_or(id)
+    }
+}

@@ -1,0 +1,161 @@
+//! All symbols in one id space, and the rules by which globals of the same name meet.
+
+use std::hash::BuildHasher;
+use std::ops::{Deref, DerefMut};
+
+use indexmap::map::RawEntryApiV1;
+use indexmap::map::raw_entry_v1::RawEntryMut;
+use object::elf::{self, SymbolOther};
+
+use crate::base::IndexMap;
+use crate::base::ids::{Id, IdVec, SymbolId};
+use crate::input::{Definition, Marks, Symbol};
+
+/// Dereferences to the symbols themselves, indexed by id.
+pub struct SymbolTable<'a> {
+    symbols: IdVec<SymbolId, Symbol<'a>>,
+    /// In the order in which the names were first seen.
+    globals: IndexMap<&'a [u8], SymbolId>,
+    /// Counts the globals that have become wanted, so that a search knows when to go round again.
+    wanted: usize,
+}
+
+impl<'a> Deref for SymbolTable<'a> {
+    type Target = IdVec<SymbolId, Symbol<'a>>;
+    fn deref(&self) -> &Self::Target {
+        &self.symbols
+    }
+}
+
+impl DerefMut for SymbolTable<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.symbols
+    }
+}
+
+impl Default for SymbolTable<'_> {
+    fn default() -> Self {
+        let local = |name| Symbol { binding: elf::STB_LOCAL, ..Symbol::unknown(name) };
+        let null = Symbol { definition: Definition::Absolute, ..local(b"") };
+        let symbols = vec![null, local(b"<invalid symbol index>")].into();
+        Self {
+            symbols,
+            globals: IndexMap::with_capacity_and_hasher(1024, <_>::default()),
+            wanted: 0,
+        }
+    }
+}
+
+impl<'a> SymbolTable<'a> {
+    /// What index 0 of every symbol table stands for: the absolute value 0.
+    pub fn null() -> SymbolId {
+        SymbolId::from_index(0)
+    }
+
+    /// What a damaged relocation refers to. It is never defined.
+    pub fn invalid() -> SymbolId {
+        SymbolId::from_index(1)
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
+        self.globals.get(name).copied()
+    }
+
+    /// For a name that is looked up many times, such as one in an archive's index.
+    pub fn hash(&self, name: &[u8]) -> u64 {
+        self.globals.hasher().hash_one(name)
+    }
+
+    pub fn find_hashed(&self, hash: u64, name: &[u8]) -> Option<SymbolId> {
+        self.globals.raw_entry_v1().from_hash(hash, |key| *key == name).map(|(_, &id)| id)
+    }
+
+    /// The global of this name, which is made known if it was not.
+    pub fn intern(&mut self, name: &'a [u8]) -> SymbolId {
+        match self.globals.raw_entry_mut_v1().from_key(&name) {
+            RawEntryMut::Occupied(entry) => *entry.get(),
+            RawEntryMut::Vacant(entry) => {
+                *entry.insert(name, self.symbols.push(Symbol::unknown(name))).1
+            }
+        }
+    }
+
+    /// Every known global, in the order in which the names were first seen.
+    pub fn globals(&self) -> impl ExactSizeIterator<Item = SymbolId> {
+        self.globals.values().copied()
+    }
+
+    pub fn wanted_count(&self) -> usize {
+        self.wanted
+    }
+
+    /// Records a reference from the command line or a script, which extracts archive members.
+    pub fn want(&mut self, id: SymbolId) {
+        let symbol = &mut self.symbols[id];
+        self.wanted += usize::from(!symbol.marks.contains(Marks::MENTIONED));
+        symbol.marks |= Marks::MENTIONED | Marks::OUTSIDE_IR;
+    }
+
+    /// Lets a file's view of a global meet what is known. Returns false for a second strong
+    /// definition, which is ignored.
+    pub fn merge(&mut self, id: SymbolId, new: &Symbol<'a>) -> bool {
+        let old = &mut self.symbols[id];
+        let is_first_mention = !old.marks.contains(Marks::MENTIONED);
+        old.marks |= Marks::MENTIONED | (new.marks & (Marks::OUTSIDE_IR | Marks::WAS_DISCARDED));
+        old.other = merge_other(old.other, new);
+        if new.is_undefined() {
+            old.marks |= Marks::REFERENCED;
+            old.marks.set(
+                Marks::STRONG_REFERENCE,
+                old.marks.contains(Marks::STRONG_REFERENCE) || !new.is_weak(),
+            );
+            if old.is_undefined() && (is_first_mention || old.is_weak() && !new.is_weak()) {
+                (old.binding, old.file) = (new.binding, new.file);
+                self.wanted += usize::from(!new.is_weak());
+            }
+            if old.is_undefined() && new.kind != elf::STT_NOTYPE {
+                old.kind = new.kind;
+            }
+            return true;
+        }
+        let new_is_common = new.definition == Definition::Common;
+        let replaces = match old.definition {
+            // A script assigns its symbol again later, and so wins in the end.
+            Definition::Undefined | Definition::Script { .. } => true,
+            Definition::Common if new_is_common => {
+                old.value = old.value.max(new.value);
+                if new.size > old.size {
+                    (old.size, old.file) = (new.size, new.file);
+                }
+                false
+            }
+            _ if new.is_weak() => false,
+            Definition::Common => true,
+            _ if old.is_weak() => true,
+            _ if new_is_common => false,
+            Definition::Absolute if new.definition == old.definition && new.value == old.value => {
+                false
+            }
+            _ => return old.binding == elf::STB_GNU_UNIQUE && new.binding == elf::STB_GNU_UNIQUE,
+        };
+        if replaces {
+            self.wanted += usize::from(new_is_common && is_first_mention);
+            let marks =
+                (old.marks - Marks::LOW_BIT - Marks::WAS_DISCARDED) | (new.marks & Marks::LOW_BIT);
+            // A label without type or size that overrides a weak definition inherits them.
+            let kind = if new.kind == elf::STT_NOTYPE { old.kind } else { new.kind };
+            let size = if new.size == 0 { old.size } else { new.size };
+            *old = Symbol { name: old.name, other: old.other, marks, kind, size, ..new.clone() };
+        }
+        true
+    }
+}
+
+/// The most constraining visibility wins. The other bits belong to the definition.
+fn merge_other(old: SymbolOther, new: &Symbol<'_>) -> SymbolOther {
+    // Default is 0 and constrains least; the others constrain less as they grow.
+    let laxity = |other: SymbolOther| other.visibility().0.wrapping_sub(1);
+    let strictest = if laxity(new.other) < laxity(old) { new.other } else { old };
+    let base = if new.is_undefined() { old } else { SymbolOther(old.0 | new.other.0) };
+    base.with_visibility(strictest.visibility())
+}

@@ -1,0 +1,1 @@
+//! The GOT, the PLT and dynamic sections, for both machines.
