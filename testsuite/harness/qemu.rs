@@ -30,7 +30,18 @@ impl Scratch {
             Toolchain::AArch64 => "qemu-system-aarch64",
         };
         let common = "-display none -monitor none -serial stdio -nic none -semihosting -M".words();
-        run_until(&mut self.command(program, [common, arguments.words()].concat()), input, marker)
+        let mut run = run_until(
+            &mut self.command(program, [common, arguments.words()].concat()),
+            input,
+            marker,
+        );
+        // Semihosting shares this stream with QEMU's remark that the board's network is unplugged.
+        run.stderr = run
+            .stderr
+            .split_inclusive('\n')
+            .filter(|line| !line.ends_with("has no peer\n"))
+            .collect();
+        run
     }
 
     /// Runs a Linux or semihosted program in QEMU's user mode, with options such as `-cpu max`.

@@ -1,0 +1,164 @@
+//! The slow suite: real projects, built by their own build systems with only the shim in front.
+//!
+//! Each project is compiled once and kept, in `$TENON_REAL` or Cargo's folder for test data. A test
+//! then has it link everything with GNU ld and again with tenon, compares the images and boots them.
+
+mod install;
+pub mod record;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::harness::{Elf, Linker, Scratch, difference};
+use record::Record;
+
+struct Project {
+    name: &'static str,
+    root: PathBuf,
+}
+
+impl Project {
+    /// Links a project with both linkers, compares all that they wrote and the `images` made from
+    /// that, and copies tenon's images into `scratch`.
+    fn relink(name: &'static str, scratch: &Scratch, images: &[&str]) {
+        let default = Path::new(env!("CARGO_TARGET_TMPDIR")).join("real");
+        let project =
+            Self { name, root: std::env::var_os("TENON_REAL").map_or(default, PathBuf::from) };
+        let folder = project.root.join(name);
+        let read_images =
+            || images.iter().map(|image| fs::read(folder.join("build").join(image)).unwrap());
+
+        project.remove_linked_files();
+        project.build(None);
+        let gnu: Vec<_> = project.linked_files().iter().map(Elf::read).collect();
+        let gnu_images: Vec<_> = read_images().collect();
+        assert!(!gnu.is_empty(), "no link was recorded");
+
+        project.remove_linked_files();
+        let strays = folder.join("links-past-the-shim");
+        if strays.exists() {
+            fs::remove_dir_all(&strays).unwrap();
+        }
+        project.build(Some(&scratch.shim(Linker::Tenon)));
+        assert!(
+            !strays.exists(),
+            "the build ran GNU ld in spite of the shim: see {}",
+            strays.display()
+        );
+
+        for gnu in &gnu {
+            assert_eq!(difference(gnu, &Elf::read(&gnu.path)), None, "in {}", gnu.path.display());
+        }
+        for ((image, ours), gnu) in images.iter().zip(read_images()).zip(gnu_images) {
+            // An ELF file has been compared above, without the parts that are not loaded.
+            assert!(ours == gnu || image.ends_with(".elf"), "{image} differs from GNU ld's");
+            scratch.write(image.rsplit('/').next().unwrap(), ours);
+        }
+    }
+
+    fn build(&self, shim: Option<&Path>) {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/testsuite/real/build");
+        let output =
+            Command::new(script).arg(&self.root).arg(self.name).args(shim).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    /// What the recorded links wrote, but for the probes that the build has already removed.
+    fn linked_files(&self) -> Vec<PathBuf> {
+        let records = fs::read_dir(self.root.join(self.name).join("links")).into_iter().flatten();
+        let outputs = records.map(|entry| Record::read(&entry.unwrap().path()).unwrap().output());
+        outputs.filter(|output| output.exists()).collect()
+    }
+
+    fn remove_linked_files(&self) {
+        for file in self.linked_files() {
+            fs::remove_file(file).unwrap();
+        }
+    }
+}
+
+/// Boots to the prompt and runs the built-in EFI application, itself the product of a `-shared` link.
+fn u_boot(name: &'static str, scratch: &Scratch, machine: &str) {
+    Project::relink(name, scratch, &["u-boot.bin", "lib/efi_loader/helloworld.efi"]);
+    let input = format!("{}bootefi hello\n", "\n".repeat(40));
+    scratch
+        .qemu(format!("{machine} -bios u-boot.bin"), &input, Some("Hello, world!"))
+        .says("Hello, world!");
+}
+
+/// The normal world's whole program: it asks BL31 for its PSCI version, and prints `PSCI 1`.
+const NORMAL_WORLD: &str = "
+    mov x0, #0x84000000
+    smc #0
+    lsr w0, w0, #16
+    mov x1, #0x9000000
+    .irp letter, 'P', 'S', 'C', 'I', 32
+    mov w2, #\\letter
+    strb w2, [x1]
+    .endr
+    add w0, w0, #'0'
+    strb w0, [x1]
+    b .";
+
+/// BL1 loads the other stages through semihosting.
+fn trusted_firmware(name: &'static str) {
+    let scratch = Scratch::aarch64();
+    Project::relink(
+        name,
+        &scratch,
+        &["qemu/release/bl1.bin", "qemu/release/bl2.bin", "qemu/release/bl31.bin"],
+    );
+    scratch.assemble("bl33.o", NORMAL_WORLD);
+    scratch.tool("objcopy", "-O binary bl33.o bl33.bin");
+    let cpu = if name == "tf-a-bti" { "max,pauth-impdef=on" } else { "cortex-a57" };
+    let machine = format!("virt,secure=on -cpu {cpu} -m 1057 -bios bl1.bin");
+    scratch.qemu(machine, "", Some("PSCI 1")).says("Booting BL31").says("PSCI 1");
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn u_boot_arm() {
+    u_boot("u-boot-arm", &Scratch::arm(), "virt");
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn u_boot_arm64() {
+    u_boot("u-boot-arm64", &Scratch::aarch64(), "virt -cpu cortex-a57");
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn trusted_firmware_plain() {
+    trusted_firmware("tf-a");
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn trusted_firmware_with_lto() {
+    trusted_firmware("tf-a-lto");
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn trusted_firmware_as_pie() {
+    trusted_firmware("tf-a-pie");
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn trusted_firmware_with_branch_protection() {
+    trusted_firmware("tf-a-bti");
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn micropython() {
+    let scratch = Scratch::arm();
+    Project::relink("micropython", &scratch, &["firmware.elf"]);
+    let answer = "1267650600228229401496703205376";
+    scratch
+        .qemu("mps2-an385 -kernel firmware.elf", "\r\rprint(2 ** 100)\r", Some(answer))
+        .says(answer);
+}

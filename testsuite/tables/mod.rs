@@ -1,0 +1,1 @@
+//! Unwind tables and merged sections.
