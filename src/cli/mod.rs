@@ -2,5 +2,6 @@
 
 mod choices;
 pub mod config;
+pub mod text;
 
 pub use config::*;

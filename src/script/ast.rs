@@ -151,7 +151,6 @@ pub enum BinaryOp {
     Equal,
     NotEqual,
     BitAnd,
-    BitXor,
     BitOr,
     And,
     Or,
@@ -226,7 +225,7 @@ pub enum SectionsItem {
     Overlay(Box<Overlay>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Default, Debug)]
 pub struct OutputSection {
     pub span: Span,
     pub name: Name,
@@ -273,7 +272,7 @@ pub enum Constraint {
     Special,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Default, Debug)]
 pub struct Overlay {
     pub span: Span,
     pub address: Option<Expr>,

@@ -1,5 +1,6 @@
 //! The texts of all scripts of a link, so that a small [`Span`] can become a line to show.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -21,6 +22,15 @@ pub enum Origin {
     Internal(&'static str),
 }
 
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Internal(name) => f.write_str(name),
+        }
+    }
+}
+
 #[derive(Default, Debug)]
 pub struct Sources {
     texts: Vec<(Origin, Vec<u8>)>,
@@ -32,6 +42,11 @@ impl Sources {
     pub(super) fn add(&mut self, origin: Origin, text: Vec<u8>) -> Span {
         self.texts.push((origin, text));
         Span { source: self.texts.len() as u32 - 1, offset: 0 }
+    }
+
+    /// The whole text that a span lies in.
+    pub(super) fn text(&self, span: Span) -> &[u8] {
+        &self.texts[span.source as usize].1
     }
 
     /// The files that were read, in order.
@@ -53,10 +68,7 @@ impl Sources {
         let start = before.rfind_byte(b'\n').map_or(0, |newline| newline + 1);
         let end = before.len() + after.find_byte(b'\n').unwrap_or(after.len());
         Snippet {
-            file: match origin {
-                Origin::File(path) => path.display().to_string(),
-                Origin::Internal(name) => (*name).to_owned(),
-            },
+            file: origin.to_string(),
             line: memchr::memchr_iter(b'\n', before).count() + 1,
             column: before[start..].chars().count() + 1,
             text: text[start..end].to_str_lossy().trim_end_matches('\r').to_owned(),

@@ -1,0 +1,243 @@
+//! Builds the commands of a script's top level.
+
+use object::elf;
+
+use super::{Builder, Pair, Rule, children};
+use crate::base::diag::Result;
+use crate::script::ast::{
+    Command, CommandKind, InputName, ProgramHeader, Region, RegionAttributes, VersionNode,
+    VersionPattern,
+};
+
+const SEGMENT_TYPES: &[(&str, u32)] = &[
+    ("PT_NULL", elf::PT_NULL.0),
+    ("PT_LOAD", elf::PT_LOAD.0),
+    ("PT_DYNAMIC", elf::PT_DYNAMIC.0),
+    ("PT_INTERP", elf::PT_INTERP.0),
+    ("PT_NOTE", elf::PT_NOTE.0),
+    ("PT_SHLIB", elf::PT_SHLIB.0),
+    ("PT_PHDR", elf::PT_PHDR.0),
+    ("PT_TLS", elf::PT_TLS.0),
+    ("PT_GNU_EH_FRAME", elf::PT_GNU_EH_FRAME.0),
+    ("PT_GNU_STACK", elf::PT_GNU_STACK.0),
+    ("PT_GNU_RELRO", elf::PT_GNU_RELRO.0),
+    ("PT_GNU_PROPERTY", elf::PT_GNU_PROPERTY.0),
+];
+
+impl Builder<'_, '_> {
+    pub(super) fn command(&mut self, pair: Pair<'_>, commands: &mut Vec<Command>) -> Result<()> {
+        let span = self.span(&pair);
+        let kind = match pair.as_rule() {
+            Rule::include => {
+                return self
+                    .splice(pair, Rule::script_file, |this, pair| this.command(pair, commands));
+            }
+            Rule::assignment => CommandKind::Assign(self.assignment(pair)?),
+            Rule::assertion => CommandKind::Assert(self.assertion(pair)?),
+            Rule::entry => CommandKind::Entry(self.inner_name(pair).0),
+            Rule::externs => CommandKind::Extern(self.names(children(pair))),
+            Rule::inputs => self.inputs(pair),
+            Rule::insert => {
+                let mut parts = children(pair);
+                CommandKind::Insert {
+                    after: parts.take_next().as_str() == "AFTER",
+                    section: self.name(&parts.take_next()),
+                }
+            }
+            Rule::memory => {
+                let mut regions = Vec::new();
+                children(pair).try_for_each(|pair| self.region(pair, &mut regions))?;
+                CommandKind::Memory(regions)
+            }
+            Rule::sections => {
+                let mut items = Vec::new();
+                children(pair).try_for_each(|pair| self.sections_item(pair, &mut items))?;
+                CommandKind::Sections(items)
+            }
+            Rule::phdrs => CommandKind::Phdrs(
+                children(pair).map(|pair| self.program_header(pair)).collect::<Result<_>>()?,
+            ),
+            Rule::version => CommandKind::Version(
+                children(pair).map(|pair| self.version_node(pair)).collect::<Result<_>>()?,
+            ),
+            _ => self.directive(pair)?,
+        };
+        if let CommandKind::SearchDir(directory) = &kind {
+            self.search_dirs.push(directory.clone());
+        }
+        commands.push(Command { span, kind });
+        Ok(())
+    }
+
+    fn directive(&self, pair: Pair<'_>) -> Result<CommandKind> {
+        let mut parts = children(pair);
+        let keyword = parts.take_next();
+        let names = self.names(parts);
+        Ok(match (keyword.as_str(), names.as_slice()) {
+            ("OUTPUT", [name]) => CommandKind::Output(name.clone()),
+            ("OUTPUT_ARCH", [name]) => CommandKind::OutputArch(name.clone()),
+            ("OUTPUT_FORMAT", [default, big, little] | [default @ big @ little]) => {
+                CommandKind::OutputFormat {
+                    default: default.clone(),
+                    big: big.clone(),
+                    little: little.clone(),
+                }
+            }
+            ("SEARCH_DIR", [name]) => CommandKind::SearchDir(name.clone()),
+            ("REGION_ALIAS", [alias, region]) => {
+                CommandKind::RegionAlias { alias: alias.clone(), region: region.clone() }
+            }
+            ("STARTUP", [name]) => CommandKind::Startup(name.clone()),
+            ("TARGET", [name]) => CommandKind::Target(name.clone()),
+            ("MAP", [name]) => CommandKind::Map(name.clone()),
+            ("NOCROSSREFS", _) => CommandKind::NoCrossRefs(names),
+            ("NOCROSSREFS_TO", _) => CommandKind::NoCrossRefsTo(names),
+            ("LD_FEATURE", [name]) if name.eq_ignore_ascii_case(b"SANE_EXPR") => {
+                CommandKind::SaneExpressions
+            }
+            ("LD_FEATURE", [name]) => {
+                return Err(
+                    self.error(&keyword, format!("unknown feature `{}'", bstr::BStr::new(name)))
+                );
+            }
+            ("FORCE_COMMON_ALLOCATION", []) => CommandKind::ForceCommonAllocation,
+            ("INHIBIT_COMMON_ALLOCATION", []) => CommandKind::InhibitCommonAllocation,
+            ("FORCE_GROUP_ALLOCATION", []) => CommandKind::ForceGroupAllocation,
+            (word, _) => {
+                return Err(self.error(
+                    &keyword,
+                    format!("syntax error: {word} cannot take {} names", names.len()),
+                ));
+            }
+        })
+    }
+
+    fn inputs(&self, pair: Pair<'_>) -> CommandKind {
+        let mut parts = children(pair);
+        let command = if parts.take_next().as_str() == "GROUP" {
+            CommandKind::Group
+        } else {
+            CommandKind::Input
+        };
+        let name = |part: Pair<'_>| match part.as_str().strip_prefix("-l") {
+            Some(library) => InputName::Library(library.into()),
+            None => InputName::File(self.name(&part)),
+        };
+        command(parts.map(name).collect())
+    }
+
+    fn region(&mut self, pair: Pair<'_>, regions: &mut Vec<Region>) -> Result<()> {
+        if pair.as_rule() == Rule::include {
+            return self.splice(pair, Rule::memory_file, |this, pair| this.region(pair, regions));
+        }
+        let span = self.span(&pair);
+        let mut parts = children(pair);
+        let name = self.name(&parts.take_next());
+        let (mut attributes, mut negated) =
+            (RegionAttributes::default(), RegionAttributes::default());
+        let mut part = parts.take_next();
+        while part.as_rule() == Rule::attributes {
+            let set = if part.as_str().starts_with('!') { &mut negated } else { &mut attributes };
+            for letter in part.as_str().chars().rev().take_while(char::is_ascii_alphabetic) {
+                *match letter.to_ascii_lowercase() {
+                    'r' => &mut set.read_only,
+                    'w' => &mut set.writable,
+                    'x' => &mut set.executable,
+                    'a' => &mut set.allocated,
+                    'i' | 'l' => &mut set.initialized,
+                    _ => {
+                        return Err(
+                            self.error(&part, format!("invalid character {letter} in flags"))
+                        );
+                    }
+                } = true;
+            }
+            part = parts.take_next();
+        }
+        let (origin, length) = (self.expr(part)?, self.expr(parts.take_next())?);
+        regions.push(Region { span, name, attributes, negated, origin, length });
+        Ok(())
+    }
+
+    fn program_header(&self, pair: Pair<'_>) -> Result<ProgramHeader> {
+        let span = self.span(&pair);
+        let mut parts = children(pair);
+        let name = self.name(&parts.take_next());
+        let kind = self.named_constant(parts.take_next(), SEGMENT_TYPES, "phdr type")?;
+        let mut header = ProgramHeader {
+            span,
+            name,
+            kind,
+            file_header: false,
+            program_headers: false,
+            at: None,
+            flags: None,
+        };
+        for mut qualifier in parts.map(children) {
+            let keyword = qualifier.take_next();
+            match (keyword.as_str(), qualifier.next()) {
+                ("FILEHDR", None) => header.file_header = true,
+                ("PHDRS", None) => header.program_headers = true,
+                ("AT", Some(address)) => header.at = Some(self.expr(address)?),
+                ("FLAGS", Some(flags)) => header.flags = Some(self.expr(flags)?),
+                (word, _) => {
+                    return Err(self.error(&keyword, format!("PHDRS syntax error at `{word}'")));
+                }
+            }
+        }
+        Ok(header)
+    }
+
+    pub(super) fn version_node(&self, pair: Pair<'_>) -> Result<VersionNode> {
+        let span = self.span(&pair);
+        let mut node = VersionNode {
+            span,
+            name: None,
+            globals: Vec::new(),
+            locals: Vec::new(),
+            parents: Vec::new(),
+        };
+        let mut local = false;
+        for part in children(pair) {
+            match part.as_rule() {
+                Rule::version_tag => node.name = Some(self.name(&part)),
+                Rule::version_parent => node.parents.push(self.name(&part)),
+                Rule::version_scope => local = part.as_str() == "local",
+                _ => self.version_patterns(
+                    part,
+                    if local { &mut node.locals } else { &mut node.globals },
+                )?,
+            }
+        }
+        Ok(node)
+    }
+
+    fn version_patterns(&self, pair: Pair<'_>, patterns: &mut Vec<VersionPattern>) -> Result<()> {
+        let mut pending = vec![(pair, false)];
+        while let Some((pair, demangled)) = pending.pop() {
+            if pair.as_rule() != Rule::version_language {
+                patterns.push(VersionPattern {
+                    glob: self.name(&pair),
+                    literal: pair.as_rule() == Rule::quoted,
+                    demangled,
+                });
+                continue;
+            }
+            let mut parts = children(pair);
+            let language = parts.take_next();
+            let demangled = match language.as_str().to_ascii_uppercase().as_str() {
+                "\"C\"" => false,
+                "\"C++\"" => true,
+                other => {
+                    return Err(self.error(
+                        &language,
+                        format!("unknown language {other} in version information"),
+                    ));
+                }
+            };
+            pending
+                .extend(parts.collect::<Vec<_>>().into_iter().rev().map(|part| (part, demangled)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! Builds what is inside `SECTIONS`: output sections, overlays and their statements.
+
+use object::elf;
+
+use super::{Builder, Pair, Rule, children, meaning};
+use crate::base::diag::Result;
+use crate::script::ast::{
+    Constraint, DataWidth, InputSections, OutputSection, Overlay, Pattern, Placement, SectionKind,
+    SectionsItem, Sort, Statement,
+};
+
+const SECTION_TYPES: &[(&str, u32)] = &[
+    ("SHT_PROGBITS", elf::SHT_PROGBITS.0),
+    ("SHT_STRTAB", elf::SHT_STRTAB.0),
+    ("SHT_NOTE", elf::SHT_NOTE.0),
+    ("SHT_NOBITS", elf::SHT_NOBITS.0),
+    ("SHT_INIT_ARRAY", elf::SHT_INIT_ARRAY.0),
+    ("SHT_FINI_ARRAY", elf::SHT_FINI_ARRAY.0),
+    ("SHT_PREINIT_ARRAY", elf::SHT_PREINIT_ARRAY.0),
+];
+
+/// `SHF_ARM_PURECODE` and `SHF_AARCH64_PURECODE` are the same bit.
+const PURECODE: u64 = 0x2000_0000;
+
+const SECTION_FLAGS: &[(&str, u64)] = &[
+    ("SHF_WRITE", elf::SHF_WRITE.0),
+    ("SHF_ALLOC", elf::SHF_ALLOC.0),
+    ("SHF_EXECINSTR", elf::SHF_EXECINSTR.0),
+    ("SHF_MERGE", elf::SHF_MERGE.0),
+    ("SHF_STRINGS", elf::SHF_STRINGS.0),
+    ("SHF_INFO_LINK", elf::SHF_INFO_LINK.0),
+    ("SHF_LINK_ORDER", elf::SHF_LINK_ORDER.0),
+    ("SHF_OS_NONCONFORMING", elf::SHF_OS_NONCONFORMING.0),
+    ("SHF_GROUP", elf::SHF_GROUP.0),
+    ("SHF_TLS", elf::SHF_TLS.0),
+    ("SHF_MASKOS", elf::SHF_MASKOS),
+    ("SHF_EXCLUDE", elf::SHF_EXCLUDE.0),
+    ("SHF_ARM_PURECODE", PURECODE),
+    ("SHF_AARCH64_PURECODE", PURECODE),
+];
+
+impl Builder<'_, '_> {
+    pub(super) fn sections_item(
+        &mut self,
+        pair: Pair<'_>,
+        items: &mut Vec<SectionsItem>,
+    ) -> Result<()> {
+        let item = match pair.as_rule() {
+            Rule::include => {
+                return self.splice(pair, Rule::sections_file, |this, pair| {
+                    this.sections_item(pair, items)
+                });
+            }
+            Rule::assignment => SectionsItem::Assign(self.assignment(pair)?),
+            Rule::assertion => SectionsItem::Assert(self.assertion(pair)?),
+            Rule::entry => SectionsItem::Entry(self.inner_name(pair).0),
+            Rule::overlay => SectionsItem::Overlay(Box::new(self.overlay(pair)?)),
+            _ => SectionsItem::Section(Box::new(self.output_section(pair)?)),
+        };
+        items.push(item);
+        Ok(())
+    }
+
+    fn output_section(&mut self, pair: Pair<'_>) -> Result<OutputSection> {
+        let span = self.span(&pair);
+        let mut parts = children(pair);
+        let mut section =
+            OutputSection { span, name: self.name(&parts.take_next()), ..OutputSection::default() };
+        for part in parts {
+            match part.as_rule() {
+                Rule::address => section.address = Some(self.expr(part)?),
+                Rule::section_type => self.section_type(part, &mut section)?,
+                Rule::load_address => section.load_address = Some(self.inner_expr(part)?),
+                Rule::align => section.align = Some(self.inner_expr(part)?),
+                Rule::align_with_input => section.align_with_input = true,
+                Rule::subalign => section.subalign = Some(self.inner_expr(part)?),
+                Rule::constraint => {
+                    section.constraint = Some(match part.as_str() {
+                        "ONLY_IF_RO" => Constraint::OnlyIfReadOnly,
+                        "ONLY_IF_RW" => Constraint::OnlyIfWritable,
+                        _ => Constraint::Special,
+                    });
+                }
+                Rule::in_region | Rule::load_region | Rule::segment | Rule::section_fill => {
+                    self.placement(part, &mut section.placement)?;
+                }
+                _ => self.statement(part, &mut section.statements)?,
+            }
+        }
+        Ok(section)
+    }
+
+    fn section_type(&self, pair: Pair<'_>, section: &mut OutputSection) -> Result<()> {
+        for part in children(pair) {
+            match (part.as_rule(), part.as_str()) {
+                (Rule::elf_type, _) => {
+                    section.elf_type = Some(self.named_constant(
+                        children(part).take_next(),
+                        SECTION_TYPES,
+                        "section type",
+                    )?);
+                }
+                (_, "NOLOAD") => section.kind = SectionKind::NoLoad,
+                (_, "READONLY") => section.kind = SectionKind::ReadOnly,
+                _ => section.kind = SectionKind::NoAlloc,
+            }
+        }
+        Ok(())
+    }
+
+    fn placement(&self, part: Pair<'_>, placement: &mut Placement) -> Result<()> {
+        match part.as_rule() {
+            Rule::in_region => placement.region = Some(self.inner_name(part)),
+            Rule::load_region => placement.load_region = Some(self.inner_name(part)),
+            Rule::segment => placement.segments.push(self.inner_name(part)),
+            _ => placement.fill = Some(self.fill(part)?),
+        }
+        Ok(())
+    }
+
+    fn overlay(&mut self, pair: Pair<'_>) -> Result<Overlay> {
+        let mut overlay = Overlay { span: self.span(&pair), ..Overlay::default() };
+        for part in children(pair) {
+            match part.as_rule() {
+                Rule::expr => overlay.address = Some(self.expr(part)?),
+                Rule::no_cross_refs => overlay.no_cross_refs = true,
+                Rule::load_address => overlay.load_address = Some(self.inner_expr(part)?),
+                Rule::subalign => overlay.subalign = Some(self.inner_expr(part)?),
+                Rule::overlay_section => overlay.sections.push(self.output_section(part)?),
+                _ => self.placement(part, &mut overlay.placement)?,
+            }
+        }
+        Ok(overlay)
+    }
+
+    fn statement(&mut self, pair: Pair<'_>, statements: &mut Vec<Statement>) -> Result<()> {
+        let span = self.span(&pair);
+        let statement = match pair.as_rule() {
+            Rule::section_include => {
+                return self.splice(pair, Rule::statements_file, |this, pair| {
+                    this.statement(pair, statements)
+                });
+            }
+            Rule::input_sections => Statement::Input(self.input_sections(pair, false)?),
+            Rule::kept => Statement::Input(self.input_sections(children(pair).take_next(), true)?),
+            Rule::assertion => Statement::Assert(self.assertion(pair)?),
+            Rule::fill => Statement::Fill(self.fill(pair)?, span),
+            Rule::object_symbols => Statement::CreateObjectSymbols,
+            Rule::data => {
+                let mut parts = children(pair);
+                let width = match parts.take_next().as_str() {
+                    "BYTE" => DataWidth::Byte,
+                    "SHORT" => DataWidth::Short,
+                    "LONG" => DataWidth::Long,
+                    "QUAD" => DataWidth::Quad,
+                    _ => DataWidth::SignedQuad,
+                };
+                Statement::Data { span, width, value: self.expr(parts.take_next())? }
+            }
+            _ => Statement::Assign(self.assignment(pair)?),
+        };
+        statements.push(statement);
+        Ok(())
+    }
+
+    fn input_sections(&self, pair: Pair<'_>, keep: bool) -> Result<InputSections> {
+        let span = self.span(&pair);
+        let mut parts = children(pair);
+        let mut part = parts.take_next();
+        let (mut with_flags, mut without_flags) = (0, 0);
+        if part.as_rule() == Rule::section_flags {
+            for flag in children(part) {
+                let name = self.name(&flag);
+                let (flags, name) = name
+                    .strip_prefix(b"!")
+                    .map_or((&mut with_flags, &name[..]), |name| (&mut without_flags, name));
+                *flags |= meaning(SECTION_FLAGS, name).ok_or_else(|| {
+                    self.error(&flag, format!("unrecognized INPUT_SECTION_FLAG {}", flag.as_str()))
+                })?;
+            }
+            part = parts.take_next();
+        }
+        let file = self.pattern(part)?;
+        if !matches!(file.sort, Sort::Unsorted | Sort::Name | Sort::Never) {
+            return Err(self.error_at(span, "syntax error: files can be sorted only by name"));
+        }
+        let sections = parts.map(|part| self.pattern(part)).collect::<Result<_>>()?;
+        Ok(InputSections { span, keep, with_flags, without_flags, file, sections })
+    }
+
+    fn pattern(&self, mut pair: Pair<'_>) -> Result<Pattern> {
+        let mut sort = Sort::Unsorted;
+        while pair.as_rule() == Rule::sorted {
+            let mut parts = children(pair);
+            let keyword = parts.take_next();
+            sort = match (sort, keyword.as_str()) {
+                (Sort::Unsorted | Sort::Name, "SORT" | "SORT_BY_NAME") => Sort::Name,
+                (Sort::Unsorted | Sort::Alignment, "SORT_BY_ALIGNMENT") => Sort::Alignment,
+                (Sort::Name, "SORT_BY_ALIGNMENT") => Sort::NameThenAlignment,
+                (Sort::Alignment, "SORT" | "SORT_BY_NAME") => Sort::AlignmentThenName,
+                (Sort::Unsorted, "SORT_BY_INIT_PRIORITY") => Sort::InitPriority,
+                (Sort::Unsorted, "SORT_NONE") => Sort::Never,
+                _ => return Err(self.error(&keyword, "syntax error: these sorts cannot be nested")),
+            };
+            pair = parts.take_next();
+        }
+        if pair.as_rule() != Rule::excluding {
+            return Ok(Pattern { glob: self.name(&pair), sort, excluded_files: Vec::new() });
+        }
+        let mut excluded_files = self.names(children(pair));
+        Ok(Pattern { glob: excluded_files.pop().unwrap_or_default(), sort, excluded_files })
+    }
+}

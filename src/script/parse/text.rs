@@ -1,0 +1,30 @@
+//! Scripts are bytes in any encoding, and pest wants UTF-8. It gets an ASCII copy with the same
+//! offsets, from which the original bytes of a name can be found.
+
+use crate::base::diag::{Diagnostic, Result};
+use crate::script::Origin;
+
+/// Stands for a byte that means nothing outside comments and strings.
+pub const STRAY: char = '\x7f';
+
+/// Returns the bytes without their byte-order mark, and the ASCII copy.
+pub fn prepare(origin: &Origin, mut bytes: Vec<u8>) -> Result<(Vec<u8>, String)> {
+    if crate::cli::text::is_utf16(&bytes) {
+        let error = Diagnostic::error(format!("{origin}: linker script is in UTF-16"));
+        return Err(error.note("save it as UTF-8").into());
+    }
+    if bytes.contains(&0) {
+        let error = Diagnostic::error(format!("{origin}: file format not recognized"));
+        return Err(error.note("it holds zero bytes, so it is no linker script").into());
+    }
+    bytes.drain(..bytes.len() - crate::cli::text::without_bom(&bytes).len());
+    let ascii = bytes.iter().map(|&byte| match byte {
+        b'@' | b'\'' | b'`' => STRAY as u8,
+        b'\t'..=b'\r' | b' '..=b'~' => byte,
+        // DOS editors end a file with Ctrl-Z.
+        0x1a => b' ',
+        _ => STRAY as u8,
+    });
+    let ascii = String::from_utf8(ascii.collect()).expect("every byte is ASCII");
+    Ok((bytes, ascii))
+}
