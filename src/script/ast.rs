@@ -151,6 +151,7 @@ pub enum BinaryOp {
     Equal,
     NotEqual,
     BitAnd,
+    BitXor,
     BitOr,
     And,
     Or,
