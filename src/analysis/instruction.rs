@@ -30,7 +30,8 @@ impl Register {
     pub const SP: Self = Self(31);
     /// Reads as zero and ignores writes.
     pub const ZERO: Self = Self(32);
-    /// Only ever among the [`Registers`] of a load or store.
+    /// Among the [`Registers`] of a load or store, and otherwise only in the effect of a
+    /// [`Flow::JumpComputed`].
     pub const PC: Self = Self(33);
 
     /// The register that a four-bit field of a Thumb or A32 instruction names.
@@ -79,8 +80,8 @@ pub enum Flow {
     ExceptionReturn,
     /// Always faults: `udf`, `brk`.
     Trap,
-    /// `bkpt` or `hlt`, which come back for semihosting but also serve as traps.
-    Breakpoint,
+    /// A request to a handler or debugger, which need not come back: `svc`, `smc`, `bkpt`, `hlt`.
+    Service,
     /// The bytes are no instruction that the decoder knows.
     Unknown,
 }
@@ -142,7 +143,7 @@ pub enum Operand {
     Register(Scaled),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Operation {
     Add,
     Subtract,

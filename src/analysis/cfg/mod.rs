@@ -1,7 +1,18 @@
 //! The control-flow graph of every function, and through their calls the call graph.
 
+mod bound;
+mod build;
+mod indirect;
+mod listing;
+mod noreturn;
+mod value;
+
 use std::ops::Range;
 
+use rayon::prelude::*;
+
+use super::annotations::Annotations;
+use super::decode::decode_range;
 use super::image::{FunctionId, Image};
 use super::instruction::Instruction;
 
@@ -51,7 +62,18 @@ pub struct Block {
     pub falls_into: Option<Target>,
     /// Whether the function's entry leads here. Exception handlers and padding are not reached.
     pub reachable: bool,
+    /// Whether the exit may be passed over.
+    pub conditional: bool,
+    /// Whether the exit's instruction takes its target from a register or from memory.
+    pub indirect: bool,
     successors: Range<u32>,
+}
+
+impl Block {
+    /// The index of its last instruction.
+    pub fn last(&self) -> usize {
+        self.instructions.end as usize - 1
+    }
 }
 
 /// The blocks of one function in order of address. The first is the entry.
@@ -59,6 +81,8 @@ pub struct Block {
 pub struct Cfg {
     pub blocks: Vec<Block>,
     edges: Vec<u32>,
+    /// By block, in order.
+    further: Vec<(u32, Target)>,
 }
 
 impl Cfg {
@@ -68,6 +92,13 @@ impl Cfg {
         &self.edges[block.successors.start as usize..block.successors.end as usize]
     }
 
+    /// Where else block `index` leads outside the function: the targets that an annotation gives an
+    /// indirect branch, or the libgcc helper that a Thumb-1 `switch` calls to read its table.
+    pub fn further_targets(&self, index: usize) -> impl Iterator<Item = Target> {
+        let rest = &self.further[self.further.partition_point(|it| (it.0 as usize) < index)..];
+        rest.iter().take_while(move |it| it.0 as usize == index).map(|it| it.1)
+    }
+
     /// The index of the block that holds `address`.
     pub fn block_at(&self, address: u64) -> Option<usize> {
         let index = self.blocks.partition_point(|it| it.range.start <= address).checked_sub(1)?;
@@ -75,17 +106,53 @@ impl Cfg {
     }
 }
 
+/// Whether a call to a function comes back.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Returns {
+    Never,
+    /// Only by way of something that cannot be followed, such as a jump to a function pointer.
+    Perhaps,
+    Yes,
+}
+
 /// The graphs of all functions. Instructions are not kept, since a kernel has millions.
 pub struct Program<'a> {
     pub image: &'a Image<'a>,
+    pub annotations: Annotations,
     graphs: Vec<Cfg>,
-    returns: Vec<bool>,
+    returns: Vec<Returns>,
 }
+
+/// With less code than this, starting threads costs more than it saves.
+const PARALLEL_BYTES: u64 = 1 << 20;
 
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Self {
-        let count = image.functions.len();
-        Self { image, graphs: vec![Cfg::default(); count], returns: vec![true; count] }
+        Self::observed(image, |_, _, _| None::<()>).0
+    }
+
+    /// Builds the graphs, and collects what `observe` makes of each function while its instructions
+    /// are at hand. The graph that it sees still lets every call return.
+    pub fn observed<T: Send>(
+        image: &'a Image<'a>,
+        observe: impl Fn(FunctionId, &[Instruction], &Cfg) -> Option<T> + Sync,
+    ) -> (Self, Vec<T>) {
+        let annotations = Annotations::read(image);
+        let build = |scratch: &mut build::Scratch, index: u32| {
+            let cfg = build::build(image, &annotations, FunctionId(index), scratch);
+            let seen = observe(FunctionId(index), scratch.instructions(), &cfg);
+            (cfg, seen)
+        };
+        let indices = 0..image.functions.len() as u32;
+        let size: u64 = image.functions.iter().map(|it| it.range.end - it.range.start).sum();
+        let (mut graphs, seen): (Vec<Cfg>, Vec<Option<T>>) = if size < PARALLEL_BYTES {
+            let mut scratch = build::Scratch::default();
+            indices.map(|index| build(&mut scratch, index)).unzip()
+        } else {
+            indices.into_par_iter().map_init(build::Scratch::default, build).unzip()
+        };
+        let returns = noreturn::settle(image, &annotations, &mut graphs);
+        (Self { image, annotations, graphs, returns }, seen.into_iter().flatten().collect())
     }
 
     pub fn cfg(&self, function: FunctionId) -> &Cfg {
@@ -93,12 +160,24 @@ impl<'a> Program<'a> {
     }
 
     /// Decodes a function afresh, in order of address.
-    pub fn instructions(&self, _function: FunctionId) -> Vec<Instruction> {
-        Vec::new()
+    pub fn instructions(&self, function: FunctionId) -> Vec<Instruction> {
+        let mut instructions = Vec::new();
+        decode_range(self.image, self.image.function(function).range.clone(), &mut instructions);
+        instructions
     }
 
-    /// Whether a call to the function may come back.
-    pub fn returns(&self, function: FunctionId) -> bool {
+    pub fn returns(&self, function: FunctionId) -> Returns {
         self.returns[function.index()]
+    }
+}
+
+impl Target {
+    fn new(image: &Image<'_>, address: u64) -> Self {
+        Self { address, function: image.function_at(address) }
+    }
+
+    /// The function, if this is its start.
+    pub fn entry(self, image: &Image<'_>) -> Option<FunctionId> {
+        self.function.filter(|&function| image.function(function).range.start == self.address)
     }
 }

@@ -12,7 +12,6 @@ pub use debug::{DwarfReader, SourceLine, SourceLines};
 pub use functions::{Function, FunctionId};
 
 use super::instruction::Isa;
-use crate::base::HashMap;
 use crate::base::format::{ByteOrder, Format};
 
 /// A section header and its contents.
@@ -119,7 +118,8 @@ pub struct Image<'a> {
     pub functions: Vec<Function<'a>>,
     /// The indices of the sections that take memory, in order of address.
     by_address: Vec<u32>,
-    by_name: OnceLock<HashMap<&'a [u8], u32>>,
+    /// The indices of the symbols, in order of name.
+    by_name: OnceLock<Vec<u32>>,
 }
 
 impl<'a> Image<'a> {
@@ -187,12 +187,14 @@ impl<'a> Image<'a> {
 
     /// The symbol of that name, a global one for preference.
     pub fn symbol_named(&self, name: &[u8]) -> Option<&Symbol<'a>> {
+        let symbol = |&index: &u32| &self.symbols[index as usize];
         let by_name = self.by_name.get_or_init(|| {
-            let with =
-                |global| self.symbols.iter().zip(0..).filter(move |it| it.0.global == global);
-            with(false).chain(with(true)).map(|(symbol, index)| (symbol.name, index)).collect()
+            let mut indices: Vec<u32> = (0..self.symbols.len() as u32).collect();
+            indices.sort_by_key(|index| (symbol(index).name, !symbol(index).global));
+            indices
         });
-        by_name.get(name).map(|&index| &self.symbols[index as usize])
+        let first = by_name.partition_point(|index| symbol(index).name < name);
+        by_name.get(first).map(symbol).filter(|symbol| symbol.name == name)
     }
 
     pub fn function(&self, id: FunctionId) -> &Function<'a> {

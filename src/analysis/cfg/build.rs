@@ -1,0 +1,246 @@
+//! Cuts one function into blocks and joins them.
+
+use std::cell::Cell;
+
+use super::indirect::Resolution;
+use super::listing::{Listing, index_of, runs_on};
+use super::{Block, Cfg, Exit, Target};
+use crate::analysis::annotations::Annotations;
+use crate::analysis::decode::decode_range;
+use crate::analysis::image::{FunctionId, Image};
+use crate::analysis::instruction::{Effect, Flow, Instruction, Isa, Register};
+
+/// Buffers that one function after another reuses.
+#[derive(Default)]
+pub struct Scratch {
+    instructions: Vec<Instruction>,
+    /// Direct jumps, as `(target, source)`.
+    jumps: Vec<(u32, u32)>,
+    /// Every edge that is not a fall-through, as `(source, target)`, in order of source.
+    edges: Vec<(u32, u32)>,
+    /// The instructions that transfer control, in order.
+    exits: Vec<(u32, Exit)>,
+    /// For each instruction, first whether it starts a block and then which.
+    blocks: Vec<u32>,
+}
+
+impl Scratch {
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+}
+
+/// Thumb-1's `b` reaches 2 KiB, so in a larger function compilers jump with `bl`.
+const FAR_JUMP_FUNCTION_SIZE: u64 = 2000;
+
+pub fn build(
+    image: &Image<'_>,
+    annotations: &Annotations,
+    id: FunctionId,
+    scratch: &mut Scratch,
+) -> Cfg {
+    let range = image.function(id).range.clone();
+    scratch.instructions.clear();
+    scratch.jumps.clear();
+    scratch.edges.clear();
+    scratch.exits.clear();
+    decode_range(image, range.clone(), &mut scratch.instructions);
+    let Scratch { instructions, jumps, edges, exits, blocks } = scratch;
+    blocks.clear();
+    blocks.resize(instructions.len() + 1, 0);
+
+    let inside =
+        |address| range.contains(&address).then(|| index_of(instructions, address)).flatten();
+    let mut next_address = None;
+    for (index, instruction) in (0u32..).zip(instructions.iter()) {
+        blocks[index as usize] |= u32::from(next_address != Some(instruction.address));
+        next_address = Some(instruction.end());
+        let exit = match instruction.flow {
+            Flow::Next | Flow::Service => continue,
+            Flow::Jump(address) | Flow::Call(address) => {
+                let is_call = matches!(instruction.flow, Flow::Call(_));
+                let is_far_jump = instruction.isa == Isa::Thumb
+                    && range.end - range.start >= FAR_JUMP_FUNCTION_SIZE
+                    && address != range.start;
+                match inside(address) {
+                    Some(target) if !is_call || is_far_jump => {
+                        jumps.push((target as u32, index));
+                        edges.push((index, target as u32));
+                        Exit::Jump
+                    }
+                    // A subroutine within a function, as libgcc has.
+                    Some(target) => {
+                        blocks[target] = 1;
+                        Exit::Call(Target { address, function: Some(id) })
+                    }
+                    None if is_call => Exit::Call(Target::new(image, address)),
+                    None => Exit::TailCall(Target::new(image, address)),
+                }
+            }
+            Flow::CallTo(_) => Exit::IndirectCall,
+            Flow::JumpTo(_) | Flow::JumpComputed | Flow::JumpTable => Exit::Unresolved,
+            Flow::Return | Flow::ExceptionReturn => Exit::Return,
+            Flow::Trap => Exit::Trap,
+            Flow::Unknown => Exit::Unknown,
+        };
+        exits.push((index, exit));
+        next_address = None;
+    }
+    jumps.sort_unstable();
+
+    let listing = Listing { image, instructions, jumps, budget: Cell::new(0) };
+    let mut refiner = Refiner { listing, annotations, edges, further: Vec::new() };
+    for (index, exit) in exits.iter_mut() {
+        *exit = refiner.refine(*index as usize, *exit);
+    }
+    let further = refiner.further;
+    edges.sort_unstable();
+    edges.dedup();
+    connect(image, scratch, further)
+}
+
+/// Looks closer at the exits whose instruction alone does not say where they go.
+struct Refiner<'a> {
+    listing: Listing<'a>,
+    annotations: &'a Annotations,
+    edges: &'a mut Vec<(u32, u32)>,
+    /// By instruction.
+    further: Vec<(u32, Target)>,
+}
+
+impl Refiner<'_> {
+    fn refine(&mut self, index: usize, exit: Exit) -> Exit {
+        let Listing { image, instructions, .. } = self.listing;
+        let instruction = &instructions[index];
+        let annotated = || self.annotations.jump_tables.get(&instruction.address);
+        match (exit, instruction.flow) {
+            (Exit::Call(target), _) if instruction.isa == Isa::Thumb => {
+                let table_follows = instructions.get(index + 1).is_none_or(|next| {
+                    next.address != instruction.end() || next.effect == Effect::Nothing
+                });
+                let helper = target.function.filter(|_| table_follows);
+                let Some(table) = helper.and_then(|it| self.listing.helper_table(index, it)) else {
+                    return exit;
+                };
+                self.further.push((index as u32, target));
+                self.apply(index, table)
+            }
+            (Exit::Unresolved | Exit::IndirectCall, _) if let Some(targets) = annotated() => {
+                for &address in targets {
+                    match index_of(instructions, address).filter(|_| exit == Exit::Unresolved) {
+                        Some(target) => self.edges.push((index as u32, target as u32)),
+                        None => self.further.push((index as u32, Target::new(image, address))),
+                    }
+                }
+                if exit == Exit::Unresolved { Exit::Table } else { exit }
+            }
+            (Exit::IndirectCall, Flow::CallTo(Some(register))) => self
+                .listing
+                .called_constant(index, register)
+                .map_or(exit, |it| Exit::Call(self.target(it))),
+            (Exit::Unresolved, _) => {
+                // Before `blx` there was `mov lr, pc`.
+                let link = Effect::Constant { to: Register::LR, value: instruction.end() };
+                let is_call =
+                    index.checked_sub(1).is_some_and(|it| instructions[it].effect == link);
+                match self.listing.resolve(index) {
+                    Resolution::Constant(address) if is_call => Exit::Call(self.target(address)),
+                    _ if is_call => Exit::IndirectCall,
+                    resolution => self.apply(index, resolution),
+                }
+            }
+            (Exit::Return, _) if instruction.length == 2 => self
+                .listing
+                .popped_constant(index)
+                .map_or(exit, |it| Exit::TailCall(self.target(it))),
+            _ => exit,
+        }
+    }
+
+    /// A null pointer, as to an undefined weak function, is no function even if code lies at 0.
+    fn target(&self, pointer: u64) -> Target {
+        match pointer {
+            0 => Target { address: 0, function: None },
+            _ => Target::new(self.listing.image, pointer & !1),
+        }
+    }
+
+    fn apply(&mut self, index: usize, resolution: Resolution) -> Exit {
+        match resolution {
+            Resolution::Constant(pointer) => {
+                match index_of(self.listing.instructions, pointer & !1) {
+                    Some(target) => self.apply(index, Resolution::Table(vec![target as u32])),
+                    None => Exit::TailCall(self.target(pointer)),
+                }
+            }
+            Resolution::Table(targets) => {
+                self.edges.extend(targets.into_iter().map(|target| (index as u32, target)));
+                Exit::Table
+            }
+            Resolution::Return => Exit::Return,
+            Resolution::Pointer => Exit::IndirectTailCall,
+            Resolution::Unknown => Exit::Unresolved,
+        }
+    }
+}
+
+fn connect(image: &Image<'_>, scratch: &mut Scratch, mut further: Vec<(u32, Target)>) -> Cfg {
+    let Scratch { instructions, edges, exits, blocks: numbers, .. } = scratch;
+    for &(_, target) in edges.iter() {
+        numbers[target as usize] = 1;
+    }
+    numbers[instructions.len()] = 1;
+    let mut count = 0;
+    for number in numbers.iter_mut() {
+        count += *number;
+        *number = count - 1;
+    }
+    for (source, _) in &mut further {
+        *source = numbers[*source as usize];
+    }
+
+    let count = count as usize - 1;
+    let mut cfg = Cfg {
+        blocks: Vec::with_capacity(count),
+        edges: Vec::with_capacity(count + edges.len()),
+        further,
+    };
+    let (mut exits, mut edges) = (exits.iter().peekable(), edges.iter().peekable());
+    let mut first = 0;
+    for (index, last) in (0u32..).zip(instructions.iter()) {
+        let following = numbers[index as usize + 1];
+        if following == numbers[index as usize] {
+            continue;
+        }
+        let exit = exits.next_if(|exit| exit.0 == index).map_or(Exit::Plain, |exit| exit.1);
+        let first_edge = cfg.edges.len() as u32;
+        while let Some(&(_, target)) = edges.next_if(|edge| edge.0 == index) {
+            cfg.edges.push(numbers[target as usize]);
+        }
+        let goes_on = match exit {
+            Exit::Call(_) | Exit::IndirectCall => true,
+            Exit::Jump | Exit::Table | Exit::Unresolved => last.is_conditional(),
+            _ => runs_on(last),
+        };
+        let adjoins =
+            instructions.get(index as usize + 1).is_some_and(|next| next.address == last.end());
+        if goes_on && adjoins {
+            cfg.edges.push(following);
+        }
+        cfg.blocks.push(Block {
+            range: instructions[first as usize].address..last.end(),
+            instructions: first..index + 1,
+            exit,
+            falls_into: (goes_on && !adjoins).then(|| Target::new(image, last.end())),
+            reachable: false,
+            conditional: last.is_conditional(),
+            indirect: matches!(
+                last.flow,
+                Flow::JumpTo(_) | Flow::CallTo(_) | Flow::JumpComputed | Flow::JumpTable
+            ),
+            successors: first_edge..cfg.edges.len() as u32,
+        });
+        first = index + 1;
+    }
+    cfg
+}

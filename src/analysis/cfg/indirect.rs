@@ -1,0 +1,185 @@
+//! Decides where an indirect branch goes.
+
+use super::listing::{Listing, Step, index_of};
+use super::value::{Entry, Place, Value, Variable, widen};
+use crate::analysis::image::FunctionId;
+use crate::analysis::instruction::{Access, Base, Effect, Flow, Register, Registers};
+
+pub enum Resolution {
+    /// One address, with any Thumb or C64 bit.
+    Constant(u64),
+    /// Indices of instructions of this function.
+    Table(Vec<u32>),
+    Return,
+    /// A function pointer, jumped to with the frame gone.
+    Pointer,
+    Unknown,
+}
+
+/// How many instructions a question may visit. A table's address may be set up before a long loop.
+const JUMP_BUDGET: u32 = 20_000;
+const CALL_BUDGET: u32 = 200;
+/// More entries than any compiler's table has.
+const MAXIMUM_ENTRIES: u64 = 1 << 16;
+
+impl Listing<'_> {
+    /// The constant that the call at `index` goes to.
+    pub fn called_constant(&self, index: usize, register: Register) -> Option<u64> {
+        self.budget.set(CALL_BUDGET);
+        let value = self.value(register, index, 0);
+        value.variable.is_none().then_some(value.constant)
+    }
+
+    /// The constant that a `pop {pc}` takes from a slot written just before, as Armv6-M veneers do.
+    pub fn popped_constant(&self, index: usize) -> Option<u64> {
+        let before = index.checked_sub(1)?;
+        let (Effect::Memory(store), Effect::Memory(pop)) =
+            (self.instructions[before].effect, self.instructions[index].effect)
+        else {
+            return None;
+        };
+        let Access { load: false, registers: Registers::One(register), .. } = store else {
+            return None;
+        };
+        let slot = (Base::Register(Register::SP), i32::from(pop.bytes) - 4, None);
+        ((store.base, store.offset, store.index) == slot)
+            .then(|| self.called_constant(before, register))?
+    }
+
+    /// Resolves the jump at `index`.
+    pub fn resolve(&self, index: usize) -> Resolution {
+        self.budget.set(JUMP_BUDGET);
+        let instruction = &self.instructions[index];
+        let value = match (instruction.flow, instruction.effect) {
+            (Flow::JumpTo(register), _) => Some(self.value(register, index, 0)),
+            (Flow::JumpTable, Effect::Memory(access)) => {
+                let entry = self.load(access, index, 0);
+                entry.map(|entry| Value {
+                    constant: entry.constant * 2 + instruction.end(),
+                    shift: 1,
+                    ..entry
+                })
+            }
+            _ => self.result(index, Register::PC, 0),
+        };
+        self.budget.set(JUMP_BUDGET);
+        let plain = |value: Value| value.constant == 0 && value.shift == 0;
+        let may_be_pointer = match value {
+            Some(Value { constant, variable: None, .. }) => return Resolution::Constant(constant),
+            Some(value) if plain(value) && value.variable == Some(Variable::ReturnAddress) => {
+                return Resolution::Return;
+            }
+            Some(value) => match self.table(value, index) {
+                Some(targets) => return Resolution::Table(targets),
+                None => plain(value) && !self.is_sum(index),
+            },
+            None => {
+                instruction.flow == Flow::JumpComputed
+                    && !matches!(instruction.effect, Effect::Binary { .. })
+            }
+        };
+        if may_be_pointer && self.frame_is_gone(index) {
+            Resolution::Pointer
+        } else {
+            Resolution::Unknown
+        }
+    }
+
+    /// Whether a jump's register was last set by adding two registers, as no pointer is.
+    fn is_sum(&self, jump: usize) -> bool {
+        use crate::analysis::instruction::{Operand, Operation};
+        let Flow::JumpTo(register) = self.instructions[jump].flow else { return false };
+        let mut recent = self.instructions[..jump].iter().rev().take(8);
+        let definition = recent.find(|instruction| instruction.writes & register.bit() != 0);
+        definition.is_some_and(|it| {
+            matches!(
+                it.effect,
+                Effect::Binary {
+                    operation: Operation::Add | Operation::Subtract,
+                    right: Operand::Register(_),
+                    ..
+                }
+            )
+        })
+    }
+
+    /// Whether the last change to the stack pointer, if there was any, gave stack back.
+    fn frame_is_gone(&self, jump: usize) -> bool {
+        let walk = self.walk_back(jump, |index| match self.instructions[index].stack_change() {
+            Some(0) => Step::Continue,
+            Some(..0) => Step::Fail,
+            Some(_) | None => Step::Stop,
+        });
+        walk.is_some()
+    }
+
+    /// Resolves a call of one of libgcc's Thumb-1 `switch` helpers, whose table follows the call.
+    pub fn helper_table(&self, index: usize, helper: FunctionId) -> Option<Resolution> {
+        // The name may be that of a veneer to the helper.
+        const PREFIX: &[u8] = b"__gnu_thumb1_case_";
+        let name = self.image.function(helper).name?;
+        let (size, signed) = match &name[memchr::memmem::find(name, PREFIX)? + PREFIX.len()..] {
+            [sign, b'q', ..] => (1, *sign == b's'),
+            [sign, b'h', ..] => (2, *sign == b's'),
+            _ => (4, true),
+        };
+        let address = self.instructions[index].end().next_multiple_of(size.into());
+        let place = Place { register: Register(0), before: index };
+        let entry = Entry { address, index: place, stride: size / 2, size, signed };
+        let value = Value {
+            constant: address,
+            variable: Some(Variable::Entry(entry)),
+            shift: (size != 4).into(),
+        };
+        self.budget.set(JUMP_BUDGET);
+        Some(self.table(value, index).map_or(Resolution::Unknown, Resolution::Table))
+    }
+
+    /// The instructions that `value` can select, if they are all in this function.
+    fn table(&self, value: Value, jump: usize) -> Option<Vec<u32>> {
+        let mask = self.image.format.address_mask() & !1;
+        let target = |variable: u64| {
+            let address = value.constant.wrapping_add(variable << value.shift) & mask;
+            index_of(self.instructions, address).map(|index| index as u32)
+        };
+        let bound = |index| self.bound(index, jump).filter(|&count| count <= MAXIMUM_ENTRIES);
+        let targets: Vec<u32> = match value.variable? {
+            Variable::ReturnAddress => return None,
+            // A jump into a row of branches.
+            Variable::Unknown(index) => (0..bound(index)?).map(target).collect::<Option<_>>()?,
+            Variable::Entry(entry) => {
+                let select = |number: u64| {
+                    let address = entry.address.wrapping_add(number << entry.stride);
+                    target(widen(self.image.read(address, entry.size)?, entry.size, entry.signed))
+                };
+                let room = self.room(entry);
+                let guarded = bound(entry.index).map(|count| count.min(room.unwrap_or(count)));
+                match guarded.and_then(|count| (0..count).map(select).collect()) {
+                    Some(targets) => targets,
+                    // Whole addresses end a table by themselves; small offsets all look valid.
+                    None if entry.size >= 4 => {
+                        (0..room.unwrap_or(MAXIMUM_ENTRIES)).map_while(select).collect()
+                    }
+                    None => (0..room?).map_while(select).collect(),
+                }
+            }
+        };
+        Some(targets).filter(|targets| !targets.is_empty())
+    }
+
+    /// How many entries fit before the end of the data that holds a table, where that is marked.
+    fn room(&self, entry: Entry) -> Option<u64> {
+        let is_inline = self.image.function_at(entry.address).is_some();
+        let end = match self.image.object_at(entry.address) {
+            Some(object) => object.address.saturating_add(object.size),
+            None => {
+                self.image
+                    .span_at(entry.address)
+                    .filter(|it| is_inline && it.isa.is_none())?
+                    .range
+                    .end
+            }
+        };
+        Some((end - entry.address).div_ceil(1 << entry.stride).min(MAXIMUM_ENTRIES))
+    }
+}

@@ -1,0 +1,95 @@
+//! The instructions of one function, and walks backwards through them. What an indirect branch
+//! jumps to must be known before there can be blocks, so this works on single instructions.
+
+use std::cell::Cell;
+
+use crate::analysis::image::Image;
+use crate::analysis::instruction::{Flow, Instruction, Register};
+
+pub struct Listing<'a> {
+    pub image: &'a Image<'a>,
+    pub instructions: &'a [Instruction],
+    /// The direct jumps as `(target, source)` indices, sorted.
+    pub jumps: &'a [(u32, u32)],
+    /// How many more instructions the present question may visit, which keeps the whole linear.
+    pub budget: Cell<u32>,
+}
+
+/// An instruction that may run just before another.
+#[derive(Clone, Copy)]
+pub struct Predecessor {
+    pub index: usize,
+    /// Whether it gets there by jumping.
+    pub taken: bool,
+}
+
+/// What a walk does at an instruction.
+pub enum Step {
+    Continue,
+    /// This path is answered.
+    Stop,
+    /// The whole question has no answer.
+    Fail,
+}
+
+pub fn index_of(instructions: &[Instruction], address: u64) -> Option<usize> {
+    instructions.binary_search_by_key(&address, |instruction| instruction.address).ok()
+}
+
+/// Whether control may run on from an instruction, if every call returns.
+pub fn runs_on(instruction: &Instruction) -> bool {
+    instruction.is_conditional()
+        || matches!(instruction.flow, Flow::Next | Flow::Service | Flow::Call(_) | Flow::CallTo(_))
+}
+
+/// Whether an instruction may change `register`. Of what a callee may change only its results
+/// count: compilers rely on the rest only where they know that it is kept.
+pub fn defines(instruction: &Instruction, register: Register) -> bool {
+    instruction.writes & register.bit() != 0
+        || register.0 < 2 && matches!(instruction.flow, Flow::Call(_) | Flow::CallTo(_))
+}
+
+impl Listing<'_> {
+    pub fn spend(&self) -> Option<()> {
+        self.budget.get().checked_sub(1).map(|left| self.budget.set(left))
+    }
+
+    pub fn predecessors(&self, index: usize) -> impl Iterator<Item = Predecessor> {
+        let above = index.checked_sub(1).filter(|&above| {
+            let instruction = &self.instructions[above];
+            runs_on(instruction) && instruction.end() == self.instructions[index].address
+        });
+        let rest = &self.jumps[self.jumps.partition_point(|jump| (jump.0 as usize) < index)..];
+        let jumps = rest.iter().take_while(move |jump| jump.0 as usize == index);
+        let above = above.map(|index| Predecessor { index, taken: false });
+        above
+            .into_iter()
+            .chain(jumps.map(|jump| Predecessor { index: jump.1 as usize, taken: true }))
+    }
+
+    /// Shows `visit` the instructions that may run before the one at `from`, and says whether some
+    /// path led back to the function's entry. A path from nowhere, as from a case of a table that is
+    /// not yet resolved, says nothing.
+    pub fn walk_back(&self, from: usize, mut visit: impl FnMut(usize) -> Step) -> Option<bool> {
+        let mut pending = Vec::new();
+        let mut joins = crate::base::HashSet::default();
+        let (mut next, mut reached_entry) = (Some(from), false);
+        while let Some(index) = next.take().or_else(|| pending.pop()) {
+            reached_entry |= index == 0;
+            for predecessor in self.predecessors(index) {
+                self.spend()?;
+                // Only a jump is the predecessor of two instructions, so only there can paths meet.
+                let forks = matches!(self.instructions[predecessor.index].flow, Flow::Jump(_));
+                if forks && !joins.insert(predecessor.index) {
+                    continue;
+                }
+                match visit(predecessor.index) {
+                    Step::Continue => pending.extend(next.replace(predecessor.index)),
+                    Step::Stop => {}
+                    Step::Fail => return None,
+                }
+            }
+        }
+        Some(reached_entry)
+    }
+}

@@ -1,0 +1,190 @@
+//! Finds the functions that never return, and with that the blocks that can be reached.
+//!
+//! No function is taken to return until a path to a return is found. A path waits at each call until
+//! the callee is known to return, so every block is visited once however calls are nested.
+
+use super::{Cfg, Exit, Returns, Target};
+use crate::analysis::annotations::Annotations;
+use crate::analysis::image::{FunctionId, Image};
+
+/// Whether a language or ABI defines a function not to return. Some of these end in what looks like
+/// a return, to another frame; a board's `_exit` or `abort` may be an empty stub.
+fn is_defined_not_to_return(name: &[u8]) -> bool {
+    matches!(
+        name,
+        b"abort"
+            | b"exit"
+            | b"_exit"
+            | b"_Exit"
+            | b"quick_exit"
+            | b"longjmp"
+            | b"_longjmp"
+            | b"siglongjmp"
+            | b"__longjmp"
+            | b"____longjmp_chk"
+            | b"__assert_func"
+            | b"__assert_fail"
+            | b"__stack_chk_fail"
+            | b"__chk_fail"
+            | b"__cxa_throw"
+            | b"__cxa_rethrow"
+            | b"__cxa_end_cleanup"
+            | b"__cxa_call_unexpected"
+            | b"_Unwind_Resume"
+            | b"___Unwind_Resume"
+            | b"__gnu_Unwind_Resume"
+            | b"__restore_core_regs"
+            | b"restore_core_regs"
+            | b"_ZSt9terminatev"
+    )
+}
+
+/// What waits for a function to be found to return.
+#[derive(Clone, Copy)]
+enum Waiter {
+    /// The block that calls it.
+    Call(FunctionId, u32),
+    /// A function that ends by going to it.
+    Tail(FunctionId),
+}
+
+struct Search<'a> {
+    image: &'a Image<'a>,
+    annotations: &'a Annotations,
+    returns: Vec<Returns>,
+    declared: Vec<bool>,
+    /// For each function, the head of a list in `waiters`.
+    heads: Vec<Option<u32>>,
+    waiters: Vec<(Waiter, Option<u32>)>,
+    pending: Vec<(FunctionId, u32)>,
+    woken: Vec<FunctionId>,
+}
+
+/// Marks reachable blocks, and cuts the edges after calls that do not return.
+pub fn settle(image: &Image<'_>, annotations: &Annotations, graphs: &mut [Cfg]) -> Vec<Returns> {
+    let mut declared = vec![false; graphs.len()];
+    let named = image.symbols.iter().filter(|it| it.global && is_defined_not_to_return(it.name));
+    for address in named.map(|symbol| symbol.address).chain(annotations.noreturn.iter().copied()) {
+        if let Some(function) = Target::new(image, address).entry(image) {
+            declared[function.index()] = true;
+        }
+    }
+    let mut search = Search {
+        image,
+        annotations,
+        returns: vec![Returns::Never; graphs.len()],
+        declared,
+        heads: vec![None; graphs.len()],
+        waiters: Vec::new(),
+        pending: Vec::new(),
+        woken: Vec::new(),
+    };
+    for function in image.function_ids() {
+        search.pending.push((function, 0));
+        search.run(graphs);
+    }
+    for block in graphs.iter_mut().flat_map(|cfg| &mut cfg.blocks) {
+        if let (Exit::Call(target), false) = (block.exit, block.conditional)
+            && search.comes_back(target) == Returns::Never
+        {
+            block.successors.end = block.successors.start;
+            block.falls_into = None;
+        }
+    }
+    search.returns
+}
+
+impl Search<'_> {
+    fn comes_back(&self, target: Target) -> Returns {
+        match target.entry(self.image) {
+            Some(function) => self.returns[function.index()],
+            None if self.annotations.noreturn.contains(&target.address) => Returns::Never,
+            None => Returns::Perhaps,
+        }
+    }
+
+    fn wait(&mut self, target: Target, waiter: Waiter) {
+        if let Some(function) = target.entry(self.image) {
+            let next = self.heads[function.index()].replace(self.waiters.len() as u32);
+            self.waiters.push((waiter, next));
+        }
+    }
+
+    fn raise(&mut self, function: FunctionId, returns: Returns) {
+        if returns > self.returns[function.index()] && !self.declared[function.index()] {
+            self.returns[function.index()] = returns;
+            self.woken.push(function);
+        }
+    }
+
+    fn leave(&mut self, function: FunctionId, target: Target) {
+        let returns = self.comes_back(target);
+        self.raise(function, returns);
+        if returns != Returns::Yes {
+            self.wait(target, Waiter::Tail(function));
+        }
+    }
+
+    fn run(&mut self, graphs: &mut [Cfg]) {
+        loop {
+            if let Some((function, index)) = self.pending.pop() {
+                self.visit(function, &mut graphs[function.index()], index);
+            } else if let Some(callee) = self.woken.pop() {
+                let mut link = self.heads[callee.index()];
+                while let Some((waiter, next)) = link.map(|at| self.waiters[at as usize]) {
+                    match waiter {
+                        Waiter::Call(caller, index) => {
+                            self.go_on(caller, &graphs[caller.index()], index)
+                        }
+                        Waiter::Tail(caller) => self.raise(caller, self.returns[callee.index()]),
+                    }
+                    link = next;
+                }
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn visit(&mut self, function: FunctionId, cfg: &mut Cfg, index: u32) {
+        let Some(block) = cfg.blocks.get_mut(index as usize).filter(|it| !it.reachable) else {
+            return;
+        };
+        block.reachable = true;
+        let (exit, conditional) = (block.exit, block.conditional);
+        match exit {
+            Exit::Return => self.raise(function, Returns::Yes),
+            Exit::IndirectTailCall | Exit::Unresolved | Exit::Unknown => {
+                self.raise(function, Returns::Perhaps)
+            }
+            Exit::TailCall(target) => self.leave(function, target),
+            Exit::Table if cfg.blocks[index as usize].indirect => {
+                cfg.further_targets(index as usize).for_each(|target| self.leave(function, target));
+            }
+            Exit::Call(target) => {
+                if target.function == Some(function) {
+                    self.pending
+                        .extend(cfg.block_at(target.address).map(|it| (function, it as u32)));
+                }
+                if !conditional && self.comes_back(target) == Returns::Never {
+                    return self.wait(target, Waiter::Call(function, index));
+                }
+            }
+            _ => {}
+        }
+        self.go_on(function, cfg, index);
+    }
+
+    fn go_on(&mut self, function: FunctionId, cfg: &Cfg, index: u32) {
+        let block = &cfg.blocks[index as usize];
+        let unseen = cfg.successors(block).iter().filter(|&&it| !cfg.blocks[it as usize].reachable);
+        self.pending.extend(unseen.map(|&successor| (function, successor)));
+        // Whoever ends a function with a call holds that it does not return.
+        let ends_with_call = matches!(block.exit, Exit::Call(_) | Exit::IndirectCall);
+        if let Some(next) = block.falls_into.filter(|next| next.entry(self.image).is_some())
+            && (self.image.function(function).continues || !ends_with_call)
+        {
+            self.leave(function, next);
+        }
+    }
+}
