@@ -1,1 +1,107 @@
-//! Worst-case stack use.
+//! The worst-case use of the stack, from the final bytes of an image.
+//!
+//! [`values`] follows the stack pointer through each function, `frame` turns that into a size and a
+//! depth for every call, and `graph` finds the deepest path from each root.
+
+mod analyse;
+mod depth;
+mod frame;
+mod graph;
+mod hints;
+mod names;
+mod pointers;
+mod report;
+mod roots;
+pub mod tool;
+pub mod values;
+
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use indicatif::ProgressBar;
+
+use crate::analysis::cfg::Program;
+use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
+use analyse::Analysis;
+pub use pointers::starts_function;
+use report::Root;
+
+/// More reasons than this bury a link's error message.
+const MOST_REASONS: usize = 10;
+
+pub fn command() -> Command {
+    let file =
+        |name| Arg::new(name).long(name).value_name("FILE").value_parser(value_parser!(PathBuf));
+    let root = Arg::new("root").long("root").value_name("NAME").action(ArgAction::Append);
+    tool::command("stack", "Find the worst-case stack use of an image")
+        .arg(root.help("Start at this function or wildcard, not at the entry point and handlers"))
+        .arg(file("hints").help("Read call targets, recursion depths and frame sizes from TOML"))
+        .arg(file("dot").help("Also write the call graph for Graphviz; `-' prints only the graph"))
+}
+
+/// Runs `tenon stack` and returns what it prints.
+pub fn run(matches: &ArgMatches) -> Result<String> {
+    let path = |name| matches.get_one::<PathBuf>(name).map(PathBuf::as_path);
+    let roots: Vec<&str> =
+        matches.get_many::<String>("root").into_iter().flatten().map(String::as_str).collect();
+    let report = tool::with_image(matches, |image, bar| {
+        Analysis::new(&Program::new(image), path("hints"), bar)?.report(&roots)
+    })?;
+    if let Some(dot) = path("dot") {
+        if dot == "-" {
+            return Ok(report.dot());
+        }
+        if let Err(error) = std::fs::write(dot, report.dot()) {
+            bail!("cannot write {}: {error}", dot.display());
+        }
+    }
+    Ok(if matches.get_flag("json") { tool::json(&report) } else { report.text() })
+}
+
+/// Reports each root of `--stack-limit` that may need more than its limit, or has no bound.
+pub fn check_limits(
+    program: &Program<'_>,
+    limits: &[(Vec<u8>, u64)],
+    hints: Option<&Path>,
+    diagnostics: &Diagnostics,
+) -> Result<()> {
+    let bar = ProgressBar::hidden();
+    let mut analysis = Analysis::new(program, hints, &bar)?;
+    for (name, limit) in limits {
+        diagnostics.extend(
+            analysis
+                .named_roots(&String::from_utf8_lossy(name))?
+                .iter()
+                .filter_map(|root| breach(root, *limit)),
+        );
+    }
+    diagnostics.check()
+}
+
+fn breach(root: &Root, limit: u64) -> Option<Diagnostic> {
+    let Root { name, bytes, .. } = root;
+    let mut error = Diagnostic::error(match bytes.checked_sub(limit) {
+        Some(excess @ 1..) => {
+            format!(
+                "stack of `{name}' needs {bytes} bytes, which exceeds its limit of {limit} by {excess}"
+            )
+        }
+        _ if root.bounded => return None,
+        _ => {
+            format!("stack of `{name}' is unbounded, so its limit of {limit} bytes may be exceeded")
+        }
+    });
+    error.notes.extend(root.path_table().lines().map(str::to_owned));
+    error.notes.extend(
+        root.unbounded.iter().take(MOST_REASONS).map(|reason| format!("unbounded: {reason}")),
+    );
+    if let Some(more @ 1..) = root.unbounded.len().checked_sub(MOST_REASONS) {
+        error.notes.push(format!("and {more} more, which `tenon stack' lists"));
+    }
+    if !root.bounded {
+        error.notes.push(
+            "state call targets, recursion depths and frame sizes in --stack-hints=FILE".into(),
+        );
+    }
+    Some(error)
+}

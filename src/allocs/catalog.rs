@@ -1,0 +1,165 @@
+//! Which functions allocate and what their arguments mean, from presets and TOML files.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::base::diag::{Result, bail};
+use crate::base::glob;
+use crate::stack::tool::read_toml;
+
+pub const PRESETS: [(&str, &str); 4] = [
+    ("linux", include_str!("presets/linux.toml")),
+    ("libc", include_str!("presets/libc.toml")),
+    ("freertos", include_str!("presets/freertos.toml")),
+    ("zephyr", include_str!("presets/zephyr.toml")),
+];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected an argument's position from 0, or its name")]
+pub enum Parameter {
+    Position(u8),
+    Name(String),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Allocator {
+    pub names: Vec<String>,
+    pub size: Option<Parameter>,
+    /// Multiplies `size`.
+    pub count: Option<Parameter>,
+    pub flags: Option<Parameter>,
+    pub cache: Option<Parameter>,
+    /// Where the pointer is stored, if it is not returned.
+    pub result: Option<Parameter>,
+    /// The name of the one heap that it uses.
+    pub heap: Option<String>,
+    /// The size classes that it uses.
+    pub classes: Option<String>,
+    /// The members of a static cache object that may hold its block size.
+    #[serde(default)]
+    pub size_member: Vec<String>,
+}
+
+/// A function that makes a cache.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Creator {
+    pub names: Vec<String>,
+    pub name: Option<Parameter>,
+    pub size: Option<Parameter>,
+    /// The object that it makes into a cache, if it does not return one.
+    pub cache: Option<Parameter>,
+    /// Where it stores the cache, if it does not return it.
+    pub result: Option<Parameter>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Classes {
+    pub sizes: Vec<u64>,
+    pub columns: Option<usize>,
+    /// The sizes that the smallest class may have; every class is a multiple of it.
+    #[serde(default)]
+    pub smallest: Vec<u64>,
+    /// Whether 1024 is written `1k`.
+    #[serde(default)]
+    pub abbreviate: bool,
+    pub beyond: Option<String>,
+    /// The array of caches by kind and class, and the enum that numbers its rows.
+    pub table: Option<String>,
+    #[serde(rename = "enum")]
+    pub rows: Option<String>,
+    pub kinds: Vec<Kind>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kind {
+    pub prefix: String,
+    pub row: Option<String>,
+    /// The flag that selects it; the default kind has none.
+    pub flag: Option<u64>,
+}
+
+#[derive(Default, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Catalog {
+    #[serde(rename = "allocator")]
+    pub allocators: Vec<Allocator>,
+    #[serde(rename = "creator")]
+    pub creators: Vec<Creator>,
+    pub classes: BTreeMap<String, Classes>,
+    /// Settles the smallest class where the image does not show it.
+    pub smallest_class: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Role<'a> {
+    Allocator(&'a Allocator),
+    Creator(&'a Creator),
+}
+
+impl Catalog {
+    /// Joins presets and files; with none, all the presets.
+    pub fn load(sources: &[&Path]) -> Result<Self> {
+        let all = PRESETS.map(|(name, _)| Path::new(name));
+        let mut catalog = Self::default();
+        for &source in if sources.is_empty() { &all[..] } else { sources } {
+            let part: Self = match PRESETS.iter().find(|&&(name, _)| source == name) {
+                Some((_, text)) => toml::from_str(text).expect("the presets are tested"),
+                None if source.exists() => read_toml(source)?,
+                None => {
+                    let presets = PRESETS.map(|(name, _)| name).join(", ");
+                    bail!("`{}' is neither a file nor a preset ({presets})", source.display())
+                }
+            };
+            catalog.allocators.extend(part.allocators);
+            catalog.creators.extend(part.creators);
+            catalog.classes.extend(part.classes);
+            catalog.smallest_class = part.smallest_class.or(catalog.smallest_class);
+        }
+        catalog.check()?;
+        Ok(catalog)
+    }
+
+    fn check(&self) -> Result<()> {
+        for allocator in &self.allocators {
+            let name = allocator.names.join(", ");
+            if let Some(classes) =
+                allocator.classes.as_ref().filter(|it| !self.classes.contains_key(*it))
+            {
+                bail!("allocator `{name}' uses [classes.{classes}], which is not defined");
+            }
+            if allocator.heap.is_some()
+                && (allocator.classes.is_some() || allocator.cache.is_some())
+            {
+                bail!("allocator `{name}' has a `heap', so it cannot have `classes' or a `cache'");
+            }
+        }
+        for (name, classes) in &self.classes {
+            if classes.kinds.last().is_none_or(|kind| kind.flag.is_some()) {
+                bail!(
+                    "the last of the kinds in [classes.{name}] must be the default, with no flag"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// What a function is. Later descriptions win, and a clone such as `f.constprop.0` is `f`.
+    pub fn role(&self, symbol: &[u8]) -> Option<Role<'_>> {
+        let symbol = source_name(symbol);
+        let covers =
+            |names: &[String]| names.iter().any(|name| glob::matches(name.as_bytes(), symbol));
+        let allocator = self.allocators.iter().rfind(|it| covers(&it.names)).map(Role::Allocator);
+        allocator.or_else(|| self.creators.iter().rfind(|it| covers(&it.names)).map(Role::Creator))
+    }
+}
+
+/// A symbol without the suffix that a compiler gives a specialised copy.
+pub fn source_name(symbol: &[u8]) -> &[u8] {
+    &symbol[..memchr::memchr(b'.', symbol).unwrap_or(symbol.len())]
+}

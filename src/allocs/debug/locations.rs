@@ -1,0 +1,136 @@
+//! Where a variable is at each address, for the simple places that a pointer or a size can be.
+
+use std::ops::Range;
+
+use gimli::{AttributeValue, Operation, RawLocListEntry};
+
+use super::{DebugInfo, Entry, Reader, number};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Place {
+    /// The value is that of a register plus an offset.
+    Register(u16, i64),
+    /// The variable is in memory, at an offset from a register.
+    Memory(u16, i64),
+    /// The variable is in memory, at an offset from the function's frame base.
+    Frame(i64),
+    /// As a frame base: the stack pointer at the function's entry.
+    EntryStack,
+    Constant(u64),
+}
+
+/// The addresses at which a variable is in a place; `None` for all of its scope.
+pub type Location = (Option<Range<u64>>, Place);
+
+/// DWARF numbers Morello's capability registers apart from the integer registers that they extend.
+const CAPABILITY_REGISTERS: Range<u16> = 198..230;
+
+fn core_register(register: gimli::Register) -> u16 {
+    let is_capability = CAPABILITY_REGISTERS.contains(&register.0);
+    if is_capability { register.0 - CAPABILITY_REGISTERS.start } else { register.0 }
+}
+
+impl<'a> DebugInfo<'a> {
+    pub(super) fn static_address(&self, unit: usize, entry: &Entry<'a>) -> Option<u64> {
+        let expression = entry.attr(gimli::DW_AT_location)?.exprloc_value()?;
+        let unit = &self.units[unit];
+        let mut operations = expression.operations(unit.encoding());
+        let address = match operations.next().ok()?? {
+            Operation::Address { address } => address,
+            Operation::AddressIndex { index } => self.dwarf.address(unit, index).ok()?,
+            _ => return None,
+        };
+        // Clang merges neighbouring globals and addresses each from the first.
+        let address = match operations.next().ok()? {
+            None => address,
+            Some(Operation::PlusConstant { value }) => address.wrapping_add(value),
+            Some(_) => return None,
+        };
+        // Linkers leave removed variables at 0.
+        (address != 0).then_some(address)
+    }
+
+    pub(super) fn locations(
+        &self,
+        unit: usize,
+        entry: &Entry<'a>,
+        name: gimli::DwAt,
+    ) -> Vec<Location> {
+        let everywhere = |place: Option<Place>| Vec::from_iter(place.map(|place| (None, place)));
+        match entry.attr_value(name) {
+            None => everywhere(number(entry, gimli::DW_AT_const_value).map(Place::Constant)),
+            Some(AttributeValue::Exprloc(expression)) => everywhere(self.place(unit, expression)),
+            Some(list) => self.location_list(unit, list).unwrap_or_default(),
+        }
+    }
+
+    /// gimli's own iterator drops empty ranges. GCC uses those for a value that lives between two
+    /// instructions, which is often all the life that an allocator's result has in one variable.
+    fn location_list(
+        &self,
+        unit_index: usize,
+        list: AttributeValue<Reader<'a>>,
+    ) -> Option<Vec<Location>> {
+        let unit = self.units[unit_index].unit_ref(self.dwarf);
+        let mut entries = unit.raw_locations(unit.attr_locations_offset(list).ok()??).ok()?;
+        let mut base = unit.low_pc;
+        let mut locations = Vec::new();
+        while let Some(entry) = entries.next().ok()? {
+            let (range, data) = match entry {
+                RawLocListEntry::BaseAddress { addr } => {
+                    base = addr;
+                    continue;
+                }
+                RawLocListEntry::BaseAddressx { addr } => {
+                    base = unit.address(addr).ok()?;
+                    continue;
+                }
+                RawLocListEntry::AddressOrOffsetPair { begin, end, data }
+                | RawLocListEntry::OffsetPair { begin, end, data } => {
+                    (base.wrapping_add(begin)..base.wrapping_add(end), data)
+                }
+                RawLocListEntry::StartxEndx { begin, end, data } => {
+                    (unit.address(begin).ok()?..unit.address(end).ok()?, data)
+                }
+                RawLocListEntry::StartxLength { begin, length, data } => {
+                    let begin = unit.address(begin).ok()?;
+                    (begin..begin.wrapping_add(length), data)
+                }
+                RawLocListEntry::StartEnd { begin, end, data } => (begin..end, data),
+                RawLocListEntry::StartLength { begin, length, data } => {
+                    (begin..begin.wrapping_add(length), data)
+                }
+                RawLocListEntry::DefaultLocation { .. } => continue,
+            };
+            locations.extend(self.place(unit_index, data).map(|place| (Some(range), place)));
+        }
+        Some(locations)
+    }
+
+    fn place(&self, unit: usize, expression: gimli::Expression<Reader<'a>>) -> Option<Place> {
+        let mut reader = expression.operations(self.units[unit].encoding());
+        let operations = [reader.next().ok()?, reader.next().ok()?, reader.next().ok()?];
+        // GCC appends DW_OP_GNU_uninit as a remark; it does not change the place.
+        let is_end = |next: &Option<_>| matches!(next, None | Some(Operation::Uninitialized));
+        Some(match operations {
+            [Some(only), next, None] if is_end(&next) => match only {
+                Operation::Register { register } => Place::Register(core_register(register), 0),
+                Operation::RegisterOffset { register, offset, .. } => {
+                    Place::Memory(core_register(register), offset)
+                }
+                Operation::FrameOffset { offset } => Place::Frame(offset),
+                Operation::CallFrameCFA => Place::EntryStack,
+                _ => return None,
+            },
+            [Some(value), Some(Operation::StackValue), None] => match value {
+                Operation::RegisterOffset { register, offset, .. } => {
+                    Place::Register(core_register(register), offset)
+                }
+                Operation::UnsignedConstant { value } => Place::Constant(value),
+                Operation::SignedConstant { value } => Place::Constant(value.cast_unsigned()),
+                _ => return None,
+            },
+            _ => return None,
+        })
+    }
+}

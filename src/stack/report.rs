@@ -1,0 +1,169 @@
+//! The answer as data, as tables and as a graph.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+use super::frame::{CallKind, Doubt};
+use super::tool::table;
+use crate::base::HashSet;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub version: u32,
+    pub roots: Vec<Root>,
+    /// For the default roots of a Cortex-M image that has handlers.
+    pub total: Option<Total>,
+    pub functions: Vec<Function>,
+}
+
+#[derive(Serialize)]
+pub struct Root {
+    pub name: String,
+    pub address: u64,
+    /// A bound if `bounded`, and otherwise the most that could be counted.
+    pub bytes: u64,
+    pub bounded: bool,
+    /// The part of `bytes` that the processor pushes.
+    pub exception_frame: u64,
+    pub path: Vec<String>,
+    pub frames: Vec<PathFrame>,
+    pub unbounded: Vec<Reason>,
+}
+
+#[derive(Serialize)]
+pub struct PathFrame {
+    pub function: String,
+    pub address: u64,
+    pub bytes: u64,
+    pub times: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize)]
+pub struct Reason {
+    pub kind: Doubt,
+    pub function: String,
+    pub address: u64,
+    pub source: Option<String>,
+    /// For recursion, all the functions that take part.
+    pub cycle: Vec<String>,
+}
+
+/// The main stack when handlers interrupt the program.
+#[derive(Serialize)]
+pub struct Total {
+    pub one_handler: u64,
+    pub all_nested: u64,
+    pub bounded: bool,
+}
+
+#[derive(Serialize)]
+pub struct Function {
+    pub name: String,
+    pub address: u64,
+    pub file: Option<String>,
+    pub frame: u64,
+    pub dynamic: bool,
+    pub calls: Vec<Callee>,
+}
+
+#[derive(Serialize)]
+pub struct Callee {
+    pub address: u64,
+    pub depth: u64,
+    pub kind: CallKind,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let what = match self.kind {
+            Doubt::Recursion => return write!(f, "recursion through {}", self.cycle.join(", ")),
+            Doubt::MissingCode => return write!(f, "{} is not in the image", self.function),
+            Doubt::Alloca => "alloca or another frame of variable size",
+            Doubt::IndirectCall => "unresolved indirect call",
+            Doubt::IndirectJump => "unresolved indirect jump",
+            Doubt::UnknownInstruction => "unknown instruction",
+        };
+        write!(f, "{what} in {} at {:#x}", self.function, self.address)?;
+        self.source.iter().try_for_each(|source| write!(f, " ({source})"))
+    }
+}
+
+impl Root {
+    /// The deepest path, a frame to a line, with the running total.
+    pub fn path_table(&self) -> String {
+        let hardware =
+            (self.exception_frame != 0).then_some(("(exception frame)", self.exception_frame, 1));
+        let frames =
+            self.frames.iter().map(|frame| (frame.function.as_str(), frame.bytes, frame.times));
+        let mut total = 0u64;
+        let rows = hardware.into_iter().chain(frames).map(|(name, bytes, times)| {
+            total = total.saturating_add(bytes.saturating_mul(times));
+            let bytes = if times == 1 { bytes.to_string() } else { format!("{times} x {bytes}") };
+            vec![bytes, total.to_string(), name.to_owned()]
+        });
+        table(&["frame", "total", "function"], &[0, 1], rows)
+    }
+}
+
+impl Report {
+    pub fn text(&self) -> String {
+        let verdict = |bounded| if bounded { "bounded" } else { "unbounded" };
+        let rows = self.roots.iter().map(|root| {
+            vec![root.name.clone(), root.bytes.to_string(), verdict(root.bounded).to_owned()]
+        });
+        let mut text = table(&["root", "bytes", ""], &[1], rows);
+        if let Some(Total { one_handler, all_nested, bounded }) = self.total {
+            let _ = writeln!(
+                text,
+                "\nOn one stack: {one_handler} bytes with the deepest handler, \
+                 {all_nested} if every vector nests ({})",
+                verdict(bounded)
+            );
+        }
+        for root in &self.roots {
+            let claim = if root.bounded { "at most" } else { "unbounded; counted" };
+            let _ = writeln!(text, "\n{}: {claim} {} bytes", root.name, root.bytes);
+            let reasons = root.unbounded.iter().map(|reason| format!("unbounded: {reason}"));
+            for line in root.path_table().lines().map(str::to_owned).chain(reasons) {
+                let _ = writeln!(text, "  {line}");
+            }
+        }
+        if self.roots.iter().any(|root| !root.bounded) {
+            text += "\nA file given to --hints can state call targets, recursion depths and frame sizes.\n";
+        }
+        text
+    }
+
+    /// Deepest paths are bold, and what makes a root unbounded is red.
+    pub fn dot(&self) -> String {
+        let steps = self.roots.iter().flat_map(|root| root.frames.windows(2));
+        let deepest: HashSet<_> = steps.map(|pair| (pair[0].address, pair[1].address)).collect();
+        let reasons = self.roots.iter().flat_map(|root| &root.unbounded);
+        let doubted: HashSet<_> =
+            reasons.flat_map(|it| it.cycle.iter().chain([&it.function])).collect();
+        let mut text = String::from("digraph calls {\n  rankdir=LR;\n  node [shape=box];\n");
+        for function in &self.functions {
+            let name =
+                function.name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+            let name = name.replace(char::is_control, " ");
+            let colour = if doubted.contains(&function.name) { ", color=red" } else { "" };
+            let (from, frame) = (function.address, function.frame);
+            let _ = writeln!(text, "  f{from:x} [label=\"{name}\\n{frame} bytes\"{colour}];");
+            for call in &function.calls {
+                let style = match call.kind {
+                    CallKind::Call => "solid",
+                    CallKind::TailCall => "dashed",
+                    CallKind::Indirect => "dotted",
+                };
+                let width = if deepest.contains(&(from, call.address)) { 3 } else { 1 };
+                let _ = writeln!(
+                    text,
+                    "  f{from:x} -> f{:x} [style={style}, penwidth={width}];",
+                    call.address
+                );
+            }
+        }
+        text + "}\n"
+    }
+}
