@@ -8,13 +8,16 @@ mod commands;
 mod flash;
 mod input;
 mod layout;
+mod link;
 mod lto;
 mod output;
 mod plan;
+mod platform;
 mod reloc;
 mod resolve;
-mod target;
 mod script;
 mod stack;
+mod target;
 
 pub use base::diag::{Diagnostic, Severity, Snippet};
+pub use commands::run_program;

@@ -1,3 +1,5 @@
 //! The `tenon` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    tenon::run_program(std::env::args_os())
+}

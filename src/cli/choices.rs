@@ -291,3 +291,34 @@ pub struct Checks {
     /// Every capability has exact bounds.
     pub bounds: bool,
 }
+
+impl Checks {
+    /// Turns on the checks that a list such as `xom,bti` names.
+    pub(crate) fn add(&mut self, list: &str) -> Result<(), String> {
+        for check in list.split(',') {
+            match check {
+                "xom" => self.xom = true,
+                "bti" => self.bti = true,
+                "pac" => self.pac = true,
+                "cfg" => self.cfg = true,
+                "bounds" => self.bounds = true,
+                "all" => *self = Self { xom: true, bti: true, pac: true, cfg: true, bounds: true },
+                _ => return Err("expected xom, bti, pac, cfg, bounds or all".into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FlatFormat {
+    /// Reads a name as `--oformat` and `OUTPUT_FORMAT` give it.
+    pub(crate) fn from_name(name: &[u8]) -> Option<Self> {
+        match name {
+            b"binary" => Some(Self::Binary),
+            b"ihex" => Some(Self::IntelHex),
+            b"srec" => Some(Self::Srec),
+            b"uf2" => Some(Self::Uf2),
+            _ => None,
+        }
+    }
+}

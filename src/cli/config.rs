@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use super::choices::*;
+use crate::base::diag::Diagnostic;
 use crate::base::format::ByteOrder;
 
 /// The settings of one link.
@@ -14,6 +15,8 @@ use crate::base::format::ByteOrder;
 pub struct Config {
     /// The arguments after `@file` expansion, without the program's name.
     pub arguments: Vec<OsString>,
+    /// The warnings that they drew. They count as the link's own, for `--fatal-warnings`.
+    pub warnings: Vec<Diagnostic>,
 
     // Inputs.
     /// Files, libraries, scripts, `--defsym` and groups, in command-line order.

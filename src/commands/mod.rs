@@ -1,1 +1,30 @@
-//! The program around the library: tenon's own commands, and printing.
+//! The program around the library: it chooses what to run, and is the only part that prints.
+
+mod linker;
+mod print;
+mod shim;
+mod tools;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use print::Printer;
+
+/// Runs the `tenon` program with these arguments, the first being its name. Unlike the rest of the
+/// library, this prints.
+pub fn run_program(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let mut arguments = arguments.into_iter().peekable();
+    let invoked_as = arguments.next().unwrap_or_default();
+    let program = Path::new(&invoked_as).file_name().unwrap_or("tenon".as_ref()).to_string_lossy();
+    let program = program.trim_end_matches(".exe");
+    let printer = Printer::new(program);
+    // Under a linker's name, `stack` is a file like any other.
+    let is_linker = program.split(['-', '.']).any(|part| part == "ld");
+    let succeeded =
+        match arguments.peek().filter(|_| !is_linker).and_then(|first| tools::find(first)) {
+            Some(tool) => tool.start(arguments, &printer),
+            None => linker::run(program, arguments, printer),
+        };
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

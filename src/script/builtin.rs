@@ -1,7 +1,52 @@
-//! The script that applies when the user gives none.
+//! The script that applies when the user gives none: the lines of `ldscripts/builtin` that suit the
+//! target and the options.
 
-use crate::cli::{Config, Emulation};
+use crate::cli::{Config, Emulation, OutputKind, Paging};
 
-pub fn default_script(_: Emulation, _: &Config) -> String {
-    String::new()
+const IMAGE: &str = include_str!("../../ldscripts/builtin/image.ld");
+const OBJECT: &str = include_str!("../../ldscripts/builtin/object.ld");
+const UNLOADED: &str = include_str!("../../ldscripts/builtin/unloaded.ld");
+
+pub fn default_script(emulation: Emulation, config: &Config) -> String {
+    let all_hold = |words: &str| {
+        words.split_whitespace().all(|word| {
+            holds(word.trim_start_matches('!'), emulation, config) != word.starts_with('!')
+        })
+    };
+    let body = if config.is_relocatable() { OBJECT } else { IMAGE };
+    let mut script = String::with_capacity(body.len());
+    let mut blocks = Vec::new();
+    for line in body.lines().chain(UNLOADED.lines()).filter(|line| !line.starts_with("##")) {
+        match line.split_once("#if").unwrap_or((line, "")) {
+            ("#endif", _) => drop(blocks.pop()),
+            ("", words) if !words.is_empty() => blocks.push(all_hold(words)),
+            (text, words) if !blocks.contains(&false) && all_hold(words) => {
+                script.extend([text.trim_end(), "\n"])
+            }
+            _ => {}
+        }
+    }
+    script
+}
+
+fn holds(word: &str, emulation: Emulation, config: &Config) -> bool {
+    // With -n or -N, GNU ld lays even a shared object out as an executable.
+    let paged = config.paging == Paging::Paged;
+    let (arm, linux) = (emulation == Emulation::ArmElf, emulation == Emulation::Aarch64Linux);
+    let moves = paged && config.is_position_independent();
+    let combined = paged && !config.no_combine_relocs;
+    match word {
+        "arm" => arm,
+        "linux" => linux,
+        "object" => config.is_relocatable(),
+        "shared" => paged && config.output_kind == OutputKind::Shared,
+        "moves" => moves,
+        "headers" => moves || linux,
+        "combined" => combined,
+        "relr" => config.pack_relative_relocs,
+        "separate" => paged && config.separate_code,
+        "omagic" => config.paging == Paging::Omagic,
+        "one-got" => arm || linux && combined && config.bind_now && config.relro != Some(false),
+        _ => unreachable!("the built-in scripts use no word `{word}`"),
+    }
 }

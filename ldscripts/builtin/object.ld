@@ -1,0 +1,27 @@
+## The built-in script for -r. It only fixes the order of the usual sections: merging any more
+## would take choices from the final link. See image.ld for the meaning of `#if`.
+SECTIONS {
+  .note.gnu.build-id 0 : { *(.note.gnu.build-id) }
+  .init 0 : { KEEP(*(SORT_NONE(.init))) }
+    = 0x1f2003d5                                                                 #if !arm
+  .text 0 : { *(.text .stub) *(.gnu.warning) }
+    = 0x1f2003d5                                                                 #if !arm
+  .fini 0 : { KEEP(*(SORT_NONE(.fini))) }
+    = 0x1f2003d5                                                                 #if !arm
+  .rodata 0 : { *(.rodata) }
+  .rodata1 0 : { *(.rodata1) }
+  .ARM.extab 0 : { *(.ARM.extab) }                                               #if arm
+  .ARM.exidx 0 : { *(.ARM.exidx) }                                               #if arm
+  .eh_frame 0 : { KEEP(*(.eh_frame)) }
+  .gcc_except_table 0 : { *(.gcc_except_table) }
+  .tdata 0 : { *(.tdata) }
+  .tbss 0 : { *(.tbss) }
+  .jcr 0 : { KEEP(*(.jcr)) }
+  .got 0 : { *(.got) }
+  .data 0 : { *(.data) }
+  .data1 0 : { *(.data1) }
+  .persistent : { *(.persistent) }                                               #if arm
+  .bss 0 : { *(.bss) }
+  .noinit (NOLOAD) : { *(.noinit) }                                              #if arm
+  .stack 0 : { *(.stack) }                                                       #if !linux
+

@@ -1,0 +1,124 @@
+//! The options for what GNU ld does not do: flat images, checks on final bytes, and other layouts.
+
+use std::path::PathBuf;
+
+use crate::cli::config::*;
+use crate::cli::option::*;
+use crate::cli::values::parse_number;
+
+#[rustfmt::skip]
+pub const FLASHING: &[Opt] = &[
+    text(&["--emit"], "FILE", "Also write the image as .bin, .hex, .srec or .uf2", emit).own(),
+    text(&["--gap-fill"], "BYTE", "Fill the gaps between sections in those formats", |c, v| narrow(v).map(|byte| c.gap_fill = Some(byte))).own(),
+    text(&["--uf2-family"], "ID", "Set the family id of UF2 blocks", |c, v| narrow(v).map(|id| c.uf2_family = Some(id))).own(),
+    text(&["--checksum"], "ALGORITHM:START..END@SYMBOL", "Store a CRC or SHA-256 of a range of load addresses at a symbol", checksum).own(),
+];
+
+macro_rules! report_level {
+    ($name:literal, $help:literal, $field:ident) => {
+        choice!(&[$name], "LEVEL", $help, config.$field, {
+            "none" => Some(ReportLevel::None), "warning" => Some(ReportLevel::Warning), "error" => Some(ReportLevel::Error),
+        })
+        .or("warning")
+    };
+}
+
+#[rustfmt::skip]
+pub const PROTECTION: &[Opt] = &[
+    flag(&["--execute-only"], "Make all code execute-only", |c| c.execute_only = true).own(),
+    flag(&["--no-execute-only"], "Make only marked code so (default)", |c| c.execute_only = false).own(),
+    report_level!("-z execute-only-report", "Report code that is not marked execute-only", execute_only_report),
+    flag(&["-z force-bti", "--force-bti"], "Mark the output for BTI, and warn of inputs that are not", |c| c.force_bti = true).own(),
+    report_level!("-z bti-report", "Report inputs that are not marked for BTI", bti_report),
+    flag(&["-z pac-plt", "--pac-plt"], "Authenticate addresses in PLT entries", |c| c.pac_plt = true).own(),
+    choice!(&["-z gcs"], "WHEN", "Mark the output for the guarded control stack", config.gcs, {
+        "implicit" => Gcs::Implicit, "always" => Gcs::Always, "never" => Gcs::Never,
+    }),
+    report_level!("-z gcs-report", "Report inputs that are not marked for it", gcs_report),
+    text(&["--verify"], "CHECKS", "Fail on findings in the final bytes: xom, bti, pac, cfg, bounds or all, with commas", verify).or("all").own(),
+    text(&["--forbid-calls"], "FROM=TO", "Fail if code in sections FROM can reach sections TO", forbid_calls).own(),
+    text(&["--stack-limit"], "ROOT=BYTES", "Fail if a function may use more stack", stack_limit).own(),
+    path(&["--stack-hints"], "Read indirect targets and recursion depths for --stack-limit", |c, v| c.stack_hints = Some(v)).own(),
+];
+
+#[rustfmt::skip]
+pub const STRATEGIES: &[Opt] = &[
+    text(&["-O"], "LEVEL", "With `z`, do everything that safely saves flash; a number has no effect", optimize),
+    choice!(&["--icf"], "MODE", "Fold identical sections", config.icf, {
+        "none" => Some(Icf::None), "safe" => Some(Icf::Safe), "all" => Some(Icf::All),
+    }).own(),
+    choice!(&["--layout-strategy"], "NAME", "Choose how to lay out what the script leaves free", config.layout_strategy, {
+        "gnu" => Some(LayoutStrategy::Gnu), "pack" => Some(LayoutStrategy::Pack), "call-graph" => Some(LayoutStrategy::CallGraph),
+        "stable" => Some(LayoutStrategy::Stable), "optimal" => Some(LayoutStrategy::Optimal),
+    }).own(),
+    path(&["--previous-layout"], "The JSON report whose addresses `stable` keeps", |c, v| c.previous_layout = Some(v)).own(),
+    path(&["--call-graph-ordering-file"], "Profile weights for `call-graph`", |c, v| c.call_graph_file = Some(v)).own(),
+    path(&["--symbol-ordering-file"], "Put the sections of these symbols first, in this order", |c, v| c.symbol_ordering_file = Some(v)).own(),
+    path(&["--layout-problem"], "Write the layout problem as JSON", |c, v| c.layout_problem = Some(v)).own(),
+    path(&["--layout-solution"], "Read a solution to it", |c, v| c.layout_solution = Some(v)).own(),
+    path(&["--layout-trace"], "Write every round, edit and cause as JSON Lines", |c, v| c.layout_trace = Some(v)).own(),
+];
+
+fn narrow<T: TryFrom<u64>>(value: &str) -> Result<T, String> {
+    T::try_from(parse_number(value)?)
+        .map_err(|_| format!("it does not fit in {} bits", 8 * size_of::<T>()))
+}
+
+fn emit(config: &mut Config, file: &str) -> Result<(), String> {
+    let path = PathBuf::from(file);
+    let format = match path.extension().unwrap_or_default().to_ascii_lowercase().as_encoded_bytes()
+    {
+        b"bin" => FlatFormat::Binary,
+        b"hex" | b"ihex" => FlatFormat::IntelHex,
+        b"srec" | b"s19" | b"s28" | b"s37" | b"mot" => FlatFormat::Srec,
+        b"uf2" => FlatFormat::Uf2,
+        _ => return Err("the name must end in .bin, .hex, .srec or .uf2".into()),
+    };
+    config.emit.retain(|(other, _)| *other != path);
+    config.emit.push((path, format));
+    Ok(())
+}
+
+fn checksum(config: &mut Config, value: &str) -> Result<(), String> {
+    let parts = || {
+        let (algorithm, rest) = value.split_once(':')?;
+        let (range, symbol) = rest.rsplit_once('@')?;
+        let (start, end) = range.split_once("..")?;
+        let checksum = Checksum {
+            algorithm: algorithm.into(),
+            start: start.into(),
+            end: end.into(),
+            symbol: symbol.into(),
+        };
+        (![algorithm, start, end, symbol].contains(&"")).then_some(checksum)
+    };
+    config.checksums.push(
+        parts().ok_or("expected something like crc32:__image_start..__image_end@__image_crc")?,
+    );
+    Ok(())
+}
+
+fn verify(config: &mut Config, checks: &str) -> Result<(), String> {
+    config.verify.add(checks)
+}
+
+fn pair(value: &str) -> Result<(&str, &str), String> {
+    let sides = value.split_once('=').filter(|(left, right)| !left.is_empty() && !right.is_empty());
+    Ok(sides.ok_or("expected something on each side of `=`")?)
+}
+
+fn forbid_calls(config: &mut Config, value: &str) -> Result<(), String> {
+    pair(value).map(|(from, to)| config.forbid_calls.push((from.into(), to.into())))
+}
+
+fn stack_limit(config: &mut Config, value: &str) -> Result<(), String> {
+    let (root, bytes) = pair(value)?;
+    config.stack_limits.push((root.into(), parse_number(bytes)?));
+    Ok(())
+}
+
+/// GNU ld takes any level, and compiler drivers pass on their own, such as `s`.
+fn optimize(config: &mut Config, level: &str) -> Result<(), String> {
+    config.optimize_size |= level == "z";
+    Ok(())
+}

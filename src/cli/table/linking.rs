@@ -1,0 +1,215 @@
+//! The options that say what to link, and into what.
+
+use crate::base::format::{ByteOrder, Format};
+use crate::cli::config::*;
+use crate::cli::option::*;
+use crate::cli::values::{parse_address, parse_number};
+
+#[rustfmt::skip]
+pub const INPUTS: &[Opt] = &[
+    positional(&["-l", "--library"], "NAME", "Link libNAME.a from the search path, or with `:FILE` that file", Positional::Library),
+    positional(&["-L", "--library-path"], "DIRECTORY", "Add to the search path", Positional::LibraryPath),
+    positional(&["-T", "--script"], "FILE", "Read a linker script", Positional::Script),
+    path(&["--default-script", "-dT"], "Read a script in place of the built-in one, after all other arguments", |c, v| c.default_script = Some(v)),
+    positional(&["-(", "--start-group"], "", "Start a group of archives that are searched until nothing more is found", Positional::StartGroup),
+    positional(&["-)", "--end-group"], "", "End the group", Positional::EndGroup),
+    positional(&["--whole-archive"], "", "Take every member of the archives that follow", Positional::WholeArchive(true)),
+    positional(&["--no-whole-archive"], "", "Take only the members that are needed", Positional::WholeArchive(false)),
+    positional(&["-Bstatic", "-static", "-dn", "-non_shared"], "", "Let -l look only for archives", Positional::Static(true)),
+    positional(&["-Bdynamic", "-dy", "-call_shared"], "", "Undo -Bstatic; a shared library that is then found is refused", Positional::Static(false)),
+    positional(&["-b", "--format"], "FORMAT", "Read the files that follow as `binary` data, or as ELF again", Positional::Format),
+    positional(&["--push-state"], "", "Save the state of --whole-archive and -Bstatic", Positional::PushState),
+    positional(&["--pop-state"], "", "Restore it", Positional::PopState),
+    positional(&["-R", "--just-symbols"], "FILE", "Take only the symbols of a linked image", Positional::JustSymbols),
+    Opt::new(&["--sysroot"], "DIRECTORY", "What a leading `=` in a path stands for", Action::Path(|c, v| c.sysroot = Some(v))),
+    flag(&["-nostdlib"], "Ignore SEARCH_DIR in scripts", |c| c.nostdlib = true),
+    text(&["-m"], "EMULATION", "Link for armelf, aarch64elf or aarch64linux; a final `b` means big-endian", emulation),
+    flag(&["-EL"], "Link little-endian objects", |c| c.byte_order = Some(ByteOrder::Little)),
+    flag(&["-EB"], "Link big-endian objects", |c| c.byte_order = Some(ByteOrder::Big)),
+    path(&["-plugin"], "Use this plugin for LTO objects", |c, path| c.plugins.push(Plugin { path, options: Vec::new() })),
+    Opt::new(&["-plugin-opt"], "OPTION", "Pass an option to the last plugin", Action::Path(plugin_option)),
+];
+
+#[rustfmt::skip]
+pub const SYMBOLS: &[Opt] = &[
+    name(&["-e", "--entry"], "SYMBOL", "Set the entry point to a symbol or address", |c, v| c.entry = Some(v)),
+    name(&["-u", "--undefined"], "SYMBOL", "Start with a reference to the symbol", |c, v| c.undefined.push(v)),
+    name(&["--require-defined"], "SYMBOL", "As -u, and fail if nothing defines it", |c, v| { c.undefined.push(v.clone()); c.require_defined.push(v) }),
+    positional(&["--defsym"], "SYMBOL=EXPRESSION", "Define a symbol", Positional::Defsym),
+    name(&["--wrap"], "SYMBOL", "Send references to __wrap_SYMBOL, and those to __real_SYMBOL to the symbol", |c, v| c.wrap.push(v)),
+    flag(&["--allow-multiple-definition", "-z muldefs"], "Use the first of several definitions", |c| c.allow_multiple_definition = true),
+    flag(&["--no-undefined", "-z defs"], "Report undefined symbols even with -shared", |c| c.report_undefined = Some(true)),
+    flag(&["-z undefs"], "Do not report undefined symbols", |c| c.report_undefined = Some(false)),
+    choice!(&["--unresolved-symbols"], "METHOD", "Which undefined symbols to report", config.report_undefined, {
+        "report-all" => Some(true), "ignore-all" => Some(false), "ignore-in-object-files" => Some(false), "ignore-in-shared-libs" => Some(true),
+    }),
+    flag(&["--warn-unresolved-symbols"], "Make undefined symbols warnings", |c| c.warn_unresolved_symbols = true),
+    flag(&["--error-unresolved-symbols"], "Make them errors (default)", |c| c.warn_unresolved_symbols = false),
+    name(&["--ignore-unresolved-symbol"], "SYMBOL", "Let this symbol stay undefined", |c, v| c.ignore_unresolved.push(v)),
+    flag(&["-d", "-dc", "-dp"], "Allocate common symbols even with -r", |c| c.define_common = true),
+    choice!(&["--sort-common"], "ORDER", "Sort common symbols by alignment", config.sort_common, {
+        "descending" => Some(SortOrder::Descending), "ascending" => Some(SortOrder::Ascending),
+    }).or("descending"),
+    number(&["--hash-size"], "NUMBER", "Order veneers and common symbols as GNU ld does with tables of this size", |c, v| c.hash_size = Some(v)),
+    flag(&["--reduce-memory-overheads"], "As --hash-size=1021, unless a size is given", |c| c.hash_size = c.hash_size.or(Some(1021))),
+];
+
+#[rustfmt::skip]
+pub const LAYOUT: &[Opt] = &[
+    flag(&["--gc-sections"], "Remove sections that nothing uses", |c| c.gc_sections = true),
+    flag(&["--no-gc-sections"], "Keep them (default)", |c| c.gc_sections = false),
+    flag(&["--gc-keep-exported"], "Keep sections that define a visible global symbol", |c| c.gc_keep_exported = true),
+    flag(&["-z start-stop-gc"], "Do not keep a section merely because __start_NAME is used", |c| c.start_stop_gc = true),
+    flag(&["-z nostart-stop-gc"], "Keep it (default)", |c| c.start_stop_gc = false),
+    flag(&["--force-group-allocation"], "Dissolve section groups even with -r", |c| c.force_group_allocation = true),
+    choice!(&["--sort-section"], "KEY", "Sort what each wildcard matches", config.sort_section, {
+        "name" => Some(SortSection::Name), "alignment" => Some(SortSection::Alignment),
+    }),
+    choice!(&["--orphan-handling"], "MODE", "What to do with a section that the script does not name", config.orphan_handling, {
+        "place" => OrphanHandling::Place, "warn" => OrphanHandling::Warn, "error" => OrphanHandling::Error, "discard" => OrphanHandling::Discard,
+    }),
+    name(&["--unique"], "PATTERN", "Give each matching section, or else each orphan, its own output section", unique).or(""),
+    text(&["--section-start"], "SECTION=ADDRESS", "Set the address of an output section, in hexadecimal", section_start),
+    address(&["-Ttext"], "Set the address of .text", |c, v| start(c, "text", v)),
+    address(&["-Tdata"], "Set the address of .data", |c, v| start(c, "data", v)),
+    address(&["-Tbss"], "Set the address of .bss", |c, v| start(c, "bss", v)),
+    address(&["-Ttext-segment"], "Set the address of the first segment", |c, v| segment_start(c, "text-segment", v)),
+    address(&["-Trodata-segment"], "Set the address of the read-only segment", |c, v| segment_start(c, "rodata-segment", v)),
+    address(&["-Tldata-segment"], "Set what SEGMENT_START gives for ldata-segment", |c, v| segment_start(c, "ldata-segment", v)),
+    positional(&["-n", "--nmagic"], "", "Do not align segments to pages", Positional::Unpaged(Paging::Nmagic)),
+    positional(&["-N", "--omagic"], "", "As -n, and make code writable", Positional::Unpaged(Paging::Omagic)).two_dashes(),
+    flag(&["--no-omagic"], "Undo -N", |c| c.paging = Paging::Paged).two_dashes(),
+    text(&["-z max-page-size"], "SIZE", "Set the alignment of segments", |c, v| page_size(v).map(|size| c.max_page_size = size)),
+    text(&["-z common-page-size"], "SIZE", "Set the page size that layout is tuned for", |c, v| page_size(v).map(|size| c.common_page_size = size)),
+    flag(&["-z separate-code"], "Keep code on pages of its own", |c| c.separate_code = true),
+    flag(&["-z noseparate-code"], "Let it share them (default)", |c| c.separate_code = false),
+    flag(&["-z relro"], "Mark data that is read-only after relocation", |c| c.relro = Some(true)),
+    flag(&["-z norelro"], "Do not mark it", |c| c.relro = Some(false)),
+    flag(&["--check-sections"], "Refuse sections that overlap (default)", |c| c.no_check_sections = false),
+    flag(&["--no-check-sections"], "Allow them", |c| c.no_check_sections = true),
+    flag(&["--enable-non-contiguous-regions"], "Let a section that does not fit go to a later rule", |c| c.non_contiguous_regions = true),
+    flag(&["--enable-non-contiguous-regions-warnings"], "Warn where that may change the layout", |c| c.non_contiguous_regions_warnings = true),
+];
+
+#[rustfmt::skip]
+pub const OUTPUT: &[Opt] = &[
+    path(&["-o", "--output"], "Name the output (default: a.out)", |c, v| c.output = Some(v)).two_dashes(),
+    text(&["--oformat"], "FORMAT", "Write binary, ihex, srec, uf2 or an ELF format such as elf32-littlearm", output_format).two_dashes(),
+    flag(&["-r", "-i", "--relocatable", "-Ur"], "Make an object for a later link", |c| c.output_kind = OutputKind::Relocatable),
+    flag(&["-q", "--emit-relocs"], "Keep relocations in the image", |c| c.emit_relocs = true),
+    flag(&["-s", "--strip-all"], "Leave out all symbols and debug sections", |c| c.strip = Strip::All),
+    flag(&["-S", "--strip-debug"], "Leave out debug sections", |c| c.strip = Strip::Debug),
+    flag(&["-x", "--discard-all"], "Leave out local symbols", |c| c.discard = Discard::All),
+    flag(&["-X", "--discard-locals"], "Leave out temporary labels", |c| c.discard = Discard::Temporaries),
+    flag(&["--discard-none"], "Keep all local symbols", |c| c.discard = Discard::Nothing),
+    path(&["--retain-symbols-file"], "Keep only the symbols that the file lists", |c, v| c.retain_symbols_file = Some(v)),
+    text(&["--build-id"], "STYLE", "Add a build id: sha1, md5, 0xHEX or none", build_id).or("sha1"),
+    choice!(&["--compress-debug-sections"], "METHOD", "Compress debug sections", config.compress_debug_sections, {
+        "none" => None, "zlib" => Some(Compression::Zlib), "zlib-gabi" => Some(Compression::Zlib),
+        "zlib-gnu" => Some(Compression::ZlibGnu), "zstd" => Some(Compression::Zstd),
+    }),
+    flag(&["--eh-frame-hdr"], "Make a search table for .eh_frame", |c| c.eh_frame_hdr = true),
+    flag(&["--no-eh-frame-hdr"], "Make none (default)", |c| c.eh_frame_hdr = false),
+    flag(&["-z execstack"], "Mark the stack executable", |c| c.exec_stack = Some(true)),
+    flag(&["-z noexecstack"], "Mark it not executable", |c| c.exec_stack = Some(false)),
+    number(&["-z stack-size"], "SIZE", "Set the size in PT_GNU_STACK", |c, v| c.stack_size = Some(v)),
+    path(&["--dependency-file"], "Write a Makefile rule that lists every file read", |c, v| c.dependency_file = Some(v)),
+    path(&["--reproduce"], "Pack the inputs and the command line into a tar file", |c, v| c.reproduce = Some(v)).own(),
+    text(&["--threads"], "NUMBER", "Use at most this many threads; the output is the same", threads).own(),
+    flag(&["--no-threads"], "Use one thread", |c| c.threads = Some(1)).own(),
+];
+
+fn emulation(config: &mut Config, name: &str) -> Result<(), String> {
+    let (stem, big) = name.strip_suffix('b').map_or((name, false), |stem| (stem, true));
+    config.emulation = Some(match stem {
+        "armelf" => Emulation::ArmElf,
+        "aarch64elf" => Emulation::Aarch64Elf,
+        "aarch64linux" => Emulation::Aarch64Linux,
+        _ => {
+            return Err(
+                "unrecognised emulation mode; tenon has armelf, aarch64elf and aarch64linux".into(),
+            );
+        }
+    });
+    if big {
+        config.byte_order.get_or_insert(ByteOrder::Big);
+    }
+    Ok(())
+}
+
+/// rustc and Clang pass these to lld with no plugin, which matters only if an input needs one.
+fn plugin_option(config: &mut Config, option: std::path::PathBuf) {
+    if let Some(plugin) = config.plugins.last_mut() {
+        plugin.options.push(option.into());
+    }
+}
+
+fn unique(config: &mut Config, pattern: Vec<u8>) {
+    if pattern.is_empty() {
+        config.unique_orphans = true;
+    } else {
+        config.unique_sections.push(pattern);
+    }
+}
+
+fn section_start(config: &mut Config, value: &str) -> Result<(), String> {
+    let (name, address) = value
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("expected SECTION=ADDRESS")?;
+    config.section_starts.push((name.into(), parse_address(address)?));
+    Ok(())
+}
+
+fn segment_start(config: &mut Config, segment: &str, address: u64) {
+    config.segment_starts.retain(|(name, _)| name != segment.as_bytes());
+    config.segment_starts.push((segment.into(), address));
+}
+
+fn start(config: &mut Config, name: &str, address: u64) {
+    segment_start(config, name, address);
+    config.section_starts.push((format!(".{name}").into(), address));
+}
+
+fn page_size(value: &str) -> Result<Option<u64>, String> {
+    let size = parse_number(value)?;
+    if size.is_power_of_two() {
+        Ok(Some(size))
+    } else {
+        Err("a page size is a power of two".into())
+    }
+}
+
+fn output_format(config: &mut Config, name: &str) -> Result<(), String> {
+    let flat = FlatFormat::from_name(name.as_bytes()).map(OutputFormat::Flat);
+    let format = flat.or_else(|| Format::from_bfd_name(name.as_bytes()).map(OutputFormat::Elf));
+    config.output_format =
+        Some(format.ok_or("tenon writes binary, ihex, srec, uf2, and ELF for Arm and AArch64")?);
+    Ok(())
+}
+
+fn build_id(config: &mut Config, style: &str) -> Result<(), String> {
+    config.build_id = match style {
+        "none" => None,
+        "sha1" | "tree" | "fast" => Some(BuildId::Sha1),
+        "md5" => Some(BuildId::Md5),
+        "uuid" => {
+            return Err("a random id would make the output differ from run to run; use sha1".into());
+        }
+        _ => {
+            let digits = style
+                .strip_prefix("0x")
+                .ok_or("expected sha1, md5, 0xHEX or none")?
+                .replace(['-', ':'], "");
+            let bytes = hex::decode(digits).ok().filter(|bytes| !bytes.is_empty());
+            Some(BuildId::Fixed(bytes.ok_or("expected pairs of hexadecimal digits")?))
+        }
+    };
+    Ok(())
+}
+
+fn threads(config: &mut Config, value: &str) -> Result<(), String> {
+    let count = value.parse().ok().filter(|count| (1..=1024).contains(count));
+    config.threads = Some(count.ok_or("expected a number from 1 to 1024")?);
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! Finds the options in GNU ld's loose syntax.
+//!
+//! A long name may have one dash or two and be cut to a unique prefix, and its value follows `=` or
+//! is the next argument. What is no long name is a short option with its value attached. clap would
+//! read `-Ttext=0x100` as `-T text=0x100` and reject `-static`, so this step comes before it.
+
+use std::ffi::OsString;
+
+use bstr::{BStr, ByteSlice};
+
+use super::option::{Action, Opt, Spelling};
+use super::table;
+use crate::base::diag::{Diagnostic, Diagnostics};
+
+pub enum Word<'a> {
+    File(&'a OsString),
+    Option(Use<'a>),
+}
+
+/// One mention of an option.
+#[derive(Clone, Copy)]
+pub struct Use<'a> {
+    pub option: &'static Opt,
+    /// The name that was meant, of all that the option has.
+    pub name: &'static str,
+    /// Empty if the option takes none.
+    pub value: &'a [u8],
+    /// The index of the argument that holds the value.
+    pub index: usize,
+}
+
+type Found = (&'static Opt, &'static str);
+
+/// Reads up to the end, or to an option such as `--help` that ends the command line.
+pub fn read<'a>(arguments: &'a [OsString], sink: &Diagnostics) -> Vec<Word<'a>> {
+    // rustc starts with `-flavor gnu` when it takes the linker for lld.
+    let next = if matches!(arguments, [flavor, gnu, ..] if flavor == "-flavor" && gnu == "gnu") {
+        2
+    } else {
+        0
+    };
+    let mut reader = Reader { arguments, next, words: Vec::with_capacity(arguments.len()), sink };
+    while let Some(argument) = reader.take() {
+        match argument.as_encoded_bytes() {
+            b"--" => reader.words.extend(
+                arguments[std::mem::replace(&mut reader.next, arguments.len())..]
+                    .iter()
+                    .map(Word::File),
+            ),
+            bytes @ [b'-', _, ..] => reader.option(bytes).unwrap_or_else(|error| sink.push(error)),
+            _ => reader.words.push(Word::File(argument)),
+        }
+        if let Some(Word::Option(Use { option: Opt { action: Action::Query(query), .. }, .. })) =
+            reader.words.last()
+            && query.is_final()
+        {
+            break;
+        }
+    }
+    reader.words
+}
+
+struct Reader<'a, 's> {
+    arguments: &'a [OsString],
+    next: usize,
+    words: Vec<Word<'a>>,
+    sink: &'s Diagnostics,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn take(&mut self) -> Option<&'a OsString> {
+        self.arguments.get(self.next).inspect(|_| self.next += 1)
+    }
+
+    fn option(&mut self, argument: &'a [u8]) -> Result<(), Diagnostic> {
+        let two_dashes = argument[1] == b'-';
+        let body = &argument[1 + usize::from(two_dashes)..];
+        let (name, value) = split_value(body);
+        // `-lib` is always a library, and `-g` never a prefix.
+        let is_short = !two_dashes
+            && (matches!(body[0], b'l' | b'L') || body.len() == 1 && short(body[0]).is_some());
+        if !is_short && let Some(found) = long(name, two_dashes)? {
+            return self.push(found, value);
+        }
+        if two_dashes {
+            return Err(unrecognized(argument));
+        }
+        let attached = Some(&body[1..]).filter(|rest| !rest.is_empty());
+        match short(body[0]) {
+            None if body[0] == b'z' => {
+                let keyword = attached.or_else(|| Some(self.take()?.as_encoded_bytes()));
+                self.keyword(keyword.ok_or_else(|| missing_value("-z"))?)
+            }
+            Some(found) if found.0.takes_value() => self.push(found, attached),
+            _ => {
+                // Only switches may share a dash: `-nostartfiles` is a mistake, not `-n -o startfiles`.
+                let switches = body
+                    .iter()
+                    .map(|&letter| short(letter).filter(|(option, _)| !option.takes_value()));
+                let switches: Vec<_> =
+                    switches.collect::<Option<_>>().ok_or_else(|| unrecognized(argument))?;
+                switches.into_iter().try_for_each(|found| self.push(found, None))
+            }
+        }
+    }
+
+    /// GNU ld only warns of a keyword that it does not know.
+    fn keyword(&mut self, keyword: &'a [u8]) -> Result<(), Diagnostic> {
+        let (wanted, value) = split_value(keyword);
+        let found = names().find(|(_, name)| name.as_bytes().strip_prefix(b"-z ") == Some(wanted));
+        match found {
+            Some((option, name))
+                if option.takes_value()
+                    && value.or(option.default.map(str::as_bytes)).is_none() =>
+            {
+                Err(missing_value(name))
+            }
+            Some(found) => self.push(found, value),
+            None => {
+                self.sink.push(Diagnostic::warning(format!("-z {} ignored", BStr::new(keyword))));
+                Ok(())
+            }
+        }
+    }
+
+    fn push(
+        &mut self,
+        (option, name): Found,
+        attached: Option<&'a [u8]>,
+    ) -> Result<(), Diagnostic> {
+        let value = match (option.takes_value(), attached.or(option.default.map(str::as_bytes))) {
+            (true, Some(value)) => value,
+            (true, None) => self.take().ok_or_else(|| missing_value(name))?.as_encoded_bytes(),
+            (false, None) => b"",
+            (false, Some(_)) => {
+                return Err(Diagnostic::error(format!("option '{name}' doesn't allow an argument")));
+            }
+        };
+        self.words.push(Word::Option(Use { option, name, value, index: self.next - 1 }));
+        Ok(())
+    }
+}
+
+fn split_value(text: &[u8]) -> (&[u8], Option<&[u8]>) {
+    text.split_once_str("=").map_or((text, None), |(name, value)| (name, Some(value)))
+}
+
+fn names() -> impl Iterator<Item = Found> {
+    table::all().flat_map(|option| option.names.iter().map(move |&name| (option, name)))
+}
+
+fn long_names() -> impl Iterator<Item = Found> {
+    names().filter(|(_, name)| name.len() > 2 && name.as_bytes()[2] != b' ')
+}
+
+fn bare(name: &str) -> &[u8] {
+    name.as_bytes().strip_prefix(b"--").unwrap_or(&name.as_bytes()[1..])
+}
+
+fn short(letter: u8) -> Option<Found> {
+    names().find(|(_, name)| name.as_bytes() == [b'-', letter])
+}
+
+fn long(wanted: &[u8], two_dashes: bool) -> Result<Option<Found>, Diagnostic> {
+    let allowed = |option: &Opt| two_dashes || option.spelling == Spelling::Loose;
+    let mut candidates = Vec::new();
+    for (option, name) in
+        long_names().filter(|(option, name)| bare(name).starts_with(wanted) && allowed(option))
+    {
+        if bare(name).len() == wanted.len() {
+            return Ok(Some((option, name)));
+        }
+        if option.spelling != Spelling::Exact && !wanted.is_empty() {
+            candidates.push((option, name));
+        }
+    }
+    match candidates.split_first() {
+        Some((first, others)) if others.iter().any(|other| other.0.name() != first.0.name()) => {
+            let names: Vec<_> = candidates.iter().map(|&(_, name)| name).collect();
+            let error = Diagnostic::error(format!("option '--{}' is ambiguous", BStr::new(wanted)));
+            Err(error.note(format!("it could be {}", names.join(", "))))
+        }
+        _ => Ok(candidates.pop()),
+    }
+}
+
+fn missing_value(name: &str) -> Diagnostic {
+    Diagnostic::error(format!("option '{name}' requires an argument"))
+}
+
+fn unrecognized(argument: &[u8]) -> Diagnostic {
+    let error = Diagnostic::error(format!("unrecognized option '{}'", BStr::new(argument)));
+    let wanted = split_value(argument).0.to_str_lossy();
+    let likeness = |name: &str| {
+        strsim::normalized_damerau_levenshtein(
+            name.trim_start_matches('-'),
+            wanted.trim_start_matches('-'),
+        )
+    };
+    let near = long_names()
+        .filter(|(_, name)| name.len().abs_diff(wanted.len()) < 8)
+        .map(|(_, name)| (likeness(name), name));
+    match near.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((likeness, name)) if likeness > 0.7 => error.note(format!("did you mean {name}?")),
+        _ => error.note("use the --help option for usage information"),
+    }
+}

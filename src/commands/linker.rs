@@ -1,0 +1,82 @@
+//! What tenon does in GNU ld's place: it answers the questions that build systems ask, and links.
+
+use std::ffi::OsString;
+
+use super::{Printer, tools};
+use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::base::format::{ByteOrder, Format, Machine};
+use crate::cli::describe::{EMULATIONS, VERSION_LINE};
+use crate::cli::{Config, Emulation, InputItem, Invocation, Query};
+use crate::script::builtin;
+
+pub fn run(program: &str, arguments: impl Iterator<Item = OsString>, printer: Printer<'_>) -> bool {
+    let sink = Diagnostics::default();
+    let Invocation { mut config, queries, error_format, color } =
+        Invocation::parse(program, arguments, &sink);
+    let printer = printer.with_style(error_format, color);
+    let understood = sink.check().is_ok();
+    let mut messages = sink.take();
+    if !understood {
+        return printer.finish(b"", &messages, false);
+    }
+    let answers: String = queries.iter().map(|&query| answer(query, &config)).collect();
+    if queries.iter().any(|query| query.is_final()) || !queries.is_empty() && !config.has_inputs() {
+        // `ld --fatal-warnings -z keyword -v` asks whether the keyword is known.
+        return printer.finish(
+            answers.as_bytes(),
+            &messages,
+            messages.is_empty() || !config.fatal_warnings,
+        );
+    }
+    if !config.has_inputs() {
+        messages.push(
+            Diagnostic::error("no input files").note("use the --help option for usage information"),
+        );
+        return printer.finish(b"", &messages, false);
+    }
+    if queries.contains(&Query::Verbose) {
+        config.trace = config.trace.max(2);
+    }
+    config.warnings = messages;
+    let outcome = crate::link::run(&config);
+    printer.finish(
+        &[answers.as_bytes(), &outcome.stdout].concat(),
+        &outcome.diagnostics,
+        outcome.succeeded,
+    )
+}
+
+fn answer(query: Query, config: &Config) -> String {
+    let emulation = config.emulation.unwrap_or(Emulation::ArmElf);
+    match query {
+        Query::Help => tools::whole_command().render_help().to_string(),
+        Query::Version | Query::VersionLine => format!("{VERSION_LINE}\n"),
+        Query::Emulations => format!(
+            "{VERSION_LINE}\n  Supported emulations:\n   {}\n",
+            EMULATIONS.replace(' ', "\n   ")
+        ),
+        Query::Verbose => {
+            let emulations = answer(Query::Emulations, config);
+            if config.default_script.is_some()
+                || config.inputs.iter().any(|item| matches!(item, InputItem::Script { .. }))
+            {
+                return emulations;
+            }
+            // Builds cut the script out from between these rules.
+            let (rule, script) = ("=".repeat(50), builtin::default_script(emulation, config));
+            format!("{emulations}using internal linker script:\n{rule}\n{script}\n{rule}\n")
+        }
+        Query::OutputFormat => {
+            let machine =
+                if emulation == Emulation::ArmElf { Machine::Arm } else { Machine::Aarch64 };
+            format!(
+                "{}\n",
+                Format { machine, order: config.byte_order.unwrap_or(ByteOrder::Little) }
+                    .bfd_name()
+            )
+        }
+        Query::Sysroot => {
+            config.sysroot.iter().map(|root| format!("{}\n", root.display())).collect()
+        }
+    }
+}

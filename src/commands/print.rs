@@ -1,0 +1,131 @@
+//! Shows messages: as text whose first line IDEs can match, or as JSON Lines.
+
+use std::fmt::Write as _;
+use std::io::{self, Write as _};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer};
+use anstyle::{AnsiColor, Style};
+use serde_json::json;
+
+use crate::base::diag::{Diagnostic, Severity, Snippet};
+use crate::cli::ErrorFormat;
+
+const JSON_VERSION: u32 = 1;
+
+pub struct Printer<'a> {
+    program: &'a str,
+    format: ErrorFormat,
+    color: anstream::ColorChoice,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(program: &'a str) -> Self {
+        Self { program, format: ErrorFormat::Human, color: anstream::ColorChoice::Auto }
+    }
+
+    pub fn with_style(self, format: ErrorFormat, color: clap::ColorChoice) -> Self {
+        let color = match color {
+            clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+            clap::ColorChoice::Always => anstream::ColorChoice::Always,
+            clap::ColorChoice::Never => anstream::ColorChoice::Never,
+        };
+        Self { format, color, ..self }
+    }
+
+    /// Prints a command's results, and returns whether it has still succeeded. A reader that has
+    /// stopped listening, such as `head`, is no failure.
+    pub fn finish(&self, stdout: &[u8], messages: &[Diagnostic], succeeded: bool) -> bool {
+        self.report(messages);
+        let mut stream = io::stdout();
+        match stream.write_all(stdout).and_then(|()| stream.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                self.report(&[Diagnostic::error(format!(
+                    "cannot write to standard output: {error}"
+                ))]);
+                false
+            }
+            _ => succeeded,
+        }
+    }
+
+    fn report(&self, messages: &[Diagnostic]) {
+        if messages.is_empty() {
+            return;
+        }
+        let render = |message| match self.format {
+            ErrorFormat::Human => self.text(message),
+            ErrorFormat::Json => to_json(message),
+        };
+        let text: String = messages.iter().map(render).collect();
+        // There is nowhere left to report a failure to report.
+        let _ = anstream::AutoStream::new(io::stderr(), self.color).write_all(text.as_bytes());
+    }
+
+    fn text(&self, message: &Diagnostic) -> String {
+        let bold = Style::new().bold();
+        let mut text = match &message.snippet {
+            Some(place) => format!(
+                "{}:{}:{}:{}: ",
+                self.program,
+                visible(&place.file),
+                place.line,
+                place.column
+            ),
+            None => format!("{}: ", self.program),
+        };
+        if message.severity != Severity::Note {
+            let color = if message.severity == Severity::Error {
+                AnsiColor::Red
+            } else {
+                AnsiColor::Yellow
+            };
+            let style = bold.fg_color(Some(color.into()));
+            let _ = write!(text, "{style}{}:{style:#} ", severity(message));
+        }
+        let name = message.name.map(|name| format!(" [{name}]")).unwrap_or_default();
+        let _ = writeln!(text, "{bold}{}{bold:#}{name}", visible(&message.message));
+        if let Some(place) = &message.snippet {
+            let _ = writeln!(text, "{}", source_line(place));
+        }
+        for line in message.notes.iter().flat_map(|note| note.lines()) {
+            let _ = writeln!(text, "  {}", visible(line));
+        }
+        text
+    }
+}
+
+/// Names come from input files, and must not steer the terminal.
+fn visible(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+fn source_line(place: &Snippet) -> String {
+    let mut characters = place.text.char_indices().skip(place.column.saturating_sub(1));
+    let range = characters
+        .next()
+        .map_or(place.text.len()..place.text.len(), |(start, c)| start..start + c.len_utf8());
+    let snippet = annotate_snippets::Snippet::source(&place.text).line_start(place.line);
+    Renderer::styled().render(&[Group::with_level(Level::ERROR)
+        .element(snippet.annotation(AnnotationKind::Primary.span(range)))])
+}
+
+fn severity(message: &Diagnostic) -> &'static str {
+    match message.severity {
+        Severity::Note => "note",
+        Severity::Warning => "warning",
+        Severity::Error => "error",
+    }
+}
+
+fn to_json(message: &Diagnostic) -> String {
+    let location = message.snippet.as_ref().map(|place| json!({ "file": place.file, "line": place.line, "column": place.column, "text": place.text }));
+    let object = json!({
+        "version": JSON_VERSION,
+        "severity": severity(message),
+        "name": message.name,
+        "message": message.message,
+        "location": location,
+        "notes": message.notes,
+    });
+    format!("{object}\n")
+}
