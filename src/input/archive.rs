@@ -31,6 +31,8 @@ pub struct Member<'a> {
     pub bytes: &'a [u8],
     /// Where the bytes start in the file that holds them: the archive, unless it is thin.
     pub offset: u64,
+    /// Tells it from the other members of its archive.
+    pub position: u64,
 }
 
 fn malformed(path: &[u8], error: object::read::Error) -> Error {
@@ -76,16 +78,17 @@ impl<'a> Archive<'a> {
     ) -> Result<Member<'a>> {
         let member = member.map_err(|error| malformed(self.path, error))?;
         let name = FileName { archive: Some(self.path), name: member.name(), thin: false };
+        let position = member.header().map_or(0, |header| (&raw const *header).addr() - self.bytes.as_ptr().addr()) as u64;
         if !member.is_thin() {
             let bytes = member.data(self.bytes).map_err(|error| malformed(self.path, error))?;
-            return Ok(Member { name, bytes, offset: member.file_range().0 });
+            return Ok(Member { name, bytes, offset: member.file_range().0, position });
         }
         let archive = self.path.to_path_lossy();
         let path = archive.parent().unwrap_or(Path::new("")).join(member.name().to_path_lossy());
         match store.read(&path) {
             Ok(bytes) => {
                 let path = store.copy(path.as_os_str().as_encoded_bytes());
-                Ok(Member { name: FileName { name: path, thin: true, ..name }, bytes, offset: 0 })
+                Ok(Member { name: FileName { name: path, thin: true, ..name }, bytes, offset: 0, position })
             }
             Err(error) => {
                 bail!("{name}: cannot open thin archive member {}: {error}", path.display())

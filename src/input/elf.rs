@@ -92,6 +92,22 @@ pub fn read<'a>(bytes: &'a [u8], sink: Sink<'_, 'a>, just_symbols: bool) -> Resu
     }
 }
 
+/// How many sections [`read`] would add.
+pub fn section_count(bytes: &[u8]) -> Option<u32> {
+    fn generic<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Option<u32> {
+        let header = Elf::parse(bytes).ok()?;
+        let endian = header.endian().ok()?;
+        let tables = [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA];
+        let sections = header.section_headers(endian, bytes).ok()?.iter();
+        Some(sections.filter(|section| !tables.contains(&section.sh_type(endian))).count() as u32)
+    }
+    if is_64(bytes) {
+        generic::<FileHeader64<Endianness>>(bytes)
+    } else {
+        generic::<FileHeader32<Endianness>>(bytes)
+    }
+}
+
 struct Reader<'s, 'a, Elf: FileHeader> {
     bytes: &'a [u8],
     endian: Endianness,

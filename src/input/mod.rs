@@ -16,5 +16,5 @@ pub use relocation::{RawRelocations, Relocation};
 pub use section::{
     Fate, Group, GroupId, InputSection, Origin, SHF_PURECODE, Synthetic, Traits, is_c_identifier,
 };
-pub use store::Store;
+pub use store::{Store, read_stream};
 pub use symbol::{Definition, Marks, Symbol};

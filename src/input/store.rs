@@ -13,6 +13,16 @@ use memmap2::Mmap;
 /// Below this size, reading a file is faster than mapping it.
 const MAP_FROM: u64 = 16 * 1024;
 
+/// Reads what may be a pipe, which has no length to go by, or a device, which may have no end.
+pub fn read_stream(file: File) -> io::Result<Vec<u8>> {
+    const LIMIT: u64 = 256 << 20;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(LIMIT) as usize);
+    if file.take(LIMIT).read_to_end(&mut bytes)? as u64 == LIMIT {
+        return Err(io::Error::other("it is longer than the limit of 256 MiB"));
+    }
+    Ok(bytes)
+}
+
 /// An append-only owner of input files and of data made during the link.
 #[derive(Default)]
 pub struct Store {
@@ -28,13 +38,7 @@ impl Store {
         let mut file = File::open(path)?;
         let metadata = file.metadata()?;
         let bytes = if !metadata.is_file() {
-            // A pipe has no length to go by, and a device may have no end.
-            const STREAM_LIMIT: u64 = 256 << 20;
-            let mut bytes = Vec::new();
-            if file.take(STREAM_LIMIT).read_to_end(&mut bytes)? as u64 == STREAM_LIMIT {
-                return Err(io::Error::other("not a regular file, and longer than 256 MiB"));
-            }
-            self.copy(&bytes)
+            self.copy(&read_stream(file)?)
         } else if metadata.len() < MAP_FROM {
             let bytes = self.arena.alloc_slice_fill_copy(metadata.len() as usize, 0);
             file.read_exact(bytes)?;

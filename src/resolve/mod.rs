@@ -1,10 +1,22 @@
 //! Loads inputs and scripts in command-line order, and resolves their symbols.
 
+mod archives;
+mod common;
 pub mod expression;
+mod intake;
+mod load;
+mod names;
+mod objects;
+mod open;
+mod overlay;
 mod program;
+mod script_symbols;
 mod scripts;
+mod search;
 mod symbols;
 
+pub use load::{load, split_archive_pattern};
+pub use names::walk as walk_expression;
 pub use program::{Duplicate, Extraction, LoadEvent, Program, SearchedArchive};
 pub use scripts::{NoCrossRefs, OverlayRole, Region, Scripts, Step};
 pub use symbols::SymbolTable;

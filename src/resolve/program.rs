@@ -5,10 +5,10 @@ use object::elf::{self, SectionFlags, SectionType};
 
 use super::{Scripts, SymbolTable};
 use crate::base::demangle::demangle;
-use crate::base::format::Format;
+use crate::base::format::{ByteOrder, Format, Machine};
 use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
 use crate::input::{
-    Definition, FileName, Group, GroupId, InputFile, InputSection, Marks, Origin, Relocation,
+    Definition, FileKind, FileName, Group, GroupId, InputFile, InputSection, Marks, Origin, Relocation,
     Symbol, Synthetic,
 };
 
@@ -65,11 +65,37 @@ pub struct Program<'a> {
     pub duplicates: Vec<Duplicate>,
     /// Common symbols in the order in which they were allocated.
     pub commons: Vec<SymbolId>,
+    /// `.gnu.warning.SYMBOL` sections, whose text is a warning for whoever uses the symbol.
+    pub warning_sections: Vec<SectionId>,
     pub archives: Vec<SearchedArchive<'a>>,
     pub load_log: Vec<LoadEvent<'a>>,
 }
 
 impl<'a> Program<'a> {
+    /// A program with only the linker's own file. Its format is settled once the scripts are read.
+    pub(super) fn new() -> Self {
+        let linker_file = InputFile::empty(FileName::plain(b"linker stubs"), FileKind::Linker);
+        Self {
+            format: Format { machine: Machine::Arm, order: ByteOrder::Little },
+            max_page_size: 1,
+            common_page_size: 1,
+            files: vec![linker_file].into(),
+            link_order: vec![FileId::from_index(0)],
+            sections: IdVec::default(),
+            groups: IdVec::default(),
+            symbols: SymbolTable::default(),
+            scripts: Scripts::default(),
+            entry: None,
+            roots: Vec::new(),
+            extractions: Vec::new(),
+            duplicates: Vec::new(),
+            commons: Vec::new(),
+            warning_sections: Vec::new(),
+            archives: Vec::new(),
+            load_log: Vec::new(),
+        }
+    }
+
     /// "linker stubs", the file that is first in link order and has no input of its own.
     pub fn linker_file(&self) -> FileId {
         FileId::from_index(0)

@@ -1,10 +1,7 @@
 //! All symbols in one id space, and the rules by which globals of the same name meet.
 
-use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
 
-use indexmap::map::RawEntryApiV1;
-use indexmap::map::raw_entry_v1::RawEntryMut;
 use object::elf::{self, SymbolOther};
 
 use crate::base::IndexMap;
@@ -16,8 +13,8 @@ pub struct SymbolTable<'a> {
     symbols: IdVec<SymbolId, Symbol<'a>>,
     /// In the order in which the names were first seen.
     globals: IndexMap<&'a [u8], SymbolId>,
-    /// Counts the globals that have become wanted, so that a search knows when to go round again.
-    wanted: usize,
+    /// Each global that an archive member could be extracted for, from the moment it became so.
+    wanted: Vec<SymbolId>,
 }
 
 impl<'a> Deref for SymbolTable<'a> {
@@ -41,7 +38,7 @@ impl Default for SymbolTable<'_> {
         Self {
             symbols,
             globals: IndexMap::with_capacity_and_hasher(1024, <_>::default()),
-            wanted: 0,
+            wanted: Vec::new(),
         }
     }
 }
@@ -61,23 +58,9 @@ impl<'a> SymbolTable<'a> {
         self.globals.get(name).copied()
     }
 
-    /// For a name that is looked up many times, such as one in an archive's index.
-    pub fn hash(&self, name: &[u8]) -> u64 {
-        self.globals.hasher().hash_one(name)
-    }
-
-    pub fn find_hashed(&self, hash: u64, name: &[u8]) -> Option<SymbolId> {
-        self.globals.raw_entry_v1().from_hash(hash, |key| *key == name).map(|(_, &id)| id)
-    }
-
     /// The global of this name, which is made known if it was not.
     pub fn intern(&mut self, name: &'a [u8]) -> SymbolId {
-        match self.globals.raw_entry_mut_v1().from_key(&name) {
-            RawEntryMut::Occupied(entry) => *entry.get(),
-            RawEntryMut::Vacant(entry) => {
-                *entry.insert(name, self.symbols.push(Symbol::unknown(name))).1
-            }
-        }
+        *self.globals.entry(name).or_insert_with(|| self.symbols.push(Symbol::unknown(name)))
     }
 
     /// Every known global, in the order in which the names were first seen.
@@ -85,14 +68,14 @@ impl<'a> SymbolTable<'a> {
         self.globals.values().copied()
     }
 
-    pub fn wanted_count(&self) -> usize {
-        self.wanted
+    pub fn wanted(&self) -> &[SymbolId] {
+        &self.wanted
     }
 
     /// Records a reference from the command line or a script, which extracts archive members.
     pub fn want(&mut self, id: SymbolId) {
         let symbol = &mut self.symbols[id];
-        self.wanted += usize::from(!symbol.marks.contains(Marks::MENTIONED));
+        self.wanted.extend((!symbol.marks.contains(Marks::MENTIONED)).then_some(id));
         symbol.marks |= Marks::MENTIONED | Marks::OUTSIDE_IR;
     }
 
@@ -111,7 +94,7 @@ impl<'a> SymbolTable<'a> {
             );
             if old.is_undefined() && (is_first_mention || old.is_weak() && !new.is_weak()) {
                 (old.binding, old.file) = (new.binding, new.file);
-                self.wanted += usize::from(!new.is_weak());
+                self.wanted.extend((!new.is_weak()).then_some(id));
             }
             if old.is_undefined() && new.kind != elf::STT_NOTYPE {
                 old.kind = new.kind;
@@ -139,7 +122,7 @@ impl<'a> SymbolTable<'a> {
             _ => return old.binding == elf::STB_GNU_UNIQUE && new.binding == elf::STB_GNU_UNIQUE,
         };
         if replaces {
-            self.wanted += usize::from(new_is_common && is_first_mention);
+            self.wanted.extend(new_is_common.then_some(id));
             let marks =
                 (old.marks - Marks::LOW_BIT - Marks::WAS_DISCARDED) | (new.marks & Marks::LOW_BIT);
             // A label without type or size that overrides a weak definition inherits them.
@@ -152,7 +135,7 @@ impl<'a> SymbolTable<'a> {
 }
 
 /// The most constraining visibility wins. The other bits belong to the definition.
-fn merge_other(old: SymbolOther, new: &Symbol<'_>) -> SymbolOther {
+pub(super) fn merge_other(old: SymbolOther, new: &Symbol<'_>) -> SymbolOther {
     // Default is 0 and constrains least; the others constrain less as they grow.
     let laxity = |other: SymbolOther| other.visibility().0.wrapping_sub(1);
     let strictest = if laxity(new.other) < laxity(old) { new.other } else { old };

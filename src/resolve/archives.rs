@@ -1,0 +1,138 @@
+//! Extracts archive members in GNU ld's order, which is also the order of their sections.
+//!
+//! ld scans the index from the top, again and again while new symbols are wanted. The same order
+//! comes from looking up each wanted symbol once and taking the hits by their place in the index,
+//! those behind the present place in the next scan.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use object::elf;
+
+use super::load::{Loaded, Loader};
+use super::{Extraction, SearchedArchive};
+use crate::base::diag::Result;
+use crate::base::ids::SymbolId;
+use crate::base::{HashMap, HashSet};
+use crate::input::archive::{Archive, IndexEntry, Member};
+use crate::input::{self, Definition, FileKind, Marks};
+
+pub(super) struct OpenArchive<'a> {
+    archive: Archive<'a>,
+    index: Vec<IndexEntry<'a>>,
+    /// The first entry for each name, and from each entry the next for the same name.
+    first_entry: HashMap<&'a [u8], u32>,
+    next_entry: Vec<Option<u32>>,
+    extracted: HashSet<u64>,
+    /// How many of the wanted symbols have been looked up.
+    looked_up: usize,
+    /// Members whose sections ld numbered when it only looked at them, by their first number.
+    numbered: HashMap<u64, u32>,
+}
+
+impl<'a> Loader<'_, 'a> {
+    pub(super) fn open_archive(
+        &mut self,
+        path: &'a [u8],
+        bytes: &'a [u8],
+        whole: bool,
+        was_searched_for: bool,
+    ) -> Result<Loaded<'a>> {
+        let archive = Archive::parse(path, bytes)?;
+        self.program.archives.push(SearchedArchive { path, bytes });
+        if whole {
+            for member in archive.members(self.store) {
+                let member = self.add_object(member?, FileKind::Object)?;
+                self.program.extractions.push(Extraction { member, symbol: None, wanted_by: None });
+            }
+            return Ok(Loaded::Spent);
+        }
+        let first_member = was_searched_for.then(|| archive.members(self.store).next()).flatten().transpose()?;
+        let known = self.archives.iter().position(|open| open.archive.path == path);
+        let id = known.unwrap_or(self.archives.len());
+        if known.is_none() {
+            self.archives.push(OpenArchive::new(archive)?);
+        }
+        // Each mention is a new file to ld, which checks the first member of one that it searched for.
+        self.archives[id].numbered.clear();
+        if let Some(member) = first_member {
+            self.number_sections(id, member);
+        }
+        Ok(Loaded::Archive(id))
+    }
+
+    fn number_sections(&mut self, archive: usize, member: Member<'a>) {
+        self.archives[archive].numbered.entry(member.position).or_insert_with(|| {
+            let first = self.next_gnu_id;
+            self.next_gnu_id += input::elf::section_count(member.bytes).unwrap_or(0);
+            first
+        });
+    }
+
+    pub(super) fn search_archive(&mut self, id: usize) -> Result<()> {
+        // Ordered by scan, then by place in the index.
+        let mut hits: BinaryHeap<Reverse<(u32, u32, SymbolId)>> = BinaryHeap::new();
+        let (mut scan, mut place) = (0, 0);
+        loop {
+            let (open, symbols) = (&mut self.archives[id], &self.program.symbols);
+            for &wanted in &symbols.wanted()[open.looked_up..] {
+                let symbol = &symbols[wanted];
+                if matches!(symbol.definition, Definition::Undefined | Definition::Common) {
+                    let first = open.first_entry.get(symbol.name).copied();
+                    let entries = std::iter::successors(first, |&entry| open.next_entry[entry as usize]);
+                    hits.extend(entries.map(|entry| Reverse((scan + u32::from(entry < place), entry, wanted))));
+                }
+            }
+            open.looked_up = symbols.wanted().len();
+            let Some(Reverse(hit)) = hits.pop() else { return Ok(()) };
+            (scan, place) = (hit.0, hit.1);
+            let position = open.index[place as usize].member;
+            self.extract(id, position, hit.2)?;
+        }
+    }
+
+    fn extract(&mut self, id: usize, position: u64, wanted: SymbolId) -> Result<()> {
+        let symbol = &self.program.symbols[wanted];
+        let (name, wanted_by, is_common) = (symbol.name, symbol.file, symbol.definition == Definition::Common);
+        let is_wanted = is_common || symbol.is_undefined() && !symbol.marks.contains(Marks::WAS_DISCARDED);
+        if !is_wanted || self.archives[id].extracted.contains(&position) {
+            return Ok(());
+        }
+        let member = self.archives[id].archive.member(self.store, position)?;
+        if is_common {
+            self.number_sections(id, member);
+            if !self.defines_data(member, name)? {
+                return Ok(());
+            }
+        }
+        self.archives[id].extracted.insert(position);
+        let numbered = self.archives[id].numbered.get(&member.position).copied();
+        let member = self.add_numbered_object(member, FileKind::Object, numbered)?;
+        self.program.extractions.push(Extraction { member, symbol: Some(wanted), wanted_by });
+        Ok(())
+    }
+
+    /// A common symbol extracts only a member that really defines it, as a variable.
+    fn defines_data(&mut self, member: Member<'a>, name: &[u8]) -> Result<bool> {
+        self.peek_symbols(member)?;
+        Ok(self.scratch.iter().any(|symbol| {
+            symbol.name == name
+                && symbol.binding == elf::STB_GLOBAL
+                && symbol.kind != elf::STT_FUNC
+                && symbol.definition == Definition::Absolute
+        }))
+    }
+}
+
+impl<'a> OpenArchive<'a> {
+    fn new(archive: Archive<'a>) -> Result<Self> {
+        let index = archive.index()?;
+        let mut first_entry = HashMap::with_capacity_and_hasher(index.len(), <_>::default());
+        let mut next_entry = vec![None; index.len()];
+        for (place, entry) in index.iter().enumerate().rev() {
+            next_entry[place] = first_entry.insert(entry.symbol, place as u32);
+        }
+        let (extracted, numbered) = (HashSet::default(), HashMap::default());
+        Ok(Self { archive, index, first_entry, next_entry, extracted, looked_up: 0, numbered })
+    }
+}

@@ -1,0 +1,327 @@
+//! The walk over the command line. Scripts add inputs, inputs may be scripts, and `PROVIDE` and
+//! `DEFINED` see symbols as they arrive, so everything happens in GNU ld's order.
+
+use std::path::PathBuf;
+
+use bstr::BStr;
+
+use super::archives::OpenArchive;
+use super::expression::Phase;
+use super::intake::Inherited;
+use super::search::SearchPath;
+use super::{LoadEvent, Program, Step, common, script_symbols};
+use crate::base::diag::{Diagnostics, Result, bail};
+use crate::base::format::Machine;
+use crate::base::ids::{FileId, SectionId};
+use crate::base::{HashMap, glob};
+use crate::cli::{Config, InputItem, InputState};
+use crate::input::{GroupId, Marks, Store, Symbol};
+use crate::script::ast::Statement;
+use crate::script::{self, Origin, builtin};
+
+/// How deep groups, and scripts that name scripts as inputs, may nest.
+const NESTING_LIMIT: usize = 64;
+
+#[derive(Clone)]
+pub(super) enum Action<'a> {
+    Input(usize),
+    Group(Vec<Action<'a>>),
+    Step(Step<'a>),
+}
+
+/// How an input's name becomes a file.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Lookup {
+    Path,
+    JustSymbols,
+    /// In the given directory, then as it stands, then along the search path.
+    Searched(Option<PathBuf>),
+    Library,
+}
+
+#[derive(Clone)]
+pub(super) enum Loaded<'a> {
+    Object(FileId),
+    /// An index into `Loader::archives`.
+    Archive(usize),
+    Script(Vec<Action<'a>>),
+    /// It has nothing more to give: a whole archive, or a file that is missing.
+    Spent,
+}
+
+pub(super) struct Input<'a> {
+    pub name: &'a [u8],
+    pub lookup: Lookup,
+    pub state: InputState,
+    pub loaded: Option<Loaded<'a>>,
+}
+
+pub(super) struct Loader<'l, 'a> {
+    pub program: Program<'a>,
+    pub config: &'l mut Config,
+    pub store: &'a Store,
+    pub diagnostics: &'l Diagnostics,
+    pub search: SearchPath,
+    pub inputs: Vec<Input<'a>>,
+    /// The first input of each name, for patterns that name a file.
+    inputs_by_name: HashMap<&'a [u8], usize>,
+    pub startup: Option<usize>,
+    /// From `OUTPUT_ARCH`.
+    pub script_machine: Option<Machine>,
+    /// The files read so far, so that one that is named twice is read once.
+    pub contents: HashMap<PathBuf, &'a [u8]>,
+    pub archives: Vec<OpenArchive<'a>>,
+    pub comdats: HashMap<&'a [u8], GroupId>,
+    /// `.gnu.linkonce` sections, the forerunners of COMDAT groups.
+    pub link_once: HashMap<&'a [u8], SectionId>,
+    /// Scripts with output sections that were given as inputs, which take effect last.
+    pub late_actions: Vec<Action<'a>>,
+    pub next_gnu_id: u32,
+    /// Reused for each object's symbols.
+    pub scratch: Vec<Symbol<'a>>,
+    depth: usize,
+}
+
+/// Loads everything that the command line asks for. What scripts and inputs decide about the link,
+/// such as its emulation, is filled into `config`.
+pub fn load<'a>(config: &mut Config, store: &'a Store, diagnostics: &Diagnostics) -> Result<Program<'a>> {
+    let mut loader = Loader {
+        program: Program::new(),
+        search: SearchPath::new(config),
+        config,
+        store,
+        diagnostics,
+        inputs: Vec::new(),
+        inputs_by_name: HashMap::default(),
+        startup: None,
+        script_machine: None,
+        contents: HashMap::default(),
+        archives: Vec::new(),
+        comdats: HashMap::default(),
+        link_once: HashMap::default(),
+        late_actions: Vec::new(),
+        next_gnu_id: 0,
+        scratch: Vec::new(),
+        depth: 0,
+    };
+    let actions = loader.read_command_line()?;
+    loader.add_command_line_symbols();
+    loader.make_names_known(&actions);
+    script_symbols::mention_region_symbols(&mut loader.program, loader.config)?;
+    loader.program.scripts.state.next_round();
+    loader.run(&actions, true)?;
+    while !loader.late_actions.is_empty() {
+        let late = std::mem::take(&mut loader.late_actions);
+        loader.run(&late, true)?;
+    }
+    diagnostics.check()?;
+    let Loader { mut program, config, .. } = loader;
+    if program.files.len() == 1 && program.archives.is_empty() {
+        bail!("no input files");
+    }
+    script_symbols::finish(&mut program, config, diagnostics)?;
+    common::allocate(&mut program, config);
+    Ok(program)
+}
+
+impl<'a> Loader<'_, 'a> {
+    /// Reads all scripts that options name, and returns what to do in order.
+    fn read_command_line(&mut self) -> Result<Vec<Action<'a>>> {
+        let mut open_groups: Vec<Vec<Action<'a>>> = Vec::new();
+        let mut actions = Vec::new();
+        let mut replaces_default_script = false;
+        let store = self.store;
+        let bytes = |name: &std::ffi::OsStr| store.copy(name.as_encoded_bytes());
+        for item in self.config.inputs.clone() {
+            let (name, lookup, state) = match item {
+                InputItem::File(path, state) => (bytes(path.as_os_str()), Lookup::Path, state),
+                InputItem::Library(name, state) => (bytes(&name), Lookup::Library, state),
+                InputItem::JustSymbols(path) => (bytes(path.as_os_str()), Lookup::JustSymbols, InputState::default()),
+                InputItem::Script { path, library_paths, state } => {
+                    self.search.take_from(self.config, library_paths);
+                    let read = self.read_script_file(bytes(path.as_os_str()), state)?;
+                    replaces_default_script |= !read.iter().any(|action| matches!(action, Action::Step(Step::Insert { .. })));
+                    actions.extend(read);
+                    continue;
+                }
+                InputItem::Defsym(text) => {
+                    let assignment = script::parse_defsym(&mut self.program.scripts.sources, &text)?;
+                    actions.push(Action::Step(Step::Assign(store.keep(assignment))));
+                    continue;
+                }
+                InputItem::StartGroup if open_groups.len() == NESTING_LIMIT => {
+                    bail!("groups nest deeper than the limit of {NESTING_LIMIT}");
+                }
+                InputItem::StartGroup => {
+                    open_groups.push(std::mem::take(&mut actions));
+                    continue;
+                }
+                InputItem::EndGroup => {
+                    let group = std::mem::replace(&mut actions, open_groups.pop().unwrap_or_default());
+                    actions.push(Action::Group(group));
+                    continue;
+                }
+            };
+            actions.push(Action::Input(self.add_input(name, lookup, state)));
+        }
+        self.search.take_from(self.config, usize::MAX);
+        if let (false, Some(path)) = (replaces_default_script, self.config.default_script.clone()) {
+            actions.extend(self.read_script_file(bytes(path.as_os_str()), InputState::default())?);
+            replaces_default_script = true;
+        }
+        let emulation = self.choose_format()?;
+        if !replaces_default_script {
+            let text = builtin::default_script(emulation, self.config).into_bytes();
+            let inherited = Inherited { state: InputState::default(), directory: None };
+            let (entry, format) = (self.program.entry, self.config.output_format);
+            actions.extend(self.read_script(Origin::Internal("built-in script"), text, inherited)?);
+            self.program.entry = entry.or(self.program.entry);
+            self.config.output_format = format;
+            self.program.scripts.is_builtin = true;
+        }
+        self.read_version_scripts()?;
+        actions.splice(..0, self.startup.map(Action::Input));
+        Ok(actions)
+    }
+
+    fn read_version_scripts(&mut self) -> Result<()> {
+        for name in &self.config.version_scripts {
+            let (path, text) = match self.search.read_script(name.as_os_str().as_encoded_bytes()) {
+                Ok(found) => found,
+                Err(error) => bail!("cannot open linker script file {}: {error}", name.display()),
+            };
+            let scripts = &mut self.program.scripts;
+            let nodes = script::parse_version_script(&mut scripts.sources, Origin::File(path), text)?;
+            scripts.versions.extend(self.store.keep(nodes));
+        }
+        Ok(())
+    }
+
+    fn add_command_line_symbols(&mut self) {
+        let store = self.store;
+        let symbols = &mut self.program.symbols;
+        for name in &self.config.wrap {
+            let mut intern = |prefix: &[u8]| symbols.intern(store.copy(&[prefix, name].concat()));
+            let (plain, wrapper, real) = (intern(b""), intern(b"__wrap_"), intern(b"__real_"));
+            self.program.scripts.wrapped.extend([(plain, wrapper), (real, plain)]);
+        }
+        for name in &self.config.trace_symbols {
+            let id = symbols.intern(store.copy(name));
+            symbols[id].marks |= Marks::TRACED;
+        }
+        for name in self.config.undefined.clone() {
+            self.add_root(store.copy(&name));
+        }
+        let given = self.config.thumb_entry.as_ref().or(self.config.entry.as_ref()).map(|name| store.copy(name));
+        self.program.entry = given.or(self.program.entry);
+        let needs_entry = !self.config.is_relocatable() && self.config.output_kind != crate::cli::OutputKind::Shared;
+        match self.program.entry {
+            Some(name) if name.first().is_some_and(u8::is_ascii_digit) => {}
+            Some(name) if needs_entry || given.is_some() => self.add_root(name),
+            name => self.program.roots.push(self.program.symbols.intern(name.unwrap_or(b"start"))),
+        }
+        // ld keeps these for the sake of `DT_INIT` and `DT_FINI`, even in a static image.
+        for name in [b"_init", b"_fini"] {
+            self.program.roots.push(self.program.symbols.intern(name));
+        }
+    }
+
+    pub(super) fn add_root(&mut self, name: &'a [u8]) {
+        let id = self.program.symbols.intern(name);
+        self.program.symbols.want(id);
+        self.program.roots.push(id);
+    }
+
+    pub(super) fn add_input(&mut self, name: &'a [u8], lookup: Lookup, state: InputState) -> usize {
+        if lookup != Lookup::Library {
+            self.inputs_by_name.entry(name).or_insert(self.inputs.len());
+        }
+        self.inputs.push(Input { name, lookup, state, loaded: None });
+        self.inputs.len() - 1
+    }
+
+    /// `is_first_visit` is false when a group goes round again, which only searches archives.
+    fn run(&mut self, actions: &[Action<'a>], is_first_visit: bool) -> Result<()> {
+        self.depth += 1;
+        if self.depth > 2 * NESTING_LIMIT {
+            bail!("scripts given as inputs nest deeper than the limit of {NESTING_LIMIT}");
+        }
+        for action in actions {
+            match action {
+                Action::Input(input) => self.visit_input(*input)?,
+                Action::Group(members) => self.run_group(members, is_first_visit)?,
+                Action::Step(step) if is_first_visit => self.take_step(*step)?,
+                Action::Step(_) => {}
+            }
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn run_group(&mut self, members: &[Action<'a>], is_first_visit: bool) -> Result<()> {
+        self.program.load_log.extend(is_first_visit.then_some(LoadEvent::StartGroup));
+        let mut is_first_round = is_first_visit;
+        loop {
+            let wanted = self.program.symbols.wanted().len();
+            self.run(members, is_first_round)?;
+            if wanted == self.program.symbols.wanted().len() {
+                break;
+            }
+            is_first_round = false;
+        }
+        self.program.load_log.extend(is_first_visit.then_some(LoadEvent::EndGroup));
+        Ok(())
+    }
+
+    fn visit_input(&mut self, input: usize) -> Result<()> {
+        let is_first_visit = self.inputs[input].loaded.is_none();
+        if is_first_visit {
+            self.inputs[input].loaded = Some(self.open(input)?);
+        }
+        match self.inputs[input].loaded.clone() {
+            Some(Loaded::Archive(archive)) => self.search_archive(archive),
+            Some(Loaded::Script(actions)) => self.run(&actions, is_first_visit),
+            _ => Ok(()),
+        }
+    }
+
+    fn take_step(&mut self, step: Step<'a>) -> Result<()> {
+        self.program.scripts.steps.push(step);
+        match step {
+            Step::Assign(assignment) => script_symbols::assign(&mut self.program, self.config, assignment, Phase::Load),
+            Step::Section(section, _) => section.statements.iter().try_for_each(|statement| match statement {
+                Statement::Assign(assignment) => {
+                    script_symbols::assign(&mut self.program, self.config, assignment, Phase::Load)
+                }
+                Statement::Input(description) => self.load_named_file(&description.file.glob),
+                _ => Ok(()),
+            }),
+            Step::Assert(_) | Step::Insert { .. } => Ok(()),
+        }
+    }
+
+    /// A pattern that names one file loads it there and then, from the search path if need be.
+    fn load_named_file(&mut self, name: &'a [u8]) -> Result<()> {
+        if glob::has_wildcard(name) || split_archive_pattern(name).is_some() {
+            return Ok(());
+        }
+        let known = self.inputs_by_name.get(name).copied();
+        let input = known.unwrap_or_else(|| self.add_input(name, Lookup::Searched(None), InputState::default()));
+        if self.inputs[input].loaded.is_none() {
+            self.visit_input(input)?;
+        }
+        match self.inputs[input].loaded {
+            Some(Loaded::Object(file)) => _ = self.program.scripts.named_files.insert(name, file),
+            Some(Loaded::Script(_)) => bail!("{}: file not recognized: file format not recognized", BStr::new(name)),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Splits `archive:member`. On Windows, a colon after one letter belongs to a drive.
+pub fn split_archive_pattern(pattern: &[u8]) -> Option<(&[u8], &[u8])> {
+    let skip = if cfg!(windows) && matches!(pattern, [drive, b':', ..] if drive.is_ascii_alphabetic()) { 2 } else { 0 };
+    let colon = skip + memchr::memchr(b':', &pattern[skip..])?;
+    Some((&pattern[..colon], &pattern[colon + 1..]))
+}

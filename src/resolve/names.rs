@@ -1,0 +1,97 @@
+//! Makes known every symbol and region that a script names, so that evaluating it adds none.
+
+use bstr::BStr;
+
+use super::{Program, Region, Step};
+use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::input::Marks;
+use crate::script::Span;
+use crate::script::ast::{self, Assignment, Expr, Fill, Query, Statement};
+
+/// The expressions of an output section that are outside its braces.
+pub fn header_expressions(section: &ast::OutputSection) -> impl Iterator<Item = &Expr> {
+    let fill = match &section.placement.fill {
+        Some(Fill::Value(value)) => Some(value),
+        _ => None,
+    };
+    let ast::OutputSection { address, elf_type, load_address, align, subalign, .. } = section;
+    [address, elf_type, load_address, align, subalign].into_iter().flatten().chain(fill)
+}
+
+pub fn program_header_expressions(header: &ast::ProgramHeader) -> impl Iterator<Item = &Expr> {
+    std::iter::once(&header.kind).chain(&header.at).chain(&header.flags)
+}
+
+/// Calls `visit` on an expression and on every expression inside it.
+pub fn walk<'e>(expression: &'e Expr, visit: &mut impl FnMut(&'e Expr)) {
+    visit(expression);
+    match expression {
+        Expr::Unary(_, operand) | Expr::SegmentStart(_, operand) => walk(operand, visit),
+        Expr::Binary(_, left, right, _) => [left, right].into_iter().for_each(|e| walk(e, visit)),
+        Expr::Conditional(a, b, c) => [a, b, c].into_iter().for_each(|e| walk(e, visit)),
+        Expr::Assert(assertion) => walk(&assertion.condition, visit),
+        _ => {}
+    }
+}
+
+pub struct Names<'n, 'a> {
+    pub program: &'n mut Program<'a>,
+    pub diagnostics: &'n Diagnostics,
+}
+
+impl<'a> Names<'_, 'a> {
+    pub fn step(&mut self, step: Step<'a>) {
+        match step {
+            Step::Assign(assignment) => self.assignment(assignment),
+            Step::Assert(assertion) => self.expression(&assertion.condition),
+            Step::Section(section, _) => self.section(section),
+            Step::Insert { .. } => {}
+        }
+    }
+
+    fn section(&mut self, section: &'a ast::OutputSection) {
+        header_expressions(section).for_each(|expression| self.expression(expression));
+        let placement = &section.placement;
+        for (name, span) in placement.load_region.iter().chain(&placement.region) {
+            self.region(name, *span);
+        }
+        for statement in &section.statements {
+            match statement {
+                Statement::Assign(assignment) => self.assignment(assignment),
+                Statement::Assert(assertion) => self.expression(&assertion.condition),
+                Statement::Data { value, .. } | Statement::Fill(Fill::Value(value), _) => {
+                    self.expression(value);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn assignment(&mut self, assignment: &'a Assignment) {
+        self.expression(&assignment.value);
+        if !assignment.moves_dot() {
+            let id = self.program.symbols.intern(&assignment.name);
+            self.program.symbols[id].marks |= Marks::SCRIPTED;
+        }
+    }
+
+    pub fn expression(&mut self, expression: &'a Expr) {
+        walk(expression, &mut |part| match part {
+            Expr::Symbol(name, _) | Expr::Query(Query::Defined, name, _) => {
+                self.program.symbols.intern(name);
+            }
+            Expr::Query(Query::Origin | Query::Length, name, span) => self.region(name, *span),
+            _ => {}
+        });
+    }
+
+    /// As in GNU ld, a region that was never declared spans all memory.
+    fn region(&mut self, name: &'a [u8], span: Span) {
+        let scripts = &mut self.program.scripts;
+        if scripts.region(name).is_none() {
+            let warning = Diagnostic::warning(format!("memory region `{}' not declared", BStr::new(name)));
+            self.diagnostics.push(warning.at(scripts.sources.snippet(span)));
+            scripts.region_names.insert(name, scripts.regions.push(Region::unbounded(name)));
+        }
+    }
+}

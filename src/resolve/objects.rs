@@ -1,0 +1,213 @@
+//! Adds one object to the program: its sections, its COMDAT groups and its symbols.
+
+use std::collections::hash_map::Entry;
+
+use bstr::BStr;
+use object::elf;
+
+use super::load::Loader;
+use super::open::is_bitcode;
+use super::{Duplicate, SymbolTable};
+use crate::base::demangle::demangle;
+use crate::base::diag::{Diagnostic, Error, Result, bail};
+use crate::base::ids::{FileId, Id, SectionId, SymbolId};
+use crate::cli::Strip;
+use crate::input::archive::Member;
+use crate::input::elf::{Damage, Header, Sink};
+use crate::input::{self, Definition, Fate, FileKind, FileName, GroupId, InputFile, Marks, Symbol, Traits};
+
+fn damaged(name: FileName<'_>, Damage(why): Damage) -> Error {
+    Diagnostic::error(format!("{name}: file not recognized: {why}")).into()
+}
+
+fn needs_plugin(name: FileName<'_>) -> Error {
+    Diagnostic::error(format!("{name}: plugin needed to handle lto object"))
+        .note("it holds compiler IR; link through the compiler with -flto, or compile without")
+        .into()
+}
+
+impl<'a> Loader<'_, 'a> {
+    pub(super) fn add_object(&mut self, object: Member<'a>, kind: FileKind) -> Result<FileId> {
+        self.add_numbered_object(object, kind, None)
+    }
+
+    /// `first_gnu_id` is given if ld has numbered the object's sections already.
+    pub(super) fn add_numbered_object(
+        &mut self,
+        object: Member<'a>,
+        kind: FileKind,
+        first_gnu_id: Option<u32>,
+    ) -> Result<FileId> {
+        let name = object.name;
+        let mut file = InputFile::empty(name, kind);
+        let id = self.program.files.next_id();
+        let (first_section, first_group) = (self.program.sections.len(), self.program.groups.len());
+        if kind == FileKind::Binary {
+            input::binary::read(name.name, object.bytes, self.sink());
+        } else {
+            let header = self.check_header(object, kind)?;
+            (file.flags, file.os_abi) = (header.flags, header.os_abi);
+            input::elf::read(object.bytes, self.sink(), kind == FileKind::JustSymbols).map_err(|why| damaged(name, why))?;
+        }
+        file.sections = (first_section..self.program.sections.len()).map(SectionId::from_index).collect();
+        self.program.files.push(file);
+        self.program.link_order.push(id);
+        self.sort_out_sections(id, first_gnu_id);
+        (first_group..self.program.groups.len()).for_each(|group| self.choose_group(GroupId::from_index(group)));
+        self.add_symbols(id)?;
+        Ok(id)
+    }
+
+    /// Reads an object's symbols into `scratch` without adding it. Defined ones are all absolute.
+    pub(super) fn peek_symbols(&mut self, object: Member<'a>) -> Result<()> {
+        input::elf::read(object.bytes, self.sink(), true).map_err(|why| damaged(object.name, why))
+    }
+
+    fn sink(&mut self) -> Sink<'_, 'a> {
+        self.scratch.clear();
+        Sink {
+            store: self.store,
+            file: self.program.files.next_id(),
+            sections: &mut self.program.sections,
+            groups: &mut self.program.groups,
+            symbols: &mut self.scratch,
+        }
+    }
+
+    fn check_header(&self, object: Member<'a>, kind: FileKind) -> Result<Header> {
+        let name = object.name;
+        if is_bitcode(object.bytes) {
+            return Err(needs_plugin(name));
+        }
+        if !input::elf::is_elf(object.bytes) {
+            bail!("{name}: file not recognized: file format not recognized");
+        }
+        let header = input::elf::header(object.bytes).map_err(|why| damaged(name, why))?;
+        let (found, wanted) = (header.format.bfd_name(), self.program.format.bfd_name());
+        match header.kind {
+            _ if found != wanted => {
+                bail!("{name}: error adding symbols: file in wrong format: it is {found}, and the output is {wanted}")
+            }
+            _ if kind == FileKind::JustSymbols => Ok(header),
+            elf::ET_REL => Ok(header),
+            elf::ET_DYN => bail!("{name}: linking against shared libraries is not supported; link with -static"),
+            _ => bail!("cannot use executable file '{name}' as input to a link"),
+        }
+    }
+
+    /// Numbers a file's sections, and drops those that are not meant for the output.
+    fn sort_out_sections(&mut self, file: FileId, first_gnu_id: Option<u32>) {
+        let sections = &self.program.files[file].sections;
+        let first = first_gnu_id.unwrap_or(self.next_gnu_id);
+        self.next_gnu_id += if first_gnu_id.is_none() { sections.len() as u32 } else { 0 };
+        // Offering a file to a plugin costs ld one more.
+        self.next_gnu_id += u32::from(!self.config.plugins.is_empty());
+        let is_final = !self.config.is_relocatable();
+        for (gnu_id, &id) in (first..).zip(sections) {
+            let section = &mut self.program.sections[id];
+            section.gnu_id = gnu_id;
+            let is_stripped = self.config.strip != Strip::Nothing && section.traits.contains(Traits::DEBUG);
+            if is_stripped || is_final && section.flags.contains(elf::SHF_EXCLUDE) {
+                section.fate = Fate::Dropped;
+            } else if is_final && section.name.starts_with(b".gnu.warning") {
+                section.fate = Fate::Dropped;
+                self.program.warning_sections.push(id);
+            } else if section.name.starts_with(b".gnu.linkonce") && section.group.is_none()
+                && *self.link_once.entry(section.name).or_insert(id) != id
+            {
+                section.fate = Fate::Duplicate;
+            }
+        }
+    }
+
+    /// The first COMDAT group of each signature wins.
+    fn choose_group(&mut self, id: GroupId) {
+        let group = &mut self.program.groups[id];
+        if !group.is_comdat {
+            return;
+        }
+        match self.comdats.entry(group.signature) {
+            Entry::Vacant(entry) => _ = entry.insert(id),
+            Entry::Occupied(entry) => {
+                group.replaced_by = Some(*entry.get());
+                for &member in group.members.iter().chain([&group.header]) {
+                    self.program.sections[member].fate = Fate::Duplicate;
+                }
+            }
+        }
+    }
+
+    fn add_symbols(&mut self, file: FileId) -> Result<()> {
+        let mut symbols = std::mem::take(&mut self.scratch);
+        let count = symbols.len();
+        let first_global = symbols.iter().skip(1).position(|symbol| !symbol.is_local()).map_or(count, |at| at + 1);
+        let mut ids = Vec::with_capacity(count);
+        let mut has_common = false;
+        let keeps_locals = self.program.files[file].kind != FileKind::JustSymbols;
+        for (index, symbol) in symbols.drain(..).enumerate() {
+            has_common |= symbol.definition == Definition::Common;
+            ids.push(match (index, symbol.is_local()) {
+                (0, _) => SymbolTable::null(),
+                (_, true) if !keeps_locals => continue,
+                (_, true) => self.program.symbols.push(symbol),
+                (_, false) if symbol.name == b"__gnu_lto_slim" && !self.config.is_relocatable() => {
+                    return Err(needs_plugin(self.program.files[file].name));
+                }
+                (_, false) => self.add_global(file, symbol),
+            });
+        }
+        self.next_gnu_id += u32::from(has_common);
+        self.scratch = symbols;
+        let file = &mut self.program.files[file];
+        (file.first_global, file.symbols) = (if keeps_locals { first_global } else { count.min(1) }, ids);
+        Ok(())
+    }
+
+    pub(super) fn add_global(&mut self, file: FileId, mut symbol: Symbol<'a>) -> SymbolId {
+        let program = &mut self.program;
+        let mut id = program.symbols.intern(symbol.name);
+        if symbol.is_undefined() && !program.scripts.wrapped.is_empty() {
+            id = program.scripts.wrapped.get(&id).copied().unwrap_or(id);
+        }
+        if symbol.section().is_some_and(|section| program.sections[section].fate == Fate::Duplicate) {
+            symbol.definition = Definition::Undefined;
+            symbol.marks = Marks::WAS_DISCARDED;
+        }
+        symbol.marks.set(Marks::OUTSIDE_IR, program.files[file].kind != FileKind::Ir);
+        if self.config.warn_common || program.symbols[id].marks.contains(Marks::TRACED) {
+            self.remark_on(id, file, &symbol);
+        }
+        let program = &mut self.program;
+        let was_scripted = matches!(program.symbols[id].definition, Definition::Script { .. });
+        if !program.symbols.merge(id, &symbol) && !self.config.allow_multiple_definition {
+            let Symbol { definition, value, .. } = symbol;
+            program.duplicates.push(Duplicate { symbol: id, file, definition, value });
+        }
+        if was_scripted && !symbol.is_undefined() {
+            program.scripts.state.assigned.swap_remove(&id);
+        }
+        id
+    }
+
+    /// `--trace-symbol` and `--warn-common`.
+    #[cold]
+    fn remark_on(&self, id: SymbolId, file: FileId, new: &Symbol<'a>) {
+        let (old, files) = (&self.program.symbols[id], &self.program.files);
+        let file = files[file].name;
+        if old.marks.contains(Marks::TRACED) {
+            let what = if new.is_undefined() { "reference to" } else { "definition of" };
+            self.diagnostics.push(Diagnostic::info(format!("{file}: {what} {}", BStr::new(old.name))));
+        }
+        let is_common = |symbol: &Symbol<'_>| symbol.definition == Definition::Common;
+        let meets = !old.is_undefined() && !new.is_undefined() && (is_common(old) || is_common(new));
+        let (true, Some(other)) = (self.config.warn_common && meets, old.file) else { return };
+        let (name, other) = (demangle(old.name), files[other].name);
+        self.diagnostics.push(Diagnostic::warning(match (is_common(new), is_common(old)) {
+            (false, _) => format!("{file}: definition of `{name}' overriding common from {other}"),
+            (_, false) => format!("{file}: common of `{name}' overridden by definition from {other}"),
+            _ if new.size < old.size => format!("{file}: common of `{name}' overridden by larger common from {other}"),
+            _ if new.size > old.size => format!("{file}: common of `{name}' overriding smaller common from {other}"),
+            _ => format!("{file} and {other}: multiple common of `{name}'"),
+        }));
+    }
+}

@@ -1,0 +1,198 @@
+//! Finds which symbols the scripts and the linker define, before anything has an address.
+
+use bstr::BStr;
+use object::elf;
+
+use super::expression::{Base, Evaluator, Phase, Unplaced};
+use super::names::{header_expressions, program_header_expressions};
+use super::{Program, Step};
+use crate::base::HashMap;
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::base::ids::SymbolId;
+use crate::cli::Config;
+use crate::input::{Definition, Fate, Marks, is_c_identifier};
+use crate::script::ast::{Assignment, Expr, Statement};
+
+/// How often the script is walked so that aliases and `PROVIDE`s that point forwards take effect.
+const MARK_ROUND_LIMIT: usize = 16;
+
+/// Runs `job` on an evaluator, and then lets the symbol table know what it asked for.
+fn evaluate<T>(
+    program: &mut Program<'_>,
+    config: &Config,
+    phase: Phase,
+    job: impl FnOnce(Evaluator<'_, '_>) -> Result<T>,
+) -> Result<T> {
+    let mut state = std::mem::take(&mut program.scripts.state);
+    let wanted_before = state.wanted.len();
+    let result = job(Evaluator::new(program, config, &Unplaced, &mut state, phase));
+    state.wanted.iter().skip(wanted_before).for_each(|&id| program.symbols.want(id));
+    program.scripts.state = state;
+    result
+}
+
+pub fn assign(program: &mut Program<'_>, config: &Config, assignment: &Assignment, phase: Phase) -> Result<()> {
+    assign_in(program, config, assignment, phase, Base::Absolute).map(|_| ())
+}
+
+/// Returns whether anything that later phases go by has changed.
+fn assign_in(
+    program: &mut Program<'_>,
+    config: &Config,
+    assignment: &Assignment,
+    phase: Phase,
+    scope: Base,
+) -> Result<bool> {
+    if assignment.moves_dot() {
+        if phase != Phase::Load {
+            mention(program, config, &assignment.value)?;
+        }
+        return Ok(false);
+    }
+    let id = evaluate(program, config, phase, |evaluator| evaluator.at(scope, 0).assign(assignment))?;
+    Ok(id.is_some_and(|id| record(program, id)))
+}
+
+fn record(program: &mut Program<'_>, id: SymbolId) -> bool {
+    let Some(&assigned) = program.scripts.state.assigned.get(&id) else { return false };
+    let alias = assigned.alias.map(|alias| {
+        program.symbols[alias].marks |= Marks::OUTSIDE_IR;
+        program.symbols[alias].clone()
+    });
+    let symbol = &mut program.symbols[id];
+    let before = (symbol.definition, symbol.kind, symbol.marks);
+    let home = if let Base::Input(section) = assigned.value.base { Some(section) } else { None };
+    (symbol.definition, symbol.binding) = (Definition::Script { home }, elf::STB_GLOBAL);
+    symbol.marks = (symbol.marks | Marks::MENTIONED | Marks::OUTSIDE_IR) - Marks::LINKER_DEFINED;
+    if let Some(alias) = alias {
+        symbol.kind = alias.kind;
+        symbol.marks.set(Marks::LOW_BIT, alias.low_bit());
+        symbol.other = super::symbols::merge_other(symbol.other, &alias);
+    }
+    if assigned.hidden {
+        symbol.marks |= Marks::FORCED_LOCAL;
+        symbol.other = symbol.other.with_visibility(elf::STV_HIDDEN);
+    }
+    before != (symbol.definition, symbol.kind, symbol.marks)
+}
+
+/// Evaluates only so that the symbols that it uses are wanted.
+fn mention(program: &mut Program<'_>, config: &Config, expression: &Expr) -> Result<()> {
+    evaluate(program, config, Phase::Mark, |mut evaluator| evaluator.evaluate(expression)).map(|_| ())
+}
+
+/// Lets a `PROVIDE` see that `MEMORY` needs its symbol.
+pub fn mention_region_symbols(program: &mut Program<'_>, config: &Config) -> Result<()> {
+    let declarations: Vec<_> = program.scripts.regions.iter().filter_map(|region| region.declaration).collect();
+    let mut expressions = declarations.into_iter().flat_map(|region| [&region.origin, &region.length]);
+    expressions.try_for_each(|expression| mention(program, config, expression))
+}
+
+/// Runs once all inputs are loaded.
+pub fn finish(program: &mut Program<'_>, config: &Config, diagnostics: &Diagnostics) -> Result<()> {
+    evaluate_regions(program, config, diagnostics)?;
+    if !config.is_relocatable() {
+        define_section_bounds(program);
+    }
+    for _ in 0..MARK_ROUND_LIMIT {
+        let wanted = program.scripts.state.wanted.len();
+        if !mark(program, config)? && wanted == program.scripts.state.wanted.len() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Regions get their values once, in order, from the symbols as loading has left them.
+fn evaluate_regions(program: &mut Program<'_>, config: &Config, diagnostics: &Diagnostics) -> Result<()> {
+    for id in program.scripts.regions.ids() {
+        let Some(declaration) = program.scripts.regions[id].declaration else { continue };
+        for (what, expression) in [("origin", &declaration.origin), ("length", &declaration.length)] {
+            let value = evaluate(program, config, Phase::Load, |mut evaluator| evaluator.evaluate(expression))?;
+            let region = &mut program.scripts.regions[id];
+            match value {
+                Some(value) if what == "origin" => region.origin = value.offset,
+                Some(value) => region.length = value.offset,
+                None => {
+                    let message = format!("invalid {what} for memory region {}", BStr::new(region.name));
+                    let place = program.scripts.sources.snippet(declaration.span);
+                    diagnostics.push(Diagnostic::warning(message).at(place));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `__start_NAME`, `__stop_NAME` and `__ehdr_start`, where something wants them.
+fn define_section_bounds(program: &mut Program<'_>) {
+    let is_wanted = |id: SymbolId| {
+        let symbol = &program.symbols[id];
+        symbol.is_undefined() && symbol.marks.contains(Marks::MENTIONED)
+    };
+    let mut wanted: HashMap<&[u8], Vec<(SymbolId, bool)>> = HashMap::default();
+    for id in program.symbols.globals().filter(|&id| is_wanted(id)) {
+        let name = program.symbols[id].name;
+        for (prefix, is_end) in [(&b"__start_"[..], false), (b"__stop_", true)] {
+            if let Some(section) = name.strip_prefix(prefix).filter(|section| is_c_identifier(section)) {
+                wanted.entry(section).or_default().push((id, is_end));
+            }
+        }
+    }
+    let file_header = program.symbols.find(b"__ehdr_start").filter(|&id| is_wanted(id));
+    let mut bounds = Vec::new();
+    for (id, section) in program.sections_in_order() {
+        if wanted.is_empty() {
+            break;
+        }
+        if section.fate != Fate::Dropped {
+            let symbols = wanted.remove(section.name).into_iter().flatten();
+            bounds.extend(symbols.map(|(symbol, is_end)| {
+                (symbol, if is_end { Definition::EndOf(id) } else { Definition::StartOf(id) })
+            }));
+        }
+    }
+    for (id, definition) in bounds {
+        let symbol = &mut program.symbols[id];
+        symbol.definition = definition;
+        if symbol.other.visibility() == elf::STV_DEFAULT {
+            symbol.other = symbol.other.with_visibility(elf::STV_PROTECTED);
+        }
+    }
+    if let Some(id) = file_header {
+        let symbol = &mut program.symbols[id];
+        (symbol.definition, symbol.other) = (Definition::FileHeader, symbol.other.with_visibility(elf::STV_HIDDEN));
+        symbol.marks |= Marks::LINKER_DEFINED | Marks::FORCED_LOCAL;
+    }
+}
+
+/// One walk over all steps. Returns whether a symbol changed.
+fn mark(program: &mut Program<'_>, config: &Config) -> Result<bool> {
+    program.scripts.state.next_round();
+    let mut changed = false;
+    for step in program.scripts.steps.clone() {
+        match step {
+            Step::Assign(assignment) => changed |= assign_in(program, config, assignment, Phase::Mark, Base::Absolute)?,
+            Step::Assert(assertion) => mention(program, config, &assertion.condition)?,
+            Step::Insert { .. } => {}
+            Step::Section(section, _) => {
+                header_expressions(section).try_for_each(|expression| mention(program, config, expression))?;
+                for statement in &section.statements {
+                    match statement {
+                        Statement::Assign(assignment) => {
+                            changed |= assign_in(program, config, assignment, Phase::Mark, Base::Nowhere)?;
+                        }
+                        Statement::Assert(assertion) => mention(program, config, &assertion.condition)?,
+                        Statement::Data { value, .. } => mention(program, config, value)?,
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+    let headers = program.scripts.program_headers.clone();
+    let mut expressions = headers.into_iter().flat_map(program_header_expressions);
+    expressions.try_for_each(|expression| mention(program, config, expression))?;
+    program.scripts.state.data_segment = <_>::default();
+    Ok(changed)
+}

@@ -1,0 +1,67 @@
+//! Where libraries, scripts and the files that scripts name are looked for.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use crate::cli::Config;
+
+#[derive(Clone)]
+pub struct SearchPath {
+    directories: Vec<PathBuf>,
+    sysroot: PathBuf,
+    /// How many of the command line's `-L` are in `directories`.
+    taken: usize,
+}
+
+impl SearchPath {
+    pub fn new(config: &Config) -> Self {
+        Self { directories: Vec::new(), sysroot: config.sysroot.clone().unwrap_or_default(), taken: 0 }
+    }
+
+    /// Adds the command line's directories up to the `count`th. They mix with those of
+    /// `SEARCH_DIR` in the order in which both appear.
+    pub fn take_from(&mut self, config: &Config, count: usize) {
+        for path in config.library_paths.iter().take(count).skip(self.taken) {
+            self.add(path.as_os_str().as_encoded_bytes());
+            self.taken += 1;
+        }
+    }
+
+    pub fn add(&mut self, directory: &[u8]) {
+        self.directories.push(self.expand(directory));
+    }
+
+    /// A leading `=` or `$SYSROOT` stands for the sysroot.
+    pub fn expand(&self, name: &[u8]) -> PathBuf {
+        match name.strip_prefix(b"=").or_else(|| name.strip_prefix(b"$SYSROOT")) {
+            Some(rest) => concatenate(&self.sysroot, b"", rest),
+            None => name.to_path_lossy().into_owned(),
+        }
+    }
+
+    /// `name` in each directory.
+    pub fn within(&self, name: &[u8]) -> impl Iterator<Item = PathBuf> {
+        self.directories.iter().map(move |directory| concatenate(directory, b"/", name))
+    }
+
+    /// `name` as it stands and then, unless it is absolute, in each directory.
+    pub fn candidates(&self, name: &[u8]) -> impl Iterator<Item = PathBuf> {
+        let path = self.expand(name);
+        let is_relative = path.is_relative();
+        std::iter::once(path).chain(self.within(name).filter(move |_| is_relative))
+    }
+
+    /// Reads a script. Its path is kept for messages and dependency files.
+    pub fn read_script(&self, name: &[u8]) -> std::io::Result<(PathBuf, Vec<u8>)> {
+        let path = self.candidates(name).find(|path| path.exists() && !path.is_dir());
+        let path = path.unwrap_or_else(|| self.expand(name));
+        let text = crate::input::read_stream(std::fs::File::open(&path)?)?;
+        Ok((path, text))
+    }
+}
+
+/// Joins without tidying, since script patterns and the map see the path as it was put together.
+fn concatenate(directory: &Path, separator: &[u8], name: &[u8]) -> PathBuf {
+    [directory.as_os_str().as_encoded_bytes(), separator, name].concat().to_path_lossy().into_owned()
+}
