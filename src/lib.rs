@@ -16,6 +16,7 @@ mod platform;
 mod reloc;
 mod resolve;
 mod script;
+mod select;
 mod stack;
 mod target;
 

@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const DEBUG = 1 << 9;
         /// Of output sections only: `(NOLOAD)`.
         const NEVER_LOAD = 1 << 10;
+        /// Under `KEEP`, or a root. Its output section stays even if it is empty.
+        const KEEP = 1 << 11;
     }
 }
 
@@ -148,6 +150,11 @@ impl<'a> InputSection<'a> {
 
     pub fn is_live(&self) -> bool {
         self.fate == Fate::Live
+    }
+
+    /// Whether it only describes control flow, for the analyses. It keeps nothing alive.
+    pub fn is_annotation(&self) -> bool {
+        !self.traits.contains(Traits::ALLOC) && self.name.starts_with(b".annotate.")
     }
 
     pub fn is_synthetic(&self) -> bool {

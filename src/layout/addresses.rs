@@ -1,6 +1,7 @@
 //! Where everything is after a sweep over the plan.
 
 use super::{IslandId, Segment};
+use crate::base::HashSet;
 use crate::base::diag::Diagnostic;
 use crate::base::ids::{IdVec, OutputId, RegionId, SectionId};
 use crate::input::Traits;
@@ -84,6 +85,13 @@ pub struct RegionUse {
     pub(super) last: Option<OutputId>,
 }
 
+/// What `--enable-non-contiguous-regions` has decided, which later sweeps do not take back.
+#[derive(Clone, Default)]
+pub(super) struct Spills {
+    pub refused: HashSet<(SectionId, OutputId)>,
+    pub settled: HashSet<SectionId>,
+}
+
 #[derive(Clone)]
 pub struct Addresses {
     pub extents: IdVec<OutputId, Extent>,
@@ -102,6 +110,7 @@ pub struct Addresses {
     pub segments: Vec<Segment>,
     /// Whether removed code, if it were described as lying at 0, could overlap live code.
     pub has_code_near_zero: bool,
+    pub(super) spills: Spills,
     /// What the last sweep found wrong. It is reported only if no later sweep mends it.
     pub(super) problems: Vec<Diagnostic>,
 }

@@ -55,6 +55,9 @@ pub struct Adjustments {
     pub output_spacing: IdVec<OutputId, Spacing>,
     /// The number of program headers that room is left for.
     pub header_count: usize,
+    /// Set once the loop has come back to an earlier state. From then on a pass must not shrink
+    /// padding: it keeps what there is, and rounds up from there.
+    pub padding_only_grows: bool,
 }
 
 impl Adjustments {
@@ -72,6 +75,7 @@ impl Adjustments {
             input_spacing: HashMap::default(),
             output_spacing: IdVec::filled(Spacing::default(), plan.outputs.len()),
             header_count: 0,
+            padding_only_grows: false,
         }
     }
 

@@ -2,14 +2,23 @@
 
 mod addresses;
 mod adjustments;
+mod check;
+mod data_segment;
+mod driver;
+mod engine;
+mod link_order;
 mod pass;
 mod rewrite;
 pub mod segments;
+mod sweep;
+mod symbol_sweep;
 mod veneers;
 mod view;
 
 pub use addresses::{Addresses, Extent, GapCause, Piece, PieceKind, Presence, RegionUse};
 pub use adjustments::{Adjustments, Edit, Spacing};
+pub use driver::{Driver, Event, Layout};
+pub use engine::Engine;
 pub use pass::{Pass, Proposal, Stage};
 pub use rewrite::{AddedRelocation, Rewrite, Run};
 pub use segments::Segment;

@@ -1,7 +1,19 @@
 //! Decides which output section each input section goes to, and in what order.
 
+mod build;
 mod merge;
 mod model;
+mod orphans;
+mod sort;
+mod special_names;
+mod statements;
 
+pub use build::place;
 pub use merge::Merged;
 pub use model::{Address, Item, List, ListId, OutputSection, Plan, Statement, ValueId};
+pub use sort::is_sorted;
+
+/// The alignment that `ALIGN` or `SUBALIGN` on an output section means: the next power of two.
+pub fn alignment_from(value: u64) -> u64 {
+    value.checked_next_power_of_two().unwrap_or(1)
+}

@@ -3,7 +3,7 @@
 use object::elf::{self, SectionFlags, SectionType};
 
 use super::Merged;
-use crate::base::HashMap;
+use crate::base::{HashMap, IndexSet};
 use crate::base::ids::{IdVec, OutputId, RegionId, SectionId, define_id};
 use crate::input::Traits;
 use crate::resolve::OverlayRole;
@@ -122,6 +122,8 @@ pub struct Plan<'a> {
     pub lists: IdVec<ListId, List<'a>>,
     /// The list that first takes each section; `None` if it is discarded or not live.
     pub list_of: IdVec<SectionId, Option<ListId>>,
+    /// The lists that hold an `SHF_LINK_ORDER` section.
+    pub linked_lists: IndexSet<ListId>,
     /// The number of [`ValueId`]s.
     pub value_count: usize,
     pub merged: Merged,

@@ -173,10 +173,6 @@ impl<R: Relocator> Job<'_, '_, R> {
         relocator.apply(howto, &site, bytes)
     }
 
-    fn is_annotation(&self) -> bool {
-        self.input.name.starts_with(b".annotate.") && !self.input.traits.contains(Traits::ALLOC)
-    }
-
     #[cold]
     fn must_be_defined(&self, id: SymbolId) -> bool {
         let (symbol, config) = (&self.view.program.symbols[id], self.view.config);
@@ -184,7 +180,7 @@ impl<R: Relocator> Job<'_, '_, R> {
         let is_hidden = symbol.other.visibility() != object::elf::STV_DEFAULT;
         let is_checked =
             symbol.is_local() || is_hidden || config.reports_undefined() && !is_ignored;
-        is_checked && !symbol.is_weak() && !self.is_annotation()
+        is_checked && !symbol.is_weak() && !self.input.is_annotation()
     }
 
     /// Debug information that describes a duplicate COMDAT section describes the kept one as well.
@@ -207,7 +203,7 @@ impl<R: Relocator> Job<'_, '_, R> {
     fn tombstone(&self, discarded: SectionId) -> Result<u64, Fault> {
         match self.input.name {
             b".eh_frame" | b".gcc_except_table" | b".sframe" => Ok(0),
-            _ if self.is_annotation() => Ok(0),
+            _ if self.input.is_annotation() => Ok(0),
             _ if !self.input.traits.contains(Traits::DEBUG) => Err(Fault::Discarded(discarded)),
             _ => Ok(debug_tombstone(
                 self.view,

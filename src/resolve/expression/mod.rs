@@ -193,6 +193,7 @@ impl<'e, 'a> Evaluator<'e, 'a> {
             Expr::CommonPageSize => number(self.program.common_page_size),
             Expr::SegmentStart(segment, default) => {
                 let given = self.config.segment_starts.iter().rfind(|(name, _)| name == segment);
+                self.state.segments_used.extend(given.map(|(name, _)| name.clone()));
                 let default = self.evaluate(default)?;
                 Ok(default
                     .map(|default| self.in_scope(given.map_or(default.offset, |given| given.1))))

@@ -76,6 +76,8 @@ pub struct ScriptState {
     pub data_segment: DataSegment,
     /// Whether `SIZEOF_HEADERS` was used, which asks for the headers to be loaded.
     pub uses_header_size: bool,
+    /// The command line's segment addresses that `SEGMENT_START` has asked for.
+    pub segments_used: IndexSet<Vec<u8>>,
     /// Once a `PROVIDE` has taken effect, it is an ordinary assignment.
     pub(super) provided: HashSet<(Span, SymbolId)>,
     pub(super) round: u32,

@@ -1,0 +1,450 @@
+//! Walks the script and fills its output sections, as GNU ld does: the first rule to match wins,
+//! and an output section's properties grow with what is put in it.
+
+use bstr::BStr;
+use object::elf::{self, SectionFlags, SectionType};
+
+use super::statements::Statements;
+use super::{Address, Item, List, ListId, Merged, OutputSection, Plan, Statement, ValueId, sort, special_names};
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::base::glob;
+use crate::base::ids::{Id, IdVec, OutputId, SectionId};
+use crate::cli::Config;
+use crate::input::{Fate, Store, Traits};
+use crate::resolve::expression::{Evaluator, Phase, ScriptState, Unplaced};
+use crate::resolve::{OverlayRole, Program, Scripts, Step, walk_expression};
+use crate::script::Span;
+use crate::script::ast::{self, Constraint, Expr, Fill, Query, SectionKind};
+use crate::select::Selection;
+
+pub(super) struct Builder<'b, 'a> {
+    pub program: &'b Program<'a>,
+    pub config: &'b Config,
+    pub diagnostics: &'b Diagnostics,
+    store: &'a Store,
+    pub plan: Plan<'a>,
+    pub statements: Statements<'a>,
+    /// Whether a rule has placed or discarded each section.
+    pub is_taken: IdVec<SectionId, bool>,
+    /// The first output section to mention `COMMON`, which also gets common symbols that no rule takes.
+    pub common_output: Option<OutputId>,
+    /// What each description matches, in link order, with the index of the pattern.
+    candidates: std::vec::IntoIter<Vec<(SectionId, u32)>>,
+    state: ScriptState,
+}
+
+/// Places all live sections. Merging comes later, in [`Plan::merge`].
+pub fn place<'a>(
+    program: &Program<'a>,
+    selection: &Selection<'a>,
+    config: &Config,
+    store: &'a Store,
+    diagnostics: &Diagnostics,
+) -> Result<Plan<'a>> {
+    let mut candidates = vec![Vec::new(); selection.descriptions.len()];
+    for (id, _) in program.sections_in_order() {
+        for found in selection.matches(id) {
+            candidates[found.description as usize].push((id, found.pattern));
+        }
+    }
+    let count = program.sections.len();
+    let mut builder = Builder {
+        program,
+        config,
+        diagnostics,
+        store,
+        plan: Plan { list_of: IdVec::filled(None, count), ..Plan::default() },
+        statements: Statements::new(),
+        is_taken: IdVec::filled(false, count),
+        common_output: None,
+        candidates: candidates.into_iter(),
+        state: program.scripts.state.clone(),
+    };
+    builder.follow_script()?;
+    builder.apply_section_starts()?;
+    builder.drop_descriptions_of_discarded();
+    builder.place_orphans()?;
+    let Builder { mut plan, statements, .. } = builder;
+    plan.statements = statements.after(Statements::HEAD).map(|(_, statement)| statement).collect();
+    plan.inherit_load_regions();
+    if let Some(text) = plan.output_named(b".text").filter(|_| !config.is_relocatable()) {
+        plan.outputs[text].traits.set(Traits::READ_ONLY, config.paging != crate::cli::Paging::Omagic);
+    }
+    Ok(plan)
+}
+
+impl<'a> Plan<'a> {
+    /// Runs once the target has sized its sections and dropped those that it does not need.
+    pub fn merge(&mut self, program: &Program<'a>, config: &Config) {
+        for list in self.lists.iter_mut() {
+            list.sections.retain(|&id| {
+                let stays = program.sections[id].is_live() && !self.folded.contains_key(&id);
+                if !stays {
+                    self.list_of[id] = None;
+                }
+                stays
+            });
+        }
+        if !config.is_relocatable() {
+            self.merged = Merged::new(program, self, config);
+        }
+    }
+
+    /// A load region passes to the next section in the same region that names no address.
+    fn inherit_load_regions(&mut self) {
+        let order: Vec<_> = self.output_order().collect();
+        for pair in order.windows(2) {
+            let (region, load_region) = (self.outputs[pair[0]].region, self.outputs[pair[0]].load_region);
+            let output = &mut self.outputs[pair[1]];
+            let has_load_address = output.source.is_some_and(|source| source.load_address.is_some());
+            if output.region == region && output.address.is_none() && !has_load_address {
+                output.load_region = output.load_region.or(load_region);
+            }
+        }
+    }
+}
+
+impl<'a> Builder<'_, 'a> {
+    fn follow_script(&mut self) -> Result<()> {
+        let steps = &self.program.scripts.steps;
+        // All statements exist before any is filled, since `ADDR` may name a later one.
+        let mut outputs = Vec::new();
+        for step in steps {
+            if let Step::Section(section, overlay) = *step {
+                outputs.push(self.declare(section, overlay)?);
+            }
+        }
+        let mut outputs = outputs.into_iter();
+        let (mut pending, mut inserts) = (Vec::new(), Vec::new());
+        for step in steps {
+            match *step {
+                Step::Assign(assignment) => {
+                    self.create_mentioned(&assignment.value)?;
+                    pending.push(Statement::Assign(assignment, self.new_value()));
+                }
+                Step::Assert(assertion) => {
+                    self.create_mentioned(&assertion.condition)?;
+                    pending.push(Statement::Assert(assertion));
+                }
+                Step::Section(section, _) => {
+                    let id = outputs.next().expect("one was declared for each");
+                    self.fill_output(id, section)?;
+                    pending.push(Statement::Output(id));
+                }
+                Step::Insert { after, section, span } => inserts.push((std::mem::take(&mut pending), after, section, span)),
+            }
+        }
+        pending.into_iter().for_each(|statement| _ = self.statements.push(statement));
+        self.insert_all(&inserts)
+    }
+
+    /// Each `INSERT` names a section that comes later, which may itself be inserted.
+    fn insert_all(&mut self, inserts: &[(Vec<Statement<'a>>, bool, &'a [u8], Span)]) -> Result<()> {
+        let mut waiting: Vec<_> = inserts.iter().collect();
+        while !waiting.is_empty() {
+            let anchor = |name| self.plan.outputs_named(name).find_map(|id| self.statements.node_of(id));
+            let Some((index, anchor)) = waiting.iter().enumerate().find_map(|(index, insert)| Some((index, anchor(insert.2)?))) else {
+                let (_, _, name, span) = waiting[0];
+                return Err(self.error(*span, format!("{} not found for insert", BStr::new(name))).into());
+            };
+            let (statements, after, ..) = waiting.remove(index);
+            let anchor = if *after { anchor } else { self.statements.previous_output(anchor) };
+            let place = self.statements.place_following(anchor, &self.plan);
+            statements.iter().fold(place, |place, &statement| self.statements.insert_after(place, statement));
+        }
+        Ok(())
+    }
+
+    fn error(&self, span: Span, message: String) -> Diagnostic {
+        Diagnostic::error(message).at(self.program.scripts.sources.snippet(span))
+    }
+
+    fn new_value(&mut self) -> ValueId {
+        self.plan.value_count += 1;
+        ValueId::from_index(self.plan.value_count - 1)
+    }
+
+    /// Adds an output section that is not yet in the list of statements.
+    pub(super) fn new_output(&mut self, name: &'a [u8]) -> OutputId {
+        let id = self.plan.outputs.push(OutputSection {
+            name,
+            source: None,
+            overlay: None,
+            items: Vec::new(),
+            address: None,
+            region: Scripts::default_region(),
+            load_region: None,
+            segments: &[],
+            fill: &[],
+            exists: false,
+            disabled: false,
+            traits: Traits::empty(),
+            kind: None,
+            extra_flags: SectionFlags(0),
+            entry_size: 0,
+            alignment: 1,
+            first_input: None,
+        });
+        self.plan.by_name.entry(name).or_default().push(id);
+        id
+    }
+
+    fn declare(&mut self, section: &'a ast::OutputSection, overlay: Option<OverlayRole<'a>>) -> Result<OutputId> {
+        let placement = &section.placement;
+        let region = |name: &Option<(ast::Name, Span)>| self.program.scripts.region(&name.as_ref()?.0);
+        let (named_region, load_region) = (region(&placement.region), region(&placement.load_region));
+        if load_region.is_some() && section.load_address.is_some() {
+            self.diagnostics.push(self.error(section.span, "section has both a load address and a load region".into()));
+        }
+        if section.align_with_input && section.align.is_some() {
+            return Err(self.error(section.span, "align with input and explicit align specified".into()).into());
+        }
+        let fill = placement.fill.as_ref().map(|fill| self.fill_pattern(fill, section.span)).transpose()?;
+        let id = self.new_output(&section.name);
+        let output = &mut self.plan.outputs[id];
+        (output.source, output.overlay, output.load_region) = (Some(section), overlay, load_region);
+        output.address = section.address.as_ref().map(|address| Address::Expression(address, section.span));
+        // With nothing else to go by, a section runs where it is loaded.
+        let runs_where_loaded = section.address.is_none() || overlay.is_some();
+        output.region = named_region.or(load_region.filter(|_| runs_where_loaded)).unwrap_or(output.region);
+        (output.segments, output.fill) = (&placement.segments, fill.unwrap_or_default());
+        Ok(id)
+    }
+
+    /// The value of an expression that may not depend on the layout.
+    fn constant(&mut self, expression: &Expr, span: Span, what: &str) -> Result<u64> {
+        let value = Evaluator::new(self.program, self.config, &Unplaced, &mut self.state, Phase::Load).evaluate(expression)?;
+        Ok(value.ok_or_else(|| self.error(span, format!("nonconstant expression for {what}")))?.offset)
+    }
+
+    fn fill_pattern(&mut self, fill: &'a Fill, span: Span) -> Result<&'a [u8]> {
+        Ok(match fill {
+            Fill::Pattern(bytes) => bytes,
+            Fill::Value(value) => self.store.copy(&(self.constant(value, span, "fill value")? as u32).to_be_bytes()),
+        })
+    }
+
+    /// Makes an output section exist, and with it those that its addresses mention.
+    pub(super) fn create(&mut self, id: OutputId, traits: Traits) -> Result<()> {
+        let mut pending = vec![(id, traits)];
+        while let Some((id, traits)) = pending.pop() {
+            let output = &mut self.plan.outputs[id];
+            if output.exists || output.is_discard() {
+                continue;
+            }
+            (output.exists, output.traits) = (true, traits);
+            if let Some((kind, flags)) = special_names::lookup(output.name, self.program.format) {
+                (output.kind, output.extra_flags) = (Some(kind), flags);
+            }
+            let Some(source) = output.source else { continue };
+            for address in source.address.iter().chain(&source.load_address) {
+                pending.extend(self.mentioned(address).into_iter().map(|id| (id, Traits::empty())));
+            }
+            if let Some(align) = &source.align {
+                let alignment = self.constant(align, source.span, "section alignment")?;
+                self.plan.outputs[id].alignment = super::alignment_from(alignment);
+            }
+        }
+        Ok(())
+    }
+
+    fn mentioned(&self, expression: &Expr) -> Vec<OutputId> {
+        let mut found = Vec::new();
+        walk_expression(expression, &mut |part| {
+            if let Expr::Query(Query::Addr | Query::LoadAddr, name, _) = part {
+                found.extend(self.plan.output_named(name));
+            }
+        });
+        found
+    }
+
+    fn create_mentioned(&mut self, expression: &Expr) -> Result<()> {
+        self.mentioned(expression).into_iter().try_for_each(|id| self.create(id, Traits::empty()))
+    }
+
+    fn fill_output(&mut self, id: OutputId, source: &'a ast::OutputSection) -> Result<()> {
+        let count = source.statements.iter().filter(|statement| matches!(statement, ast::Statement::Input(_))).count();
+        let candidates: Vec<_> = self.candidates.by_ref().take(count).collect();
+        let is_read_only = || {
+            let mut free = candidates.iter().flatten().filter(|(section, _)| !self.is_taken[*section]);
+            free.all(|&(section, _)| self.program.sections[section].traits.contains(Traits::READ_ONLY))
+        };
+        let is_disabled = match source.constraint {
+            Some(Constraint::OnlyIfReadOnly) => !is_read_only(),
+            Some(Constraint::OnlyIfWritable) => is_read_only(),
+            _ => false,
+        };
+        self.plan.outputs[id].disabled = is_disabled;
+        let mut candidates = candidates.into_iter();
+        for statement in &source.statements {
+            let item = match statement {
+                ast::Statement::Assign(assignment) => Item::Assign(assignment, self.new_value()),
+                ast::Statement::Assert(assertion) => Item::Assert(assertion),
+                _ if is_disabled => continue,
+                ast::Statement::Input(description) => {
+                    Item::Inputs(self.fill_list(id, description, candidates.next().unwrap_or_default())?)
+                }
+                &ast::Statement::Data { span, width, ref value } => Item::Data { width, value, id: self.new_value(), span },
+                ast::Statement::Fill(fill, span) => Item::Fill(self.fill_pattern(fill, *span)?),
+                ast::Statement::CreateObjectSymbols => {
+                    return Err(self.error(source.span, "CREATE_OBJECT_SYMBOLS is not supported".into()).into());
+                }
+            };
+            self.plan.outputs[id].items.push(item);
+            if !is_disabled {
+                self.account_for(id, item, source)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What a statement other than an input description does to its output section.
+    fn account_for(&mut self, id: OutputId, item: Item<'a>, source: &ast::OutputSection) -> Result<()> {
+        let expression = match item {
+            Item::Inputs(_) => return Ok(()),
+            Item::Data { value, .. } => {
+                self.create_mentioned(value)?;
+                return self.account_for_data(id, source);
+            }
+            Item::Assign(assignment, _) => Some(&assignment.value),
+            Item::Assert(assertion) => Some(&assertion.condition),
+            Item::Fill(_) => None,
+        };
+        if self.plan.outputs[id].is_discard() {
+            return Err(self.error(source.span, "illegal use of `/DISCARD/' section".into()).into());
+        }
+        self.create(id, Traits::empty())?;
+        expression.map_or(Ok(()), |expression| self.create_mentioned(expression))
+    }
+
+    fn account_for_data(&mut self, id: OutputId, source: &ast::OutputSection) -> Result<()> {
+        if self.plan.outputs[id].is_discard() {
+            return Err(self.error(source.span, "illegal use of `/DISCARD/' section".into()).into());
+        }
+        let loaded = Traits::ALLOC | Traits::LOAD | Traits::CONTENTS;
+        let traits = match source.kind {
+            SectionKind::Normal => loaded,
+            SectionKind::ReadOnly => loaded | Traits::READ_ONLY,
+            SectionKind::NoAlloc => Traits::CONTENTS,
+            SectionKind::NoLoad => Traits::ALLOC | Traits::NEVER_LOAD,
+        };
+        self.create(id, Traits::READ_ONLY)?;
+        self.plan.outputs[id].traits |= traits;
+        // `TYPE` takes effect only through a data statement, and only if nothing else gives a type.
+        if let Some(kind) = &source.elf_type {
+            let kind = SectionType(self.constant(kind, source.span, "section type")? as u32);
+            self.plan.outputs[id].kind.get_or_insert(kind);
+        }
+        Ok(())
+    }
+
+    fn fill_list(
+        &mut self,
+        output: OutputId,
+        description: &'a ast::InputSections,
+        mut candidates: Vec<(SectionId, u32)>,
+    ) -> Result<ListId> {
+        let list = self.plan.lists.push(List { output, description: Some(description), sections: Vec::new() });
+        if description.sections.iter().any(|pattern| pattern.glob == b"COMMON") {
+            self.common_output.get_or_insert(output);
+        }
+        let is_discard = self.plan.outputs[output].is_discard();
+        candidates.retain(|&(id, _)| !self.is_unique(id, is_discard));
+        sort::sort(self.program, self.config, description, &mut candidates);
+        for (id, _) in candidates {
+            let section = &self.program.sections[id];
+            // As in ld, `/DISCARD/` does not look at `INPUT_SECTION_FLAGS`.
+            if is_discard || !section.is_live() {
+                self.is_taken[id] = true;
+            } else if section.flags.0 & description.with_flags == description.with_flags
+                && section.flags.0 & description.without_flags == 0
+            {
+                let may_spill = self.config.non_contiguous_regions && self.plan.output_of(id).is_some_and(|first| first != output);
+                if !self.is_taken[id] || may_spill {
+                    self.add_to_list(list, id)?;
+                }
+            }
+        }
+        Ok(list)
+    }
+
+    /// Whether a section wants an output section of its own, whatever the script says.
+    pub(super) fn is_unique(&self, id: SectionId, is_discard: bool) -> bool {
+        let section = &self.program.sections[id];
+        if section.group.is_some() && self.config.is_relocatable() && !self.config.force_group_allocation {
+            return !is_discard;
+        }
+        self.config.unique_sections.iter().any(|pattern| glob::matches(pattern, section.name))
+    }
+
+    pub(super) fn add_to_list(&mut self, list: ListId, id: SectionId) -> Result<()> {
+        let (section, output) = (&self.program.sections[id], self.plan.lists[list].output);
+        self.is_taken[id] = true;
+        self.plan.lists[list].sections.push(id);
+        self.plan.list_of[id].get_or_insert(list);
+        self.plan.linked_lists.extend(section.linked_to.map(|_| list));
+        let mut traits = match self.plan.outputs[output].script_kind() {
+            SectionKind::Normal => section.traits,
+            SectionKind::ReadOnly => section.traits | Traits::READ_ONLY,
+            SectionKind::NoAlloc => section.traits - Traits::ALLOC,
+            SectionKind::NoLoad => (section.traits - Traits::LOAD - Traits::CONTENTS) | Traits::NEVER_LOAD,
+        };
+        if !self.plan.outputs[output].exists {
+            self.create(output, traits)?;
+        }
+        let output = &mut self.plan.outputs[output];
+        output.alignment = output.alignment.max(section.alignment);
+        output.traits &= traits | !Traits::READ_ONLY;
+        if output.first_input.is_some() {
+            const MERGING: Traits = Traits::MERGE.union(Traits::STRINGS);
+            traits -= Traits::READ_ONLY;
+            if output.traits & MERGING != traits & MERGING || traits.contains(Traits::MERGE) && output.entry_size != section.entry_size {
+                output.traits -= MERGING;
+                traits -= MERGING;
+            }
+            output.traits |= traits;
+            return Ok(());
+        }
+        output.traits |= traits;
+        output.first_input = Some(id);
+        output.entry_size = if traits.contains(Traits::MERGE) { section.entry_size } else { 0 };
+        output.extra_flags = section.flags.os_bits() | section.flags.proc_bits() | (section.flags & elf::SHF_LINK_ORDER);
+        let is_ordinary = |kind: &SectionType| [elf::SHT_PROGBITS, elf::SHT_NOTE, elf::SHT_NOBITS].contains(kind);
+        let is_like_input = output.traits == section.traits && section.origin != crate::input::Origin::Common;
+        output.kind = output.kind.filter(|kind| !is_ordinary(kind)).or(is_like_input.then_some(section.kind));
+        Ok(())
+    }
+
+    /// `--section-start` and `-Ttext`, unless the script asks for the address with `SEGMENT_START`.
+    fn apply_section_starts(&mut self) -> Result<()> {
+        for (name, address) in &self.config.section_starts {
+            let segment = name.strip_prefix(b".").unwrap_or(name);
+            if self.state.segments_used.iter().any(|used| used == segment) {
+                continue;
+            }
+            let id = self.plan.output_named(name).unwrap_or_else(|| {
+                let id = self.new_output(self.store.copy(name));
+                self.statements.push(Statement::Output(id));
+                id
+            });
+            self.plan.outputs[id].address = Some(Address::Fixed(*address));
+            self.create(id, Traits::empty())?;
+        }
+        Ok(())
+    }
+
+    /// An unwind table or the like goes when the section that it describes does.
+    fn drop_descriptions_of_discarded(&mut self) {
+        let mut is_any_dropped = false;
+        for (id, section) in self.program.sections.entries() {
+            let Some(described) = section.linked_to else { continue };
+            if self.program.sections[described].fate != Fate::Live || self.is_taken[described] && self.plan.list_of[described].is_none() {
+                self.is_taken[id] = true;
+                is_any_dropped |= self.plan.list_of[id].take().is_some();
+            }
+        }
+        for list in self.plan.lists.iter_mut().take_while(|_| is_any_dropped) {
+            list.sections.retain(|&id| self.plan.list_of[id].is_some());
+        }
+    }
+}

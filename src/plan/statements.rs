@@ -1,0 +1,97 @@
+//! The statements outside output sections, as a linked list while `INSERT` and orphans rearrange them.
+
+use super::{Plan, Statement};
+use crate::base::HashMap;
+use crate::base::ids::OutputId;
+use crate::input::Traits;
+
+/// A place in the list: a statement, or the head before all of them.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Node(usize);
+
+struct Link<'a> {
+    statement: Option<Statement<'a>>,
+    previous: Node,
+    next: Node,
+}
+
+/// A ring through the head.
+pub struct Statements<'a> {
+    links: Vec<Link<'a>>,
+    nodes: HashMap<OutputId, Node>,
+}
+
+impl<'a> Statements<'a> {
+    pub const HEAD: Node = Node(0);
+
+    pub fn new() -> Self {
+        let head = Link { statement: None, previous: Self::HEAD, next: Self::HEAD };
+        Self { links: vec![head], nodes: HashMap::default() }
+    }
+
+    pub fn last(&self) -> Node {
+        self.links[0].previous
+    }
+
+    pub fn node_of(&self, output: OutputId) -> Option<Node> {
+        self.nodes.get(&output).copied()
+    }
+
+    pub fn insert_after(&mut self, previous: Node, statement: Statement<'a>) -> Node {
+        let (node, next) = (Node(self.links.len()), self.links[previous.0].next);
+        self.links.push(Link { statement: Some(statement), previous, next });
+        self.links[previous.0].next = node;
+        self.links[next.0].previous = node;
+        if let Statement::Output(output) = statement {
+            self.nodes.insert(output, node);
+        }
+        node
+    }
+
+    pub fn push(&mut self, statement: Statement<'a>) -> Node {
+        self.insert_after(self.last(), statement)
+    }
+
+    pub fn after(&self, node: Node) -> impl Iterator<Item = (Node, Statement<'a>)> {
+        let nodes = std::iter::successors(Some(node), |node| Some(self.links[node.0].next)).skip(1);
+        nodes.map_while(|node| Some((node, self.links[node.0].statement?)))
+    }
+
+    pub fn outputs_after(&self, node: Node) -> impl Iterator<Item = OutputId> {
+        self.after(node).filter_map(|(_, statement)| match statement {
+            Statement::Output(output) => Some(output),
+            _ => None,
+        })
+    }
+
+    /// The output section statement before `node`, or else the head.
+    pub fn previous_output(&self, node: Node) -> Node {
+        let mut nodes = std::iter::successors(Some(node), |node| Some(self.links[node.0].previous)).skip(1);
+        let is_output = |node: &Node| matches!(self.links[node.0].statement, None | Some(Statement::Output(_)));
+        nodes.find(is_output).unwrap_or(Self::HEAD)
+    }
+
+    /// Where something goes that is to follow an output section. It comes after the assignments
+    /// that follow that section, but before one to the location counter, which is taken to prepare
+    /// the next allocated section.
+    pub fn place_following(&self, anchor: Node, plan: &Plan<'_>) -> Node {
+        // The script's first move sets the address of the whole image.
+        let mut skips_move = anchor == Self::HEAD;
+        let (mut last, mut before_move) = (anchor, None);
+        for (node, statement) in self.after(anchor) {
+            match statement {
+                Statement::Assign(assignment, _) if assignment.moves_dot() && before_move.is_none() => {
+                    before_move = (!std::mem::take(&mut skips_move)).then_some(last);
+                }
+                Statement::Output(next) => {
+                    let next = &plan.outputs[next];
+                    let is_prepared = next.first_input.is_none() || next.traits.contains(Traits::ALLOC);
+                    return before_move.filter(|_| is_prepared).unwrap_or(last);
+                }
+                _ => {}
+            }
+            last = node;
+        }
+        last
+    }
+}

@@ -1,0 +1,8 @@
+//! Which script patterns match each section, and which sections `--gc-sections` keeps.
+
+mod gc;
+mod patterns;
+mod trie;
+
+pub use gc::{Liveness, Reason, collect_garbage};
+pub use patterns::{Match, Selection};
