@@ -78,7 +78,10 @@ impl<'a> Archive<'a> {
     ) -> Result<Member<'a>> {
         let member = member.map_err(|error| malformed(self.path, error))?;
         let name = FileName { archive: Some(self.path), name: member.name(), thin: false };
-        let position = member.header().map_or(0, |header| (&raw const *header).addr() - self.bytes.as_ptr().addr()) as u64;
+        let position = member
+            .header()
+            .map_or(0, |header| (&raw const *header).addr() - self.bytes.as_ptr().addr())
+            as u64;
         if !member.is_thin() {
             let bytes = member.data(self.bytes).map_err(|error| malformed(self.path, error))?;
             return Ok(Member { name, bytes, offset: member.file_range().0, position });
@@ -88,7 +91,12 @@ impl<'a> Archive<'a> {
         match store.read(&path) {
             Ok(bytes) => {
                 let path = store.copy(path.as_os_str().as_encoded_bytes());
-                Ok(Member { name: FileName { name: path, thin: true, ..name }, bytes, offset: 0, position })
+                Ok(Member {
+                    name: FileName { name: path, thin: true, ..name },
+                    bytes,
+                    offset: 0,
+                    position,
+                })
             }
             Err(error) => {
                 bail!("{name}: cannot open thin archive member {}: {error}", path.display())

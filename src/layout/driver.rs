@@ -58,7 +58,16 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
         // On Arm ld always sweeps again after looking at the unwind tables, changed or not.
         let is_stale = engine.view().program.format.machine == Machine::Arm;
         let (trace, seen) = (keeps_trace.then(Vec::new), HashSet::default());
-        Self { engine, passes, rounds: 0, trace, is_stale, is_mapped: false, seen, moving: Vec::new() }
+        Self {
+            engine,
+            passes,
+            rounds: 0,
+            trace,
+            is_stale,
+            is_mapped: false,
+            seen,
+            moving: Vec::new(),
+        }
     }
 
     /// GNU ld's schedule.
@@ -94,11 +103,18 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
     }
 
     fn lay_out(&mut self) -> Result<()> {
-        let place = |engine: &Engine<'_, '_>, id: OutputId| (engine.addresses.extents[id].address, engine.addresses.extents[id].size);
-        let before: Vec<_> = self.engine.addresses.present.iter().map(|&id| (id, place(&self.engine, id))).collect();
+        let place = |engine: &Engine<'_, '_>, id: OutputId| {
+            (engine.addresses.extents[id].address, engine.addresses.extents[id].size)
+        };
+        let before: Vec<_> =
+            self.engine.addresses.present.iter().map(|&id| (id, place(&self.engine, id))).collect();
         if self.is_stale { self.engine.lay_out() } else { self.engine.map_segments() }?;
         (self.is_stale, self.is_mapped) = (false, true);
-        self.moving = before.into_iter().filter(|&(id, was)| was != place(&self.engine, id)).map(|(id, _)| id).collect();
+        self.moving = before
+            .into_iter()
+            .filter(|&(id, was)| was != place(&self.engine, id))
+            .map(|(id, _)| id)
+            .collect();
         Ok(())
     }
 
@@ -120,13 +136,21 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
     }
 
     /// Makes edits as one round, and lays out again if `sweeps` and anything could have moved.
-    pub fn edit(&mut self, pass: &'static str, edits: impl IntoIterator<Item = (Edit, &'static str)>, sweeps: bool) -> Result<()> {
+    pub fn edit(
+        &mut self,
+        pass: &'static str,
+        edits: impl IntoIterator<Item = (Edit, &'static str)>,
+        sweeps: bool,
+    ) -> Result<()> {
         self.rounds += 1;
         let mut moves = false;
         for (edit, cause) in edits {
             moves |= match &edit {
                 Edit::Serve(..) => false,
-                Edit::Island(id, island) => island.size != 0 || self.engine.adjustments.islands.get(*id).is_some_and(|old| old.size != 0),
+                Edit::Island(id, island) => {
+                    island.size != 0
+                        || self.engine.adjustments.islands.get(*id).is_some_and(|old| old.size != 0)
+                }
                 _ => true,
             };
             if let Some(trace) = &mut self.trace {
@@ -146,17 +170,21 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
 
     fn fingerprint(&self) -> u64 {
         let (adjustments, addresses) = (&self.engine.adjustments, &self.engine.addresses);
-        let extents: Vec<_> = addresses.extents.iter().map(|extent| (extent.address, extent.size)).collect();
-        let islands: Vec<_> = adjustments.islands.iter().map(|island| (island.size, island.veneers.len())).collect();
+        let extents: Vec<_> =
+            addresses.extents.iter().map(|extent| (extent.address, extent.size)).collect();
+        let islands: Vec<_> =
+            adjustments.islands.iter().map(|island| (island.size, island.veneers.len())).collect();
         let state = (extents, islands, &adjustments.output_spacing, &addresses.section_offset);
         foldhash::quality::FixedState::default().hash_one(state)
     }
 
     fn unsettled(&self, pass: &str) -> Diagnostic {
         let view = self.engine.view();
-        Diagnostic::error(format!("the layout does not settle: after {ROUND_LIMIT} rounds, `{pass}' still changes it"))
-            .note(format!("still moving: {}", list_outputs(view, &self.moving)))
-            .note("look for a size or an address in the script that depends on a later section")
+        Diagnostic::error(format!(
+            "the layout does not settle: after {ROUND_LIMIT} rounds, `{pass}' still changes it"
+        ))
+        .note(format!("still moving: {}", list_outputs(view, &self.moving)))
+        .note("look for a size or an address in the script that depends on a later section")
     }
 
     /// Evaluates the script for the last time, and checks the result.
@@ -165,12 +193,19 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
         diagnostics.extend(self.instability());
         self.engine.sweep(Phase::Final).assign_all()?;
         let view = self.engine.view();
-        let has_code_near_zero = view.outputs().any(|(_, extent)| extent.traits.contains(Traits::CODE) && extent.address < NEAR_ZERO);
+        let has_code_near_zero = view
+            .outputs()
+            .any(|(_, extent)| extent.traits.contains(Traits::CODE) && extent.address < NEAR_ZERO);
         self.passes.iter().for_each(|pass| pass.review(view, diagnostics));
         check::all(view, diagnostics);
         self.engine.addresses.has_code_near_zero = has_code_near_zero;
         let Engine { adjustments, addresses, .. } = self.engine;
-        Ok(Layout { adjustments, addresses, rounds: self.rounds, trace: self.trace.unwrap_or_default() })
+        Ok(Layout {
+            adjustments,
+            addresses,
+            rounds: self.rounds,
+            trace: self.trace.unwrap_or_default(),
+        })
     }
 
     /// ld sweeps a fixed number of times, so a script's forward references may not have come to rest.
@@ -182,9 +217,14 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
         next.resweep().ok()?;
         let (view, later) = (self.engine.view(), &next.addresses.extents);
         let place = |extent: &super::Extent| (extent.address, extent.load_address, extent.size);
-        let is_moving = |&id: &OutputId| later[id].presence == Presence::Present && place(view.extent(id)) != place(&later[id]);
+        let is_moving = |&id: &OutputId| {
+            later[id].presence == Presence::Present && place(view.extent(id)) != place(&later[id])
+        };
         let moving: Vec<_> = view.plan.output_order().filter(is_moving).collect();
-        let message = format!("the script has no stable solution: one more pass would move {}", list_outputs(view, &moving));
+        let message = format!(
+            "the script has no stable solution: one more pass would move {}",
+            list_outputs(view, &moving)
+        );
         let warning = Diagnostic::named("unstable-script", message)
             .note("an address or size depends on something that comes after it, so symbols may disagree with the image");
         (!moving.is_empty()).then_some(warning)
@@ -196,7 +236,8 @@ const NEAR_ZERO: u64 = 0x1_0000;
 
 fn list_outputs(view: View<'_, '_>, outputs: &[OutputId]) -> String {
     const SHOWN: usize = 8;
-    let names = outputs.iter().take(SHOWN).map(|&id| format!("`{}'", BStr::new(view.output_name(id))));
+    let names =
+        outputs.iter().take(SHOWN).map(|&id| format!("`{}'", BStr::new(view.output_name(id))));
     let more = (outputs.len() > SHOWN).then(|| format!("{} more", outputs.len() - SHOWN));
     names.chain(more).collect::<Vec<_>>().join(", ")
 }

@@ -1,7 +1,10 @@
 //! Holds a layout while it settles: applies the edits that passes propose, and sweeps.
 
 use super::sweep::Sweep;
-use super::{Addresses, Adjustments, Edit, Extent, Presence, RegionUse, View, data_segment, link_order, segments};
+use super::{
+    Addresses, Adjustments, Edit, Extent, Presence, RegionUse, View, data_segment, link_order,
+    segments,
+};
 use crate::base::diag::{Result, bail};
 use crate::base::ids::IdVec;
 use crate::cli::Config;
@@ -30,9 +33,18 @@ pub struct Engine<'e, 'a> {
 
 impl<'e, 'a> Engine<'e, 'a> {
     /// Finds which output sections are empty, and gives the others their first addresses.
-    pub fn new(config: &'e Config, program: &'e Program<'a>, plan: &'e Plan<'a>, adjustments: Adjustments) -> Result<Self> {
+    pub fn new(
+        config: &'e Config,
+        program: &'e Program<'a>,
+        plan: &'e Plan<'a>,
+        adjustments: Adjustments,
+    ) -> Result<Self> {
         let extents = plan.outputs.iter().map(|output| Extent {
-            presence: if output.exists && !output.disabled { Presence::Present } else { Presence::Absent },
+            presence: if output.exists && !output.disabled {
+                Presence::Present
+            } else {
+                Presence::Absent
+            },
             address: 0,
             load_address: 0,
             size: 0,
@@ -48,7 +60,10 @@ impl<'e, 'a> Engine<'e, 'a> {
             output_of: program.sections.ids().map(|id| plan.output_of(id)).collect(),
             section_offset: IdVec::filled(0, program.sections.len()),
             island_offset: IdVec::default(),
-            regions: IdVec::filled(RegionUse { next: 0, overflowed_by: None, last: None }, program.scripts.regions.len()),
+            regions: IdVec::filled(
+                RegionUse { next: 0, overflowed_by: None, last: None },
+                program.scripts.regions.len(),
+            ),
             values: IdVec::filled(None, plan.value_count),
             script: program.scripts.state.clone(),
             segments: Vec::new(),
@@ -56,7 +71,15 @@ impl<'e, 'a> Engine<'e, 'a> {
             spills: <_>::default(),
             problems: Vec::new(),
         };
-        let mut engine = Self { config, program, plan, adjustments, addresses, is_header_count_used: false, is_steady: false };
+        let mut engine = Self {
+            config,
+            program,
+            plan,
+            adjustments,
+            addresses,
+            is_header_count_used: false,
+            is_steady: false,
+        };
         engine.sweep(Phase::Mark).size_all()?;
         engine.strip_empty_outputs();
         if !config.is_relocatable() {
@@ -80,21 +103,32 @@ impl<'e, 'a> Engine<'e, 'a> {
     fn strip_empty_outputs(&mut self) {
         for (id, output) in self.plan.outputs.entries() {
             let extent = &self.addresses.extents[id];
-            if extent.presence == Presence::Absent || extent.size != 0 || extent.traits.contains(Traits::KEEP) {
+            if extent.presence == Presence::Absent
+                || extent.size != 0
+                || extent.traits.contains(Traits::KEEP)
+            {
                 continue;
             }
             // What the linker writes may get its size only later.
-            if self.view().sections_of(id).any(|section| self.config.emit_relocs || self.program.sections[section].is_synthetic()) {
+            if self.view().sections_of(id).any(|section| {
+                self.config.emit_relocs || self.program.sections[section].is_synthetic()
+            }) {
                 continue;
             }
             let assigns_symbol = output.items.iter().any(|item| {
                 matches!(item, Item::Assign(assignment, value) if !assignment.moves_dot() && self.addresses.values[*value].is_some())
             });
-            let takes_part = assigns_symbol || output.overlay.is_some_and(|role| role.end.is_some());
-            self.addresses.extents[id].presence = if takes_part { Presence::Stripped } else { Presence::Ignored };
+            let takes_part =
+                assigns_symbol || output.overlay.is_some_and(|role| role.end.is_some());
+            self.addresses.extents[id].presence =
+                if takes_part { Presence::Stripped } else { Presence::Ignored };
         }
         let extents = &self.addresses.extents;
-        self.addresses.present = self.plan.output_order().filter(|&id| extents[id].presence == Presence::Present).collect();
+        self.addresses.present = self
+            .plan
+            .output_order()
+            .filter(|&id| extents[id].presence == Presence::Present)
+            .collect();
     }
 
     /// Sweeps once, or more often if the script lets the data segment move.
@@ -103,7 +137,8 @@ impl<'e, 'a> Engine<'e, 'a> {
         self.sweep(Phase::Size).size_all()?;
         let first = self.addresses.script.data_segment;
         let moved = data_segment::adjust(self.view());
-        self.addresses.script.data_segment = moved.unwrap_or(DataSegment { stage: DataSegmentStage::Settled, ..first });
+        self.addresses.script.data_segment =
+            moved.unwrap_or(DataSegment { stage: DataSegmentStage::Settled, ..first });
         if moved.is_some() {
             self.sweep(Phase::Size).size_all()?;
         }
@@ -121,8 +156,15 @@ impl<'e, 'a> Engine<'e, 'a> {
             return Ok(());
         }
         let state = |addresses: &Addresses| {
-            let extents = addresses.extents.iter().map(|extent| (extent.address, extent.load_address, extent.size));
-            (extents.collect::<Vec<_>>(), addresses.values.clone(), addresses.section_offset.clone())
+            let extents = addresses
+                .extents
+                .iter()
+                .map(|extent| (extent.address, extent.load_address, extent.size));
+            (
+                extents.collect::<Vec<_>>(),
+                addresses.values.clone(),
+                addresses.section_offset.clone(),
+            )
         };
         let before = state(&self.addresses);
         self.sweep(Phase::Assign).assign_all()?;
@@ -163,6 +205,8 @@ impl<'e, 'a> Engine<'e, 'a> {
             }
             self.resweep()?;
         }
-        bail!("looping in map_segments: the program headers and the addresses keep changing each other")
+        bail!(
+            "looping in map_segments: the program headers and the addresses keep changing each other"
+        )
     }
 }

@@ -74,7 +74,13 @@ impl Places for Sweep<'_, '_> {
     }
 
     fn input(&self, section: SectionId, offset: u64) -> Value {
-        match self.addresses.offset_in_output(self.program, self.plan, self.adjustments, section, offset) {
+        match self.addresses.offset_in_output(
+            self.program,
+            self.plan,
+            self.adjustments,
+            section,
+            offset,
+        ) {
             Some((output, offset)) => Value { base: Base::Output(output), offset },
             None => Value::absolute(offset),
         }
@@ -82,14 +88,21 @@ impl Places for Sweep<'_, '_> {
 
     fn header_size(&self) -> u64 {
         let format = self.program.format;
-        format.file_header_size() + self.adjustments.header_count as u64 * format.program_header_size()
+        format.file_header_size()
+            + self.adjustments.header_count as u64 * format.program_header_size()
     }
 }
 
 impl<'a> Sweep<'_, 'a> {
-    pub fn evaluate<T>(&mut self, scope: Base, dot: u64, job: impl FnOnce(&mut Evaluator<'_, 'a>) -> Result<T>) -> Result<T> {
+    pub fn evaluate<T>(
+        &mut self,
+        scope: Base,
+        dot: u64,
+        job: impl FnOnce(&mut Evaluator<'_, 'a>) -> Result<T>,
+    ) -> Result<T> {
         let mut state = std::mem::take(&mut self.addresses.script);
-        let mut evaluator = Evaluator::new(self.program, self.config, self, &mut state, self.phase).at(scope, dot);
+        let mut evaluator =
+            Evaluator::new(self.program, self.config, self, &mut state, self.phase).at(scope, dot);
         let result = job(&mut evaluator);
         let failures = evaluator.failures;
         self.addresses.problems.extend(failures);
@@ -102,16 +115,26 @@ impl<'a> Sweep<'_, 'a> {
     }
 
     /// Carries out an assignment, records its value, and returns the location counter.
-    pub fn assign(&mut self, assignment: &Assignment, id: ValueId, scope: Base, dot: u64) -> Result<u64> {
+    pub fn assign(
+        &mut self,
+        assignment: &Assignment,
+        id: ValueId,
+        scope: Base,
+        dot: u64,
+    ) -> Result<u64> {
         if assignment.moves_dot() {
             let dot = self.evaluate(scope, dot, |evaluator| evaluator.move_dot(assignment))?;
             self.addresses.values[id] = Some(dot);
             return Ok(dot);
         }
         let symbol = self.evaluate(scope, dot, |evaluator| evaluator.assign(assignment))?;
-        self.addresses.values[id] = symbol.map(|symbol| match self.addresses.script.assigned.get(&symbol).map(|assigned| assigned.value) {
-            Some(Value { base: Base::Output(output), offset }) => self.start(output).wrapping_add(offset),
-            value => value.map_or(0, |value| value.offset),
+        self.addresses.values[id] = symbol.map(|symbol| {
+            match self.addresses.script.assigned.get(&symbol).map(|assigned| assigned.value) {
+                Some(Value { base: Base::Output(output), offset }) => {
+                    self.start(output).wrapping_add(offset)
+                }
+                value => value.map_or(0, |value| value.offset),
+            }
         });
         Ok(dot)
     }
@@ -122,7 +145,8 @@ impl<'a> Sweep<'_, 'a> {
         self.addresses.extents.iter_mut().for_each(|extent| extent.is_placed = false);
         self.addresses.island_offset.as_vec().resize(self.adjustments.islands.len(), 0);
         for (id, region) in self.program.scripts.regions.entries() {
-            self.addresses.regions[id] = RegionUse { next: region.origin, overflowed_by: None, last: None };
+            self.addresses.regions[id] =
+                RegionUse { next: region.origin, overflowed_by: None, last: None };
         }
         let mut dot = 0;
         for statement in &self.plan.statements {
@@ -131,8 +155,13 @@ impl<'a> Sweep<'_, 'a> {
                     dot = self.size_output(id, dot)?;
                     continue;
                 }
-                Statement::Assign(assignment, id) => dot = self.assign(assignment, id, Base::Absolute, dot)?,
-                Statement::Assert(assertion) => _ = self.evaluate(Base::Absolute, dot, |evaluator| evaluator.assert(assertion))?,
+                Statement::Assign(assignment, id) => {
+                    dot = self.assign(assignment, id, Base::Absolute, dot)?
+                }
+                Statement::Assert(assertion) => {
+                    _ =
+                        self.evaluate(Base::Absolute, dot, |evaluator| evaluator.assert(assertion))?
+                }
             }
             // Any statement here, not just a move, brings the default region to the location counter.
             self.addresses.regions[Scripts::default_region()].next = dot;
@@ -148,12 +177,18 @@ impl<'a> Sweep<'_, 'a> {
             _ if output.disabled => return Ok(dot),
             Some(Address::Fixed(address)) => dot = address,
             Some(Address::Expression(expression, span)) => {
-                match self.evaluate(Base::Absolute, dot, |evaluator| evaluator.address(expression))? {
+                match self
+                    .evaluate(Base::Absolute, dot, |evaluator| evaluator.address(expression))?
+                {
                     Some(address) => dot = address,
                     None if self.phase == Phase::Mark => {}
                     None => {
-                        let message = format!("non constant or forward reference address expression for section {name}");
-                        return Err(Diagnostic::error(message).at(self.program.scripts.sources.snippet(span)).into());
+                        let message = format!(
+                            "non constant or forward reference address expression for section {name}"
+                        );
+                        return Err(Diagnostic::error(message)
+                            .at(self.program.scripts.sources.snippet(span))
+                            .into());
                     }
                 }
             }
@@ -167,12 +202,17 @@ impl<'a> Sweep<'_, 'a> {
         } else {
             let region = self.choose_region(id);
             let spacing = self.adjustments.output_spacing[id];
-            (self.addresses.regions[region].next, self.addresses.extents[id].alignment.max(spacing.alignment))
+            (
+                self.addresses.regions[region].next,
+                self.addresses.extents[id].alignment.max(spacing.alignment),
+            )
         };
         let start = align_up(unaligned, alignment);
         let moved = start.wrapping_sub(unaligned);
         if moved != 0 && (output.address.is_some() || self.config.warn_section_align) {
-            self.addresses.problems.push(Diagnostic::warning(format!("start of section {name} changed by {moved}")));
+            self.addresses
+                .problems
+                .push(Diagnostic::warning(format!("start of section {name} changed by {moved}")));
         }
         let extent = &mut self.addresses.extents[id];
         (extent.address, extent.load_address) = (start, start);
@@ -185,27 +225,49 @@ impl<'a> Sweep<'_, 'a> {
 
     /// The `ALIGN` after the section's colon.
     fn stated_alignment(&mut self, id: OutputId) -> Result<u64> {
-        let Some((source, Some(align))) = self.plan.outputs[id].source.map(|source| (source, &source.align)) else { return Ok(1) };
+        let Some((source, Some(align))) =
+            self.plan.outputs[id].source.map(|source| (source, &source.align))
+        else {
+            return Ok(1);
+        };
         Ok(self.required(align, source.span, "section alignment")?.map_or(1, plan::alignment_from))
     }
 
     /// A section with neither address nor region goes to the first region whose attributes suit it.
     fn choose_region(&mut self, id: OutputId) -> RegionId {
         let (regions, extent) = (&self.program.scripts.regions, &mut self.addresses.extents[id]);
-        if extent.region != Scripts::default_region() || !extent.traits.intersects(Traits::ALLOC | Traits::LOAD) {
+        if extent.region != Scripts::default_region()
+            || !extent.traits.intersects(Traits::ALLOC | Traits::LOAD)
+        {
             return extent.region;
         }
         let mut traits = extent.traits;
         if traits & (Traits::ALLOC | Traits::READ_ONLY | Traits::CODE) == Traits::ALLOC {
             traits |= Traits::DATA;
         }
-        let suits = |region: &crate::resolve::Region<'_>| region.accepts.intersects(traits) && !region.rejects.intersects(traits);
+        let suits = |region: &crate::resolve::Region<'_>| {
+            region.accepts.intersects(traits) && !region.rejects.intersects(traits)
+        };
         if let Some((region, _)) = regions.entries().find(|(_, region)| suits(region)) {
             extent.region = region;
-        } else if regions.len() > 1 && extent.presence != Presence::Ignored && traits.occupies_memory() && !self.config.is_relocatable() {
-            let message = format!("no memory region specified for loadable section `{}'", BStr::new(self.plan.outputs[id].name));
-            let problem = if self.config.no_check_sections { Diagnostic::warning(message) } else { Diagnostic::error(message) };
-            self.addresses.problems.push(problem.note("give it one with `> REGION`, or give a region attributes that suit it"));
+        } else if regions.len() > 1
+            && extent.presence != Presence::Ignored
+            && traits.occupies_memory()
+            && !self.config.is_relocatable()
+        {
+            let message = format!(
+                "no memory region specified for loadable section `{}'",
+                BStr::new(self.plan.outputs[id].name)
+            );
+            let problem = if self.config.no_check_sections {
+                Diagnostic::warning(message)
+            } else {
+                Diagnostic::error(message)
+            };
+            self.addresses.problems.push(
+                problem
+                    .note("give it one with `> REGION`, or give a region attributes that suit it"),
+            );
         }
         extent.region
     }
@@ -219,8 +281,14 @@ impl<'a> Sweep<'_, 'a> {
             filling.add(PieceKind::Item(index), 0);
             match *item {
                 Item::Inputs(list) => self.fill_list(&mut filling, list)?,
-                Item::Assign(assignment, value) => self.fill_assignment(&mut filling, assignment, value)?,
-                Item::Assert(assertion) => _ = self.evaluate(Base::Output(id), filling.dot, |evaluator| evaluator.assert(assertion))?,
+                Item::Assign(assignment, value) => {
+                    self.fill_assignment(&mut filling, assignment, value)?
+                }
+                Item::Assert(assertion) => {
+                    _ = self.evaluate(Base::Output(id), filling.dot, |evaluator| {
+                        evaluator.assert(assertion)
+                    })?
+                }
                 Item::Data { width, id, .. } => filling.add(PieceKind::Data(id), width.size()),
                 Item::Fill(_) => {}
             }
@@ -228,15 +296,22 @@ impl<'a> Sweep<'_, 'a> {
         filling.dot = filling.end;
         filling.skip(self.adjustments.output_spacing[id].padding, GapCause::Spacing);
         let extent = &mut self.addresses.extents[id];
-        (extent.size, extent.pieces, extent.is_placed) = (filling.end.wrapping_sub(start), filling.pieces, true);
+        (extent.size, extent.pieces, extent.is_placed) =
+            (filling.end.wrapping_sub(start), filling.pieces, true);
         Ok(())
     }
 
-    fn fill_assignment(&mut self, filling: &mut Filling, assignment: &Assignment, value: ValueId) -> Result<()> {
+    fn fill_assignment(
+        &mut self,
+        filling: &mut Filling,
+        assignment: &Assignment,
+        value: ValueId,
+    ) -> Result<()> {
         let (id, dot) = (filling.id, filling.dot);
         if assignment.moves_dot()
             && self.phase == Phase::Mark
-            && !self.evaluate(Base::Output(id), dot, |evaluator| evaluator.is_idle(&assignment.value))?
+            && !self
+                .evaluate(Base::Output(id), dot, |evaluator| evaluator.is_idle(&assignment.value))?
         {
             self.addresses.extents[id].traits |= Traits::KEEP;
         }
@@ -252,10 +327,13 @@ impl<'a> Sweep<'_, 'a> {
 
     fn fill_list(&mut self, filling: &mut Filling, list: ListId) -> Result<()> {
         let (adjustments, id) = (self.adjustments, filling.id);
-        let subalign = match self.plan.outputs[id].source.map(|source| (source.span, &source.subalign)) {
-            Some((span, Some(subalign))) => self.required(subalign, span, "subsection alignment")?.map(plan::alignment_from),
-            _ => None,
-        };
+        let subalign =
+            match self.plan.outputs[id].source.map(|source| (source.span, &source.subalign)) {
+                Some((span, Some(subalign))) => {
+                    self.required(subalign, span, "subsection alignment")?.map(plan::alignment_from)
+                }
+                _ => None,
+            };
         let mut largest = 1;
         for &section in &adjustments.order[list] {
             let input = &self.program.sections[section];
@@ -276,7 +354,8 @@ impl<'a> Sweep<'_, 'a> {
             filling.add(PieceKind::Section(section), size);
             filling.skip(spacing.map_or(0, |spacing| spacing.padding), GapCause::Spacing);
             if let Some(island) = adjustments.island_after[section] {
-                let (size, alignment) = (adjustments.islands[island].size, adjustments.islands[island].alignment);
+                let (size, alignment) =
+                    (adjustments.islands[island].size, adjustments.islands[island].alignment);
                 if size != 0 {
                     let alignment = subalign.unwrap_or(alignment).max(4);
                     largest = largest.max(alignment);
@@ -302,12 +381,15 @@ impl<'a> Sweep<'_, 'a> {
     /// matches it, for good, and so do all that follow it.
     fn has_room(&mut self, filling: &mut Filling, section: SectionId, alignment: u64) -> bool {
         let (id, spills) = (filling.id, &mut self.addresses.spills);
-        if spills.refused.contains(&(section, id)) || spills.settled.contains(&section) && self.addresses.output_of[section] != Some(id) {
+        if spills.refused.contains(&(section, id))
+            || spills.settled.contains(&section) && self.addresses.output_of[section] != Some(id)
+        {
             return false;
         }
         let region = &self.program.scripts.regions[self.addresses.extents[id].region];
         let limit = region.origin.saturating_add(region.length);
-        let fits = align_up(filling.dot, alignment).saturating_add(self.adjustments.size[section]) <= limit;
+        let fits = align_up(filling.dot, alignment).saturating_add(self.adjustments.size[section])
+            <= limit;
         self.addresses.output_of[section] = fits.then_some(id);
         if fits {
             spills.settled.insert(section);
@@ -320,24 +402,38 @@ impl<'a> Sweep<'_, 'a> {
     }
 
     /// In order: `AT()`, `AT>`, the load offset of the last section in the region, the address itself.
-    fn choose_load_address(&mut self, id: OutputId, dot: u64, alignment: u64, moved: u64) -> Result<()> {
+    fn choose_load_address(
+        &mut self,
+        id: OutputId,
+        dot: u64,
+        alignment: u64,
+        moved: u64,
+    ) -> Result<()> {
         let output = &self.plan.outputs[id];
         let Extent { address, size, traits, region, .. } = self.addresses.extents[id];
         let last = self.addresses.regions[region].last.map(|last| &self.addresses.extents[last]);
         let last = last.map(|last| (last.address, last.load_address, last.size));
-        let load_address = if let Some((source, Some(at))) = output.source.map(|source| (source, &source.load_address)) {
+        let load_address = if let Some((source, Some(at))) =
+            output.source.map(|source| (source, &source.load_address))
+        {
             self.required(at, source.span, "load base")?.unwrap_or(0)
         } else if let Some(load_region) = output.load_region {
             let next = self.addresses.regions[load_region].next;
             if output.source.is_some_and(|source| source.align_with_input) {
                 next.wrapping_add(moved)
             } else {
-                align_up(next, if load_region == region { alignment } else { self.stated_alignment(id)? })
+                align_up(
+                    next,
+                    if load_region == region { alignment } else { self.stated_alignment(id)? },
+                )
             }
-        } else if let Some((last_address, last_load, last_size)) = last.filter(|_| traits.contains(Traits::ALLOC)) {
+        } else if let Some((last_address, last_load, last_size)) =
+            last.filter(|_| traits.contains(Traits::ALLOC))
+        {
             if dot < last_address && size != 0 && dot.wrapping_add(size) <= last_address {
                 if last_address != last_load {
-                    let message = format!("dot moved backwards before `{}'", BStr::new(output.name));
+                    let message =
+                        format!("dot moved backwards before `{}'", BStr::new(output.name));
                     self.addresses.problems.push(Diagnostic::warning(message));
                 }
                 address
@@ -350,8 +446,10 @@ impl<'a> Sweep<'_, 'a> {
             address
         };
         self.addresses.extents[id].load_address = load_address;
-        let sets_offset = size != 0 || last.map_or(address != load_address, |(last_address, ..)| dot >= last_address);
-        let is_tracked = traits.occupies_memory() && sets_offset || output.overlay.is_some_and(|role| role.is_first);
+        let sets_offset = size != 0
+            || last.map_or(address != load_address, |(last_address, ..)| dot >= last_address);
+        let is_tracked = traits.occupies_memory() && sets_offset
+            || output.overlay.is_some_and(|role| role.is_first);
         if is_tracked && output.load_region.is_none() && !self.config.is_relocatable() {
             self.addresses.regions[region].last = Some(id);
         }
@@ -361,13 +459,16 @@ impl<'a> Sweep<'_, 'a> {
     /// The location counter after a section that has been placed.
     pub fn end_of(&mut self, id: OutputId) -> Result<u64> {
         let dot = self.addresses.extents[id].address.wrapping_add(self.room_taken(id));
-        let Some(end) = self.plan.outputs[id].overlay.and_then(|role| role.end) else { return Ok(dot) };
+        let Some(end) = self.plan.outputs[id].overlay.and_then(|role| role.end) else {
+            return Ok(dot);
+        };
         Ok(self.evaluate(Base::Absolute, dot, |evaluator| evaluator.address(end))?.unwrap_or(dot))
     }
 
     fn room_taken(&self, id: OutputId) -> u64 {
         let extent = &self.addresses.extents[id];
-        let size = if extent.traits.is_tbss() && !self.config.is_relocatable() { 0 } else { extent.size };
+        let size =
+            if extent.traits.is_tbss() && !self.config.is_relocatable() { 0 } else { extent.size };
         size.wrapping_add(self.adjustments.output_spacing[id].gap)
     }
 
@@ -381,14 +482,30 @@ impl<'a> Sweep<'_, 'a> {
             return Ok(dot);
         }
         self.use_region(region, id, address, dot, output.address.is_some());
-        let takes_load_room = traits.contains(Traits::LOAD) || output.source.is_some_and(|source| source.align_with_input);
-        if let Some(load_region) = output.load_region.filter(|&load_region| load_region != region && takes_load_room) {
-            self.use_region(load_region, id, load_address, load_address.wrapping_add(self.room_taken(id)), false);
+        let takes_load_room = traits.contains(Traits::LOAD)
+            || output.source.is_some_and(|source| source.align_with_input);
+        if let Some(load_region) =
+            output.load_region.filter(|&load_region| load_region != region && takes_load_room)
+        {
+            self.use_region(
+                load_region,
+                id,
+                load_address,
+                load_address.wrapping_add(self.room_taken(id)),
+                false,
+            );
         }
         Ok(dot)
     }
 
-    fn use_region(&mut self, id: RegionId, output: OutputId, start: u64, end: u64, has_own_address: bool) {
+    fn use_region(
+        &mut self,
+        id: RegionId,
+        output: OutputId,
+        start: u64,
+        end: u64,
+        has_own_address: bool,
+    ) {
         let (region, used) = (&self.program.scripts.regions[id], &mut self.addresses.regions[id]);
         used.next = end;
         let is_outside = end < region.origin || end - region.origin > region.length;
@@ -397,8 +514,12 @@ impl<'a> Sweep<'_, 'a> {
             return;
         }
         if has_own_address {
-            let (file, name) = (self.config.output_path().display(), BStr::new(self.plan.outputs[output].name));
-            let message = format!("address {end:#x} of {file} section `{name}' is not within region `{}'", BStr::new(region.name));
+            let (file, name) =
+                (self.config.output_path().display(), BStr::new(self.plan.outputs[output].name));
+            let message = format!(
+                "address {end:#x} of {file} section `{name}' is not within region `{}'",
+                BStr::new(region.name)
+            );
             self.addresses.problems.push(Diagnostic::error(message));
         } else {
             used.overflowed_by.get_or_insert(output);

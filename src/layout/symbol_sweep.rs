@@ -16,8 +16,13 @@ impl Sweep<'_, '_> {
         let mut dot = 0;
         for statement in &self.plan.statements {
             match *statement {
-                Statement::Assign(assignment, id) => dot = self.assign(assignment, id, Base::Absolute, dot)?,
-                Statement::Assert(assertion) => _ = self.evaluate(Base::Absolute, dot, |evaluator| evaluator.assert(assertion))?,
+                Statement::Assign(assignment, id) => {
+                    dot = self.assign(assignment, id, Base::Absolute, dot)?
+                }
+                Statement::Assert(assertion) => {
+                    _ =
+                        self.evaluate(Base::Absolute, dot, |evaluator| evaluator.assert(assertion))?
+                }
                 Statement::Output(id) => dot = self.assign_output(id, dot)?,
             }
         }
@@ -37,7 +42,8 @@ impl Sweep<'_, '_> {
         }
         // Sizes may have changed since the gaps were worked out, and ld counts the new ones.
         let mut dot = self.addresses.extents[id].address;
-        let has_expressions = items.iter().any(|item| !matches!(item, Item::Inputs(_) | Item::Fill(_)));
+        let has_expressions =
+            items.iter().any(|item| !matches!(item, Item::Inputs(_) | Item::Fill(_)));
         for index in 0..if has_expressions { self.addresses.extents[id].pieces.len() } else { 0 } {
             let piece = self.addresses.extents[id].pieces[index];
             let size = match piece.kind {
@@ -46,7 +52,8 @@ impl Sweep<'_, '_> {
                     0
                 }
                 PieceKind::Section(section) => {
-                    let island = self.adjustments.island_after[section].map(|island| self.adjustments.islands[island].size);
+                    let island = self.adjustments.island_after[section]
+                        .map(|island| self.adjustments.islands[island].size);
                     self.adjustments.size[section].wrapping_add(island.unwrap_or(0))
                 }
                 PieceKind::Island(_) => 0,
@@ -61,11 +68,17 @@ impl Sweep<'_, '_> {
         match *item {
             Item::Assign(assignment, _) if assignment.moves_dot() && scope == Base::Nowhere => {}
             Item::Assign(assignment, id) => _ = self.assign(assignment, id, scope, dot)?,
-            Item::Assert(assertion) => _ = self.evaluate(scope, dot, |evaluator| evaluator.assert(assertion))?,
+            Item::Assert(assertion) => {
+                _ = self.evaluate(scope, dot, |evaluator| evaluator.assert(assertion))?
+            }
             Item::Data { value, id, span, .. } => {
                 let is_final = self.phase == Phase::Final;
                 self.addresses.values[id] = self.evaluate(Base::Absolute, dot, |evaluator| {
-                    if is_final { evaluator.required(value, span, "data statement") } else { evaluator.address(value) }
+                    if is_final {
+                        evaluator.required(value, span, "data statement")
+                    } else {
+                        evaluator.address(value)
+                    }
                 })?;
             }
             Item::Inputs(_) | Item::Fill(_) => {}
@@ -82,7 +95,8 @@ impl Sweep<'_, '_> {
             match *statement {
                 Statement::Assign(assignment, _) if assignment.moves_dot() => prefers_next = true,
                 Statement::Assign(assignment, _) => {
-                    is_past_end |= assignment.name.iter().skip_while(|&&byte| byte == b'_').eq(b"end");
+                    is_past_end |=
+                        assignment.name.iter().skip_while(|&&byte| byte == b'_').eq(b"end");
                     self.set_neighbour(assignment, previous);
                     waiting.extend((previous.is_none() || prefers_next).then_some(assignment));
                 }
@@ -91,10 +105,13 @@ impl Sweep<'_, '_> {
                     if extent.presence != Presence::Present {
                         continue;
                     }
-                    let is_ordinary = extent.traits & (Traits::ALLOC | Traits::TLS) == Traits::ALLOC;
+                    let is_ordinary =
+                        extent.traits & (Traits::ALLOC | Traits::TLS) == Traits::ALLOC;
                     prefers_next &= !extent.traits.contains(Traits::ALLOC);
                     if is_ordinary && (previous.is_none() || !is_past_end) {
-                        waiting.iter().for_each(|assignment| self.set_neighbour(assignment, Some(id)));
+                        waiting
+                            .iter()
+                            .for_each(|assignment| self.set_neighbour(assignment, Some(id)));
                     }
                     previous = if is_ordinary { Some(id) } else { previous };
                     waiting.retain(|_| previous.is_none());

@@ -5,7 +5,10 @@ use bstr::BStr;
 use object::elf::{self, SectionFlags, SectionType};
 
 use super::statements::Statements;
-use super::{Address, Item, List, ListId, Merged, OutputSection, Plan, Statement, ValueId, sort, special_names};
+use super::{
+    Address, Item, List, ListId, Merged, OutputSection, Plan, Statement, ValueId, sort,
+    special_names,
+};
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::glob;
 use crate::base::ids::{Id, IdVec, OutputId, SectionId};
@@ -68,7 +71,9 @@ pub fn place<'a>(
     plan.statements = statements.after(Statements::HEAD).map(|(_, statement)| statement).collect();
     plan.inherit_load_regions();
     if let Some(text) = plan.output_named(b".text").filter(|_| !config.is_relocatable()) {
-        plan.outputs[text].traits.set(Traits::READ_ONLY, config.paging != crate::cli::Paging::Omagic);
+        plan.outputs[text]
+            .traits
+            .set(Traits::READ_ONLY, config.paging != crate::cli::Paging::Omagic);
     }
     Ok(plan)
 }
@@ -94,9 +99,11 @@ impl<'a> Plan<'a> {
     fn inherit_load_regions(&mut self) {
         let order: Vec<_> = self.output_order().collect();
         for pair in order.windows(2) {
-            let (region, load_region) = (self.outputs[pair[0]].region, self.outputs[pair[0]].load_region);
+            let (region, load_region) =
+                (self.outputs[pair[0]].region, self.outputs[pair[0]].load_region);
             let output = &mut self.outputs[pair[1]];
-            let has_load_address = output.source.is_some_and(|source| source.load_address.is_some());
+            let has_load_address =
+                output.source.is_some_and(|source| source.load_address.is_some());
             if output.region == region && output.address.is_none() && !has_load_address {
                 output.load_region = output.load_region.or(load_region);
             }
@@ -131,7 +138,9 @@ impl<'a> Builder<'_, 'a> {
                     self.fill_output(id, section)?;
                     pending.push(Statement::Output(id));
                 }
-                Step::Insert { after, section, span } => inserts.push((std::mem::take(&mut pending), after, section, span)),
+                Step::Insert { after, section, span } => {
+                    inserts.push((std::mem::take(&mut pending), after, section, span))
+                }
             }
         }
         pending.into_iter().for_each(|statement| _ = self.statements.push(statement));
@@ -142,15 +151,24 @@ impl<'a> Builder<'_, 'a> {
     fn insert_all(&mut self, inserts: &[(Vec<Statement<'a>>, bool, &'a [u8], Span)]) -> Result<()> {
         let mut waiting: Vec<_> = inserts.iter().collect();
         while !waiting.is_empty() {
-            let anchor = |name| self.plan.outputs_named(name).find_map(|id| self.statements.node_of(id));
-            let Some((index, anchor)) = waiting.iter().enumerate().find_map(|(index, insert)| Some((index, anchor(insert.2)?))) else {
+            let anchor =
+                |name| self.plan.outputs_named(name).find_map(|id| self.statements.node_of(id));
+            let Some((index, anchor)) = waiting
+                .iter()
+                .enumerate()
+                .find_map(|(index, insert)| Some((index, anchor(insert.2)?)))
+            else {
                 let (_, _, name, span) = waiting[0];
-                return Err(self.error(*span, format!("{} not found for insert", BStr::new(name))).into());
+                return Err(self
+                    .error(*span, format!("{} not found for insert", BStr::new(name)))
+                    .into());
             };
             let (statements, after, ..) = waiting.remove(index);
             let anchor = if *after { anchor } else { self.statements.previous_output(anchor) };
             let place = self.statements.place_following(anchor, &self.plan);
-            statements.iter().fold(place, |place, &statement| self.statements.insert_after(place, statement));
+            statements
+                .iter()
+                .fold(place, |place, &statement| self.statements.insert_after(place, statement));
         }
         Ok(())
     }
@@ -189,38 +207,63 @@ impl<'a> Builder<'_, 'a> {
         id
     }
 
-    fn declare(&mut self, section: &'a ast::OutputSection, overlay: Option<OverlayRole<'a>>) -> Result<OutputId> {
+    fn declare(
+        &mut self,
+        section: &'a ast::OutputSection,
+        overlay: Option<OverlayRole<'a>>,
+    ) -> Result<OutputId> {
         let placement = &section.placement;
-        let region = |name: &Option<(ast::Name, Span)>| self.program.scripts.region(&name.as_ref()?.0);
-        let (named_region, load_region) = (region(&placement.region), region(&placement.load_region));
+        let region =
+            |name: &Option<(ast::Name, Span)>| self.program.scripts.region(&name.as_ref()?.0);
+        let (named_region, load_region) =
+            (region(&placement.region), region(&placement.load_region));
         if load_region.is_some() && section.load_address.is_some() {
-            self.diagnostics.push(self.error(section.span, "section has both a load address and a load region".into()));
+            self.diagnostics.push(
+                self.error(
+                    section.span,
+                    "section has both a load address and a load region".into(),
+                ),
+            );
         }
         if section.align_with_input && section.align.is_some() {
-            return Err(self.error(section.span, "align with input and explicit align specified".into()).into());
+            return Err(self
+                .error(section.span, "align with input and explicit align specified".into())
+                .into());
         }
-        let fill = placement.fill.as_ref().map(|fill| self.fill_pattern(fill, section.span)).transpose()?;
+        let fill = placement
+            .fill
+            .as_ref()
+            .map(|fill| self.fill_pattern(fill, section.span))
+            .transpose()?;
         let id = self.new_output(&section.name);
         let output = &mut self.plan.outputs[id];
         (output.source, output.overlay, output.load_region) = (Some(section), overlay, load_region);
-        output.address = section.address.as_ref().map(|address| Address::Expression(address, section.span));
+        output.address =
+            section.address.as_ref().map(|address| Address::Expression(address, section.span));
         // With nothing else to go by, a section runs where it is loaded.
         let runs_where_loaded = section.address.is_none() || overlay.is_some();
-        output.region = named_region.or(load_region.filter(|_| runs_where_loaded)).unwrap_or(output.region);
+        output.region =
+            named_region.or(load_region.filter(|_| runs_where_loaded)).unwrap_or(output.region);
         (output.segments, output.fill) = (&placement.segments, fill.unwrap_or_default());
         Ok(id)
     }
 
     /// The value of an expression that may not depend on the layout.
     fn constant(&mut self, expression: &Expr, span: Span, what: &str) -> Result<u64> {
-        let value = Evaluator::new(self.program, self.config, &Unplaced, &mut self.state, Phase::Load).evaluate(expression)?;
-        Ok(value.ok_or_else(|| self.error(span, format!("nonconstant expression for {what}")))?.offset)
+        let value =
+            Evaluator::new(self.program, self.config, &Unplaced, &mut self.state, Phase::Load)
+                .evaluate(expression)?;
+        Ok(value
+            .ok_or_else(|| self.error(span, format!("nonconstant expression for {what}")))?
+            .offset)
     }
 
     fn fill_pattern(&mut self, fill: &'a Fill, span: Span) -> Result<&'a [u8]> {
         Ok(match fill {
             Fill::Pattern(bytes) => bytes,
-            Fill::Value(value) => self.store.copy(&(self.constant(value, span, "fill value")? as u32).to_be_bytes()),
+            Fill::Value(value) => {
+                self.store.copy(&(self.constant(value, span, "fill value")? as u32).to_be_bytes())
+            }
         })
     }
 
@@ -263,11 +306,18 @@ impl<'a> Builder<'_, 'a> {
     }
 
     fn fill_output(&mut self, id: OutputId, source: &'a ast::OutputSection) -> Result<()> {
-        let count = source.statements.iter().filter(|statement| matches!(statement, ast::Statement::Input(_))).count();
+        let count = source
+            .statements
+            .iter()
+            .filter(|statement| matches!(statement, ast::Statement::Input(_)))
+            .count();
         let candidates: Vec<_> = self.candidates.by_ref().take(count).collect();
         let is_read_only = || {
-            let mut free = candidates.iter().flatten().filter(|(section, _)| !self.is_taken[*section]);
-            free.all(|&(section, _)| self.program.sections[section].traits.contains(Traits::READ_ONLY))
+            let mut free =
+                candidates.iter().flatten().filter(|(section, _)| !self.is_taken[*section]);
+            free.all(|&(section, _)| {
+                self.program.sections[section].traits.contains(Traits::READ_ONLY)
+            })
         };
         let is_disabled = match source.constraint {
             Some(Constraint::OnlyIfReadOnly) => !is_read_only(),
@@ -281,13 +331,19 @@ impl<'a> Builder<'_, 'a> {
                 ast::Statement::Assign(assignment) => Item::Assign(assignment, self.new_value()),
                 ast::Statement::Assert(assertion) => Item::Assert(assertion),
                 _ if is_disabled => continue,
-                ast::Statement::Input(description) => {
-                    Item::Inputs(self.fill_list(id, description, candidates.next().unwrap_or_default())?)
+                ast::Statement::Input(description) => Item::Inputs(self.fill_list(
+                    id,
+                    description,
+                    candidates.next().unwrap_or_default(),
+                )?),
+                &ast::Statement::Data { span, width, ref value } => {
+                    Item::Data { width, value, id: self.new_value(), span }
                 }
-                &ast::Statement::Data { span, width, ref value } => Item::Data { width, value, id: self.new_value(), span },
                 ast::Statement::Fill(fill, span) => Item::Fill(self.fill_pattern(fill, *span)?),
                 ast::Statement::CreateObjectSymbols => {
-                    return Err(self.error(source.span, "CREATE_OBJECT_SYMBOLS is not supported".into()).into());
+                    return Err(self
+                        .error(source.span, "CREATE_OBJECT_SYMBOLS is not supported".into())
+                        .into());
                 }
             };
             self.plan.outputs[id].items.push(item);
@@ -299,7 +355,12 @@ impl<'a> Builder<'_, 'a> {
     }
 
     /// What a statement other than an input description does to its output section.
-    fn account_for(&mut self, id: OutputId, item: Item<'a>, source: &ast::OutputSection) -> Result<()> {
+    fn account_for(
+        &mut self,
+        id: OutputId,
+        item: Item<'a>,
+        source: &ast::OutputSection,
+    ) -> Result<()> {
         let expression = match item {
             Item::Inputs(_) => return Ok(()),
             Item::Data { value, .. } => {
@@ -311,7 +372,9 @@ impl<'a> Builder<'_, 'a> {
             Item::Fill(_) => None,
         };
         if self.plan.outputs[id].is_discard() {
-            return Err(self.error(source.span, "illegal use of `/DISCARD/' section".into()).into());
+            return Err(self
+                .error(source.span, "illegal use of `/DISCARD/' section".into())
+                .into());
         }
         self.create(id, Traits::empty())?;
         expression.map_or(Ok(()), |expression| self.create_mentioned(expression))
@@ -319,7 +382,9 @@ impl<'a> Builder<'_, 'a> {
 
     fn account_for_data(&mut self, id: OutputId, source: &ast::OutputSection) -> Result<()> {
         if self.plan.outputs[id].is_discard() {
-            return Err(self.error(source.span, "illegal use of `/DISCARD/' section".into()).into());
+            return Err(self
+                .error(source.span, "illegal use of `/DISCARD/' section".into())
+                .into());
         }
         let loaded = Traits::ALLOC | Traits::LOAD | Traits::CONTENTS;
         let traits = match source.kind {
@@ -344,7 +409,11 @@ impl<'a> Builder<'_, 'a> {
         description: &'a ast::InputSections,
         mut candidates: Vec<(SectionId, u32)>,
     ) -> Result<ListId> {
-        let list = self.plan.lists.push(List { output, description: Some(description), sections: Vec::new() });
+        let list = self.plan.lists.push(List {
+            output,
+            description: Some(description),
+            sections: Vec::new(),
+        });
         if description.sections.iter().any(|pattern| pattern.glob == b"COMMON") {
             self.common_output.get_or_insert(output);
         }
@@ -359,7 +428,8 @@ impl<'a> Builder<'_, 'a> {
             } else if section.flags.0 & description.with_flags == description.with_flags
                 && section.flags.0 & description.without_flags == 0
             {
-                let may_spill = self.config.non_contiguous_regions && self.plan.output_of(id).is_some_and(|first| first != output);
+                let may_spill = self.config.non_contiguous_regions
+                    && self.plan.output_of(id).is_some_and(|first| first != output);
                 if !self.is_taken[id] || may_spill {
                     self.add_to_list(list, id)?;
                 }
@@ -371,7 +441,10 @@ impl<'a> Builder<'_, 'a> {
     /// Whether a section wants an output section of its own, whatever the script says.
     pub(super) fn is_unique(&self, id: SectionId, is_discard: bool) -> bool {
         let section = &self.program.sections[id];
-        if section.group.is_some() && self.config.is_relocatable() && !self.config.force_group_allocation {
+        if section.group.is_some()
+            && self.config.is_relocatable()
+            && !self.config.force_group_allocation
+        {
             return !is_discard;
         }
         self.config.unique_sections.iter().any(|pattern| glob::matches(pattern, section.name))
@@ -387,7 +460,9 @@ impl<'a> Builder<'_, 'a> {
             SectionKind::Normal => section.traits,
             SectionKind::ReadOnly => section.traits | Traits::READ_ONLY,
             SectionKind::NoAlloc => section.traits - Traits::ALLOC,
-            SectionKind::NoLoad => (section.traits - Traits::LOAD - Traits::CONTENTS) | Traits::NEVER_LOAD,
+            SectionKind::NoLoad => {
+                (section.traits - Traits::LOAD - Traits::CONTENTS) | Traits::NEVER_LOAD
+            }
         };
         if !self.plan.outputs[output].exists {
             self.create(output, traits)?;
@@ -398,7 +473,9 @@ impl<'a> Builder<'_, 'a> {
         if output.first_input.is_some() {
             const MERGING: Traits = Traits::MERGE.union(Traits::STRINGS);
             traits -= Traits::READ_ONLY;
-            if output.traits & MERGING != traits & MERGING || traits.contains(Traits::MERGE) && output.entry_size != section.entry_size {
+            if output.traits & MERGING != traits & MERGING
+                || traits.contains(Traits::MERGE) && output.entry_size != section.entry_size
+            {
                 output.traits -= MERGING;
                 traits -= MERGING;
             }
@@ -408,10 +485,15 @@ impl<'a> Builder<'_, 'a> {
         output.traits |= traits;
         output.first_input = Some(id);
         output.entry_size = if traits.contains(Traits::MERGE) { section.entry_size } else { 0 };
-        output.extra_flags = section.flags.os_bits() | section.flags.proc_bits() | (section.flags & elf::SHF_LINK_ORDER);
-        let is_ordinary = |kind: &SectionType| [elf::SHT_PROGBITS, elf::SHT_NOTE, elf::SHT_NOBITS].contains(kind);
-        let is_like_input = output.traits == section.traits && section.origin != crate::input::Origin::Common;
-        output.kind = output.kind.filter(|kind| !is_ordinary(kind)).or(is_like_input.then_some(section.kind));
+        output.extra_flags = section.flags.os_bits()
+            | section.flags.proc_bits()
+            | (section.flags & elf::SHF_LINK_ORDER);
+        let is_ordinary =
+            |kind: &SectionType| [elf::SHT_PROGBITS, elf::SHT_NOTE, elf::SHT_NOBITS].contains(kind);
+        let is_like_input =
+            output.traits == section.traits && section.origin != crate::input::Origin::Common;
+        output.kind =
+            output.kind.filter(|kind| !is_ordinary(kind)).or(is_like_input.then_some(section.kind));
         Ok(())
     }
 
@@ -438,7 +520,9 @@ impl<'a> Builder<'_, 'a> {
         let mut is_any_dropped = false;
         for (id, section) in self.program.sections.entries() {
             let Some(described) = section.linked_to else { continue };
-            if self.program.sections[described].fate != Fate::Live || self.is_taken[described] && self.plan.list_of[described].is_none() {
+            if self.program.sections[described].fate != Fate::Live
+                || self.is_taken[described] && self.plan.list_of[described].is_none()
+            {
                 self.is_taken[id] = true;
                 is_any_dropped |= self.plan.list_of[id].take().is_some();
             }

@@ -3,8 +3,8 @@
 use object::elf::{self, SectionFlags, SectionType};
 
 use super::Merged;
-use crate::base::{HashMap, IndexSet};
 use crate::base::ids::{IdVec, OutputId, RegionId, SectionId, define_id};
+use crate::base::{HashMap, IndexSet};
 use crate::input::Traits;
 use crate::resolve::OverlayRole;
 use crate::script::Span;

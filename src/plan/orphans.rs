@@ -48,7 +48,9 @@ impl Class {
     fn of(section: &InputSection<'_>, traits: Traits) -> Option<Self> {
         let is_loaded = traits.contains(Traits::LOAD);
         Some(match section.kind {
-            _ if !traits.contains(Traits::ALLOC) => return (!traits.contains(Traits::DEBUG)).then_some(Self::Unallocated),
+            _ if !traits.contains(Traits::ALLOC) => {
+                return (!traits.contains(Traits::DEBUG)).then_some(Self::Unallocated);
+            }
             elf::SHT_NOTE if is_loaded => Self::Note,
             _ if traits.contains(Traits::TLS) => Self::ThreadLocal,
             _ if !traits.contains(Traits::CONTENTS) => Self::Zeroed,
@@ -78,7 +80,10 @@ fn is_loaded_note(output: &OutputSection<'_>) -> bool {
 impl<'a> Builder<'_, 'a> {
     pub(super) fn place_orphans(&mut self) -> Result<()> {
         let program = self.program;
-        let orphans: Vec<_> = program.sections_in_order().filter(|(id, section)| section.is_live() && !self.is_taken[*id]).collect();
+        let orphans: Vec<_> = program
+            .sections_in_order()
+            .filter(|(id, section)| section.is_live() && !self.is_taken[*id])
+            .collect();
         let mut anchors = Anchors::default();
         for (class, name, traits) in Class::ANCHORS {
             if let Some(output) = self.plan.output_named(name) {
@@ -111,10 +116,12 @@ impl<'a> Builder<'_, 'a> {
         let (name, file) = (BStr::new(self.program.sections[id].name), self.program.file_name(id));
         let output = BStr::new(self.plan.outputs[output].name);
         self.diagnostics.extend(match self.config.orphan_handling {
-            OrphanHandling::Error => Some(Diagnostic::error(format!("unplaced orphan section `{name}' from `{file}'"))),
-            OrphanHandling::Warn => {
-                Some(Diagnostic::warning(format!("orphan section `{name}' from `{file}' being placed in section `{output}'")))
+            OrphanHandling::Error => {
+                Some(Diagnostic::error(format!("unplaced orphan section `{name}' from `{file}'")))
             }
+            OrphanHandling::Warn => Some(Diagnostic::warning(format!(
+                "orphan section `{name}' from `{file}' being placed in section `{output}'"
+            ))),
             _ => None,
         });
     }
@@ -126,7 +133,8 @@ impl<'a> Builder<'_, 'a> {
         let list = match self.plan.outputs[output].items.last() {
             Some(&Item::Inputs(list)) if self.plan.lists[list].description.is_none() => list,
             _ => {
-                let list = self.plan.lists.push(List { output, description: None, sections: Vec::new() });
+                let list =
+                    self.plan.lists.push(List { output, description: None, sections: Vec::new() });
                 self.plan.outputs[output].items.push(Item::Inputs(list));
                 list
             }
@@ -145,19 +153,30 @@ impl<'a> Builder<'_, 'a> {
 
     fn output_for(&mut self, id: SectionId, anchors: &mut Anchors) -> OutputId {
         let section = &self.program.sections[id];
-        let combines = !self.config.is_relocatable() && !self.config.no_combine_relocs && section.traits.contains(Traits::ALLOC);
+        let combines = !self.config.is_relocatable()
+            && !self.config.no_combine_relocs
+            && section.traits.contains(Traits::ALLOC);
         let name: &'a [u8] = match section.kind {
             elf::SHT_REL if combines => b".rel.dyn",
             elf::SHT_RELA if combines => b".rela.dyn",
             _ => section.name,
         };
-        if !self.config.unique_orphans && !self.is_unique(id, false) && let Some(output) = self.namesake(name, section) {
+        if !self.config.unique_orphans
+            && !self.is_unique(id, false)
+            && let Some(output) = self.namesake(name, section)
+        {
             return output;
         }
         let key = (section.name.to_vec(), section.traits & PLACEMENT, section.kind);
-        let traits = if self.config.is_relocatable() { section.traits } else { anchors.combined_traits[&key] };
+        let traits = if self.config.is_relocatable() {
+            section.traits
+        } else {
+            anchors.combined_traits[&key]
+        };
         let class = Class::of(section, traits);
-        let anchor = class.and_then(|class| self.anchor_for(class, section, traits, name != section.name, anchors));
+        let anchor = class.and_then(|class| {
+            self.anchor_for(class, section, traits, name != section.name, anchors)
+        });
         let place = match class {
             None => self.statements.last(),
             Some(class) => self.place_after(anchor, class, section, anchors),
@@ -196,8 +215,11 @@ impl<'a> Builder<'_, 'a> {
     fn namesake(&self, name: &[u8], section: &InputSection<'_>) -> Option<OutputId> {
         let fits = |output: &OutputSection<'_>| {
             let special = |flags: elf::SectionFlags| flags.os_bits() | flags.proc_bits();
-            let holds_group = output.first_input.is_some_and(|first| self.program.sections[first].group.is_some());
-            let stays_apart = holds_group && !self.config.force_group_allocation || special(output.extra_flags) != special(section.flags);
+            let holds_group = output
+                .first_input
+                .is_some_and(|first| self.program.sections[first].group.is_some());
+            let stays_apart = holds_group && !self.config.force_group_allocation
+                || special(output.extra_flags) != special(section.flags);
             output.traits.is_empty()
                 || output.traits & PLACEMENT == section.traits & PLACEMENT
                     && output.kind == Some(section.kind)
@@ -230,8 +252,15 @@ impl<'a> Builder<'_, 'a> {
         let candidates: Vec<_> = (self.statements.outputs_after(Statements::HEAD))
             .map(|id| {
                 let output = &self.plan.outputs[id];
-                let assumed = anchors.assumed_traits.get(&id).filter(|_| output.script_kind() != SectionKind::NoLoad);
-                let traits = if output.exists { output.traits } else { assumed.copied().unwrap_or_default() };
+                let assumed = anchors
+                    .assumed_traits
+                    .get(&id)
+                    .filter(|_| output.script_kind() != SectionKind::NoLoad);
+                let traits = if output.exists {
+                    output.traits
+                } else {
+                    assumed.copied().unwrap_or_default()
+                };
                 (id, traits, !output.exists || output.kind == Some(section.kind))
             })
             .collect();
@@ -269,20 +298,33 @@ impl<'a> Builder<'_, 'a> {
     }
 
     /// The statement that a new output section follows.
-    fn place_after(&self, anchor: Option<OutputId>, class: Class, section: &InputSection<'_>, anchors: &mut Anchors) -> Node {
+    fn place_after(
+        &self,
+        anchor: Option<OutputId>,
+        class: Class,
+        section: &InputSection<'_>,
+        anchors: &mut Anchors,
+    ) -> Node {
         let node = |output: OutputId| self.statements.node_of(output).unwrap_or(Statements::HEAD);
         let following = |node| self.statements.place_following(node, &self.plan);
-        let existing = |from| self.statements.outputs_after(from).filter(|&id| self.plan.outputs[id].exists);
+        let existing =
+            |from| self.statements.outputs_after(from).filter(|&id| self.plan.outputs[id].exists);
         let is_note = |id: &OutputId| is_loaded_note(&self.plan.outputs[*id]);
         let last_orphan = anchors.last_orphan.get(&class).copied();
         let anchor = anchor.map_or(Statements::HEAD, node);
         // Notes stay in one run, by falling alignment, so that few program headers cover them.
         if class == Class::Note {
-            let run: Vec<_> = existing(Statements::HEAD).skip_while(|id| !is_note(id)).take_while(is_note).collect();
+            let run: Vec<_> = existing(Statements::HEAD)
+                .skip_while(|id| !is_note(id))
+                .take_while(is_note)
+                .collect();
             anchors.has_sorted_notes = !run.is_empty();
             if let Some(&first) = run.first() {
-                let before = run.iter().rfind(|&&id| self.plan.outputs[id].alignment >= section.alignment);
-                return following(before.map_or(self.statements.previous_output(node(first)), |&id| node(id)));
+                let before =
+                    run.iter().rfind(|&&id| self.plan.outputs[id].alignment >= section.alignment);
+                return following(
+                    before.map_or(self.statements.previous_output(node(first)), |&id| node(id)),
+                );
             }
         } else if anchors.has_sorted_notes
             && existing(last_orphan.unwrap_or(anchor)).next().is_some_and(|next| is_note(&next))
@@ -299,8 +341,15 @@ type Candidate = (OutputId, Traits, bool);
 
 const EXACT: Traits = LOADED.union(Traits::READ_ONLY).union(Traits::CODE).union(Traits::TLS);
 
-fn last_agreeing(candidates: &[Candidate], traits: Traits, on: Traits, needs_same_type: bool) -> Option<OutputId> {
-    let agrees = |candidate: &&Candidate| candidate.1 & on == traits & on && (candidate.2 || !needs_same_type);
+fn last_agreeing(
+    candidates: &[Candidate],
+    traits: Traits,
+    on: Traits,
+    needs_same_type: bool,
+) -> Option<OutputId> {
+    let agrees = |candidate: &&Candidate| {
+        candidate.1 & on == traits & on && (candidate.2 || !needs_same_type)
+    };
     candidates.iter().rfind(agrees).map(|candidate| candidate.0)
 }
 
@@ -320,7 +369,9 @@ fn most_alike(candidates: &[Candidate], traits: Traits) -> Option<OutputId> {
         Traits::ALLOC
     };
     let attempts = [(essential, true), (EXACT, false), (essential, false)];
-    attempts.into_iter().find_map(|(on, needs_same_type)| last_agreeing(candidates, traits, on, needs_same_type))
+    attempts
+        .into_iter()
+        .find_map(|(on, needs_same_type)| last_agreeing(candidates, traits, on, needs_same_type))
 }
 
 /// Thread-local sections must be adjacent, with the initialised ones first.
@@ -328,7 +379,8 @@ fn thread_local_anchor(candidates: &[Candidate], traits: Traits) -> Option<Outpu
     let (mut found, mut is_in_run) = (None, false);
     for &(id, other, _) in candidates {
         let is_thread_local = other.contains(Traits::TLS | Traits::ALLOC);
-        if is_thread_local && other.is_tbss() && !traits.is_tbss() || is_in_run && !is_thread_local {
+        if is_thread_local && other.is_tbss() && !traits.is_tbss() || is_in_run && !is_thread_local
+        {
             break;
         }
         is_in_run = is_thread_local;

@@ -11,7 +11,8 @@ use crate::script::ast::{InputSections, Pattern, Sort};
 /// The order that a pattern asks for, once the command line has had its say.
 fn effective(pattern: &Pattern, config: &Config) -> Option<Sort> {
     // The pieces of `_init` and `_fini` are one function each.
-    let option = config.sort_section.filter(|_| pattern.glob != b".init" && pattern.glob != b".fini");
+    let option =
+        config.sort_section.filter(|_| pattern.glob != b".init" && pattern.glob != b".fini");
     match (pattern.sort, option) {
         (Sort::Never, _) | (Sort::Unsorted, None) => None,
         (Sort::Unsorted, Some(SortSection::Name)) => Some(Sort::Name),
@@ -24,7 +25,8 @@ fn effective(pattern: &Pattern, config: &Config) -> Option<Sort> {
 
 /// Whether a description, or the command line, asks for any order but that of the input.
 pub fn is_sorted(description: &InputSections, config: &Config) -> bool {
-    description.file.sort == Sort::Name || description.sections.iter().any(|pattern| effective(pattern, config).is_some())
+    description.file.sort == Sort::Name
+        || description.sections.iter().any(|pattern| effective(pattern, config).is_some())
 }
 
 /// The number that ends a name like `.init_array.00101`. `.ctors` and `.dtors` count downwards.
@@ -32,7 +34,11 @@ fn init_priority(name: &[u8]) -> Option<u32> {
     let dot = memchr::memrchr(b'.', name)?;
     let digits = str::from_utf8(&name[dot + 1..]).ok().filter(|digits| !digits.starts_with('+'))?;
     let number = digits.parse().ok()?;
-    if matches!(&name[..dot], b".ctors" | b".dtors") { 65535u32.checked_sub(number) } else { Some(number) }
+    if matches!(&name[..dot], b".ctors" | b".dtors") {
+        65535u32.checked_sub(number)
+    } else {
+        Some(number)
+    }
 }
 
 fn compare_sections(sort: Option<Sort>, a: &InputSection<'_>, b: &InputSection<'_>) -> Ordering {
@@ -51,12 +57,18 @@ fn compare_sections(sort: Option<Sort>, a: &InputSection<'_>, b: &InputSection<'
 }
 
 /// Sorts a description's sections, each given with the index of the pattern that matched it.
-pub fn sort(program: &Program<'_>, config: &Config, description: &InputSections, sections: &mut Vec<(SectionId, u32)>) {
+pub fn sort(
+    program: &Program<'_>,
+    config: &Config,
+    description: &InputSections,
+    sections: &mut Vec<(SectionId, u32)>,
+) {
     if !is_sorted(description, config) {
         return;
     }
     let by_file = description.file.sort == Sort::Name;
-    let sorts: Vec<_> = description.sections.iter().map(|pattern| effective(pattern, config)).collect();
+    let sorts: Vec<_> =
+        description.sections.iter().map(|pattern| effective(pattern, config)).collect();
     let sort_of = |pattern: u32| sorts.get(pattern as usize).copied().flatten();
     let compare = |&(a, pattern): &(SectionId, u32), &(b, _): &(SectionId, u32)| {
         let file = |id| {
@@ -64,10 +76,13 @@ pub fn sort(program: &Program<'_>, config: &Config, description: &InputSections,
             (name.archive.unwrap_or(name.name), name.name)
         };
         let files = if by_file { file(a).cmp(&file(b)) } else { Ordering::Equal };
-        files.then_with(|| compare_sections(sort_of(pattern), &program.sections[a], &program.sections[b]))
+        files.then_with(|| {
+            compare_sections(sort_of(pattern), &program.sections[a], &program.sections[b])
+        })
     };
     let key = |&(id, pattern): &(SectionId, u32)| {
-        let has_priority = sort_of(pattern) == Some(Sort::InitPriority) && init_priority(program.sections[id].name).is_some();
+        let has_priority = sort_of(pattern) == Some(Sort::InitPriority)
+            && init_priority(program.sections[id].name).is_some();
         (sort_of(pattern), has_priority)
     };
     if sections.windows(2).all(|pair| key(&pair[0]) == key(&pair[1])) {

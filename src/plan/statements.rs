@@ -66,8 +66,10 @@ impl<'a> Statements<'a> {
 
     /// The output section statement before `node`, or else the head.
     pub fn previous_output(&self, node: Node) -> Node {
-        let mut nodes = std::iter::successors(Some(node), |node| Some(self.links[node.0].previous)).skip(1);
-        let is_output = |node: &Node| matches!(self.links[node.0].statement, None | Some(Statement::Output(_)));
+        let mut nodes =
+            std::iter::successors(Some(node), |node| Some(self.links[node.0].previous)).skip(1);
+        let is_output =
+            |node: &Node| matches!(self.links[node.0].statement, None | Some(Statement::Output(_)));
         nodes.find(is_output).unwrap_or(Self::HEAD)
     }
 
@@ -80,12 +82,15 @@ impl<'a> Statements<'a> {
         let (mut last, mut before_move) = (anchor, None);
         for (node, statement) in self.after(anchor) {
             match statement {
-                Statement::Assign(assignment, _) if assignment.moves_dot() && before_move.is_none() => {
+                Statement::Assign(assignment, _)
+                    if assignment.moves_dot() && before_move.is_none() =>
+                {
                     before_move = (!std::mem::take(&mut skips_move)).then_some(last);
                 }
                 Statement::Output(next) => {
                     let next = &plan.outputs[next];
-                    let is_prepared = next.first_input.is_none() || next.traits.contains(Traits::ALLOC);
+                    let is_prepared =
+                        next.first_input.is_none() || next.traits.contains(Traits::ALLOC);
                     return before_move.filter(|_| is_prepared).unwrap_or(last);
                 }
                 _ => {}

@@ -47,7 +47,8 @@ impl<'a> Loader<'_, 'a> {
             }
             return Ok(Loaded::Spent);
         }
-        let first_member = was_searched_for.then(|| archive.members(self.store).next()).flatten().transpose()?;
+        let first_member =
+            was_searched_for.then(|| archive.members(self.store).next()).flatten().transpose()?;
         let known = self.archives.iter().position(|open| open.archive.path == path);
         let id = known.unwrap_or(self.archives.len());
         if known.is_none() {
@@ -79,8 +80,12 @@ impl<'a> Loader<'_, 'a> {
                 let symbol = &symbols[wanted];
                 if matches!(symbol.definition, Definition::Undefined | Definition::Common) {
                     let first = open.first_entry.get(symbol.name).copied();
-                    let entries = std::iter::successors(first, |&entry| open.next_entry[entry as usize]);
-                    hits.extend(entries.map(|entry| Reverse((scan + u32::from(entry < place), entry, wanted))));
+                    let entries =
+                        std::iter::successors(first, |&entry| open.next_entry[entry as usize]);
+                    hits.extend(
+                        entries
+                            .map(|entry| Reverse((scan + u32::from(entry < place), entry, wanted))),
+                    );
                 }
             }
             open.looked_up = symbols.wanted().len();
@@ -93,8 +98,10 @@ impl<'a> Loader<'_, 'a> {
 
     fn extract(&mut self, id: usize, position: u64, wanted: SymbolId) -> Result<()> {
         let symbol = &self.program.symbols[wanted];
-        let (name, wanted_by, is_common) = (symbol.name, symbol.file, symbol.definition == Definition::Common);
-        let is_wanted = is_common || symbol.is_undefined() && !symbol.marks.contains(Marks::WAS_DISCARDED);
+        let (name, wanted_by, is_common) =
+            (symbol.name, symbol.file, symbol.definition == Definition::Common);
+        let is_wanted =
+            is_common || symbol.is_undefined() && !symbol.marks.contains(Marks::WAS_DISCARDED);
         if !is_wanted || self.archives[id].extracted.contains(&position) {
             return Ok(());
         }

@@ -12,15 +12,21 @@ use crate::input::{Definition, InputSection, Marks, Origin};
 pub fn allocate(program: &mut Program<'_>, config: &Config) {
     let symbols = &program.symbols;
     let is_common = |&id: &SymbolId| symbols[id].definition == Definition::Common;
-    if config.is_relocatable() && !config.define_common || !symbols.globals().any(|id| is_common(&id)) {
+    if config.is_relocatable() && !config.define_common
+        || !symbols.globals().any(|id| is_common(&id))
+    {
         return;
     }
-    let known: Vec<_> = symbols.globals().filter(|&id| symbols[id].marks.contains(Marks::MENTIONED)).collect();
+    let known: Vec<_> =
+        symbols.globals().filter(|&id| symbols[id].marks.contains(Marks::MENTIONED)).collect();
     let order = visiting_order(known.iter().map(|&id| symbols[id].name), config.hash_size);
-    let mut commons: Vec<_> = order.into_iter().map(|index| known[index]).filter(is_common).collect();
+    let mut commons: Vec<_> =
+        order.into_iter().map(|index| known[index]).filter(is_common).collect();
     // ld sorts in one walk for each alignment up to 16, and takes the larger ones together.
     match config.sort_common {
-        Some(SortOrder::Descending) => commons.sort_by_key(|&id| std::cmp::Reverse(symbols[id].value.min(16))),
+        Some(SortOrder::Descending) => {
+            commons.sort_by_key(|&id| std::cmp::Reverse(symbols[id].value.min(16)))
+        }
         Some(SortOrder::Ascending) => commons.sort_by_key(|&id| symbols[id].value.min(32)),
         None => {}
     }
@@ -31,7 +37,11 @@ pub fn allocate(program: &mut Program<'_>, config: &Config) {
         let (file, is_tls) = (symbol.file.unwrap_or(linker_file), symbol.kind == elf::STT_TLS);
         let home = *sections.entry((file, is_tls)).or_insert_with(|| {
             let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
-            let (name, flags) = if is_tls { (&b".tcommon"[..], flags | elf::SHF_TLS) } else { (&b"COMMON"[..], flags) };
+            let (name, flags) = if is_tls {
+                (&b".tcommon"[..], flags | elf::SHF_TLS)
+            } else {
+                (&b"COMMON"[..], flags)
+            };
             let section = InputSection::new(file, name, elf::SHT_NOBITS, flags);
             let id = program.sections.push(InputSection { origin: Origin::Common, ..section });
             program.files[file].sections.push(id);
@@ -40,7 +50,8 @@ pub fn allocate(program: &mut Program<'_>, config: &Config) {
         let section = &mut program.sections[home];
         let alignment = symbol.value.clamp(1, 1 << 32).next_power_of_two();
         section.alignment = section.alignment.max(alignment);
-        (symbol.definition, symbol.value) = (Definition::Section(home), align_up(section.size, alignment));
+        (symbol.definition, symbol.value) =
+            (Definition::Section(home), align_up(section.size, alignment));
         section.size = symbol.value.saturating_add(symbol.size);
         if symbol.kind == elf::STT_COMMON || symbol.kind == elf::STT_NOTYPE {
             symbol.kind = elf::STT_OBJECT;

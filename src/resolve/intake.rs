@@ -23,9 +23,15 @@ pub struct Inherited {
 }
 
 impl<'a> Loader<'_, 'a> {
-    pub(super) fn read_script_file(&mut self, name: &[u8], state: InputState) -> Result<Vec<Action<'a>>> {
+    pub(super) fn read_script_file(
+        &mut self,
+        name: &[u8],
+        state: InputState,
+    ) -> Result<Vec<Action<'a>>> {
         match self.search.read_script(name) {
-            Ok((path, text)) => self.read_script(Origin::File(path), text, Inherited { state, directory: None }),
+            Ok((path, text)) => {
+                self.read_script(Origin::File(path), text, Inherited { state, directory: None })
+            }
             Err(error) => bail!("cannot open linker script file {}: {error}", BStr::new(name)),
         }
     }
@@ -67,21 +73,29 @@ impl<'a> Loader<'_, 'a> {
         let names = |names: &'a [ast::Name]| names.iter().map(Vec::as_slice).collect();
         match &command.kind {
             CommandKind::Assign(assignment) if assignment.moves_dot() && assignment.provide => {
-                return Err(self.error_at(span, "can not PROVIDE assignment to location counter".into()));
+                return Err(
+                    self.error_at(span, "can not PROVIDE assignment to location counter".into())
+                );
             }
             CommandKind::Assign(assignment) => actions.push(Action::Step(Step::Assign(assignment))),
             CommandKind::Assert(assertion) => actions.push(Action::Step(Step::Assert(assertion))),
             CommandKind::Entry(name) => self.program.entry = Some(name),
             CommandKind::Extern(names) => names.iter().for_each(|name| self.add_root(name)),
-            CommandKind::Memory(regions) => regions.iter().for_each(|region| self.declare_region(region)),
+            CommandKind::Memory(regions) => {
+                regions.iter().for_each(|region| self.declare_region(region))
+            }
             CommandKind::RegionAlias { alias, region } => self.alias_region(alias, region, span)?,
-            CommandKind::Sections(items) => items.iter().for_each(|item| self.take_item(item, actions)),
+            CommandKind::Sections(items) => {
+                items.iter().for_each(|item| self.take_item(item, actions))
+            }
             CommandKind::Phdrs(headers) => scripts.program_headers.extend(headers),
             CommandKind::Insert { after, section } => {
                 actions.push(Action::Step(Step::Insert { after: *after, section, span }));
             }
             CommandKind::Input(inputs) => actions.extend(self.name_inputs(inputs, inherited)),
-            CommandKind::Group(inputs) => actions.push(Action::Group(self.name_inputs(inputs, inherited))),
+            CommandKind::Group(inputs) => {
+                actions.push(Action::Group(self.name_inputs(inputs, inherited)))
+            }
             CommandKind::Startup(name) => {
                 let input = self.add_input(name, Lookup::Searched(None), inherited.state);
                 if self.startup.replace(input).is_some() {
@@ -91,7 +105,9 @@ impl<'a> Loader<'_, 'a> {
             CommandKind::SearchDir(_) if self.config.nostdlib => {}
             CommandKind::SearchDir(directory) => self.search.add(directory),
             CommandKind::Output(name) => _ = self.config.output.get_or_insert_with(|| path(name)),
-            CommandKind::Map(name) => _ = self.config.map.get_or_insert_with(|| Destination::File(path(name))),
+            CommandKind::Map(name) => {
+                _ = self.config.map.get_or_insert_with(|| Destination::File(path(name)))
+            }
             CommandKind::OutputFormat { default, big, little } => {
                 let name = match self.config.byte_order {
                     None => default,
@@ -109,11 +125,15 @@ impl<'a> Loader<'_, 'a> {
             }
             CommandKind::NoCrossRefs(sections) | CommandKind::NoCrossRefsTo(sections) => {
                 let only_to_first = matches!(command.kind, CommandKind::NoCrossRefsTo(_));
-                scripts.no_cross_refs.push(NoCrossRefs { sections: names(sections), only_to_first });
+                scripts
+                    .no_cross_refs
+                    .push(NoCrossRefs { sections: names(sections), only_to_first });
             }
             CommandKind::ForceCommonAllocation => self.config.define_common = true,
             CommandKind::InhibitCommonAllocation => {
-                return Err(self.error_at(span, "INHIBIT_COMMON_ALLOCATION is not supported".into()));
+                return Err(
+                    self.error_at(span, "INHIBIT_COMMON_ALLOCATION is not supported".into())
+                );
             }
             CommandKind::ForceGroupAllocation => self.config.force_group_allocation = true,
             CommandKind::SaneExpressions => scripts.sane_expressions = true,
@@ -128,7 +148,9 @@ impl<'a> Loader<'_, 'a> {
             SectionsItem::Assert(assertion) => vec![Step::Assert(assertion)],
             SectionsItem::Entry(name) => return self.program.entry = Some(name),
             SectionsItem::Section(section) => vec![Step::Section(section, None)],
-            SectionsItem::Overlay(overlay) => overlay::expand(overlay, self.store, &mut self.program.scripts),
+            SectionsItem::Overlay(overlay) => {
+                overlay::expand(overlay, self.store, &mut self.program.scripts)
+            }
         };
         actions.extend(steps.into_iter().map(Action::Step));
     }
@@ -144,21 +166,22 @@ impl<'a> Loader<'_, 'a> {
     }
 
     fn output_format(&self, name: &[u8], span: Span) -> Result<OutputFormat> {
-        let flat = match name {
-            b"binary" => Some(FlatFormat::Binary),
-            b"ihex" => Some(FlatFormat::IntelHex),
-            b"srec" => Some(FlatFormat::Srec),
-            _ => None,
-        };
-        let format = flat.map(OutputFormat::Flat).or(Format::from_bfd_name(name).map(OutputFormat::Elf));
-        format.ok_or_else(|| self.error_at(span, format!("target {} is not supported", BStr::new(name))))
+        let flat = FlatFormat::from_name(name);
+        let format =
+            flat.map(OutputFormat::Flat).or(Format::from_bfd_name(name).map(OutputFormat::Elf));
+        format.ok_or_else(|| {
+            self.error_at(span, format!("target {} is not supported", BStr::new(name)))
+        })
     }
 
     fn machine(&self, name: &[u8], span: Span) -> Result<Machine> {
         let name = name.to_ascii_lowercase();
         if name.starts_with(b"aarch64") && !name.ends_with(b"ilp32") {
             Ok(Machine::Aarch64)
-        } else if ["arm", "cortex-", "xscale", "strongarm"].iter().any(|prefix| name.starts_with_str(prefix)) {
+        } else if ["arm", "cortex-", "xscale", "strongarm"]
+            .iter()
+            .any(|prefix| name.starts_with_str(prefix))
+        {
             Ok(Machine::Arm)
         } else {
             Err(self.error_at(span, format!("cannot represent machine `{}'", BStr::new(&name))))
@@ -178,9 +201,13 @@ impl<'a> Loader<'_, 'a> {
         let (scripts, name) = (&mut self.program.scripts, &declaration.name[..]);
         if scripts.region(name).is_some() {
             let message = format!("redeclaration of memory region `{}'", BStr::new(name));
-            self.diagnostics.push(Diagnostic::warning(message).at(scripts.sources.snippet(declaration.span)));
+            self.diagnostics
+                .push(Diagnostic::warning(message).at(scripts.sources.snippet(declaration.span)));
         }
-        let id = *scripts.region_names.entry(name).or_insert_with(|| scripts.regions.push(Region::unbounded(name)));
+        let id = *scripts
+            .region_names
+            .entry(name)
+            .or_insert_with(|| scripts.regions.push(Region::unbounded(name)));
         let region = &mut scripts.regions[id];
         region.accepts |= traits(declaration.attributes);
         region.rejects |= traits(declaration.negated);
@@ -191,8 +218,12 @@ impl<'a> Loader<'_, 'a> {
         let scripts = &mut self.program.scripts;
         let (alias_text, region_text) = (BStr::new(alias), BStr::new(region));
         let message = match scripts.region(region) {
-            _ if scripts.region(alias).is_some() => format!("redefinition of memory region alias `{alias_text}'"),
-            None => format!("memory region `{region_text}' for alias `{alias_text}' does not exist"),
+            _ if scripts.region(alias).is_some() => {
+                format!("redefinition of memory region alias `{alias_text}'")
+            }
+            None => {
+                format!("memory region `{region_text}' for alias `{alias_text}' does not exist")
+            }
             Some(id) => {
                 scripts.region_names.insert(alias, id);
                 return Ok(());
@@ -215,7 +246,12 @@ impl<'a> Loader<'_, 'a> {
         let scripts = &self.program.scripts;
         let regions = scripts.regions.iter().filter_map(|region| region.declaration);
         let loose: Vec<_> = (regions.flat_map(|region| [&region.origin, &region.length]))
-            .chain(scripts.program_headers.iter().flat_map(|header| program_header_expressions(header)))
+            .chain(
+                scripts
+                    .program_headers
+                    .iter()
+                    .flat_map(|header| program_header_expressions(header)),
+            )
             .collect();
         let mut names = Names { program: &mut self.program, diagnostics: self.diagnostics };
         loose.into_iter().for_each(|expression| names.expression(expression));

@@ -84,7 +84,11 @@ pub(super) struct Loader<'l, 'a> {
 
 /// Loads everything that the command line asks for. What scripts and inputs decide about the link,
 /// such as its emulation, is filled into `config`.
-pub fn load<'a>(config: &mut Config, store: &'a Store, diagnostics: &Diagnostics) -> Result<Program<'a>> {
+pub fn load<'a>(
+    config: &mut Config,
+    store: &'a Store,
+    diagnostics: &Diagnostics,
+) -> Result<Program<'a>> {
     let mut loader = Loader {
         program: Program::new(),
         search: SearchPath::new(config),
@@ -136,16 +140,21 @@ impl<'a> Loader<'_, 'a> {
             let (name, lookup, state) = match item {
                 InputItem::File(path, state) => (bytes(path.as_os_str()), Lookup::Path, state),
                 InputItem::Library(name, state) => (bytes(&name), Lookup::Library, state),
-                InputItem::JustSymbols(path) => (bytes(path.as_os_str()), Lookup::JustSymbols, InputState::default()),
+                InputItem::JustSymbols(path) => {
+                    (bytes(path.as_os_str()), Lookup::JustSymbols, InputState::default())
+                }
                 InputItem::Script { path, library_paths, state } => {
                     self.search.take_from(self.config, library_paths);
                     let read = self.read_script_file(bytes(path.as_os_str()), state)?;
-                    replaces_default_script |= !read.iter().any(|action| matches!(action, Action::Step(Step::Insert { .. })));
+                    replaces_default_script |= !read
+                        .iter()
+                        .any(|action| matches!(action, Action::Step(Step::Insert { .. })));
                     actions.extend(read);
                     continue;
                 }
                 InputItem::Defsym(text) => {
-                    let assignment = script::parse_defsym(&mut self.program.scripts.sources, &text)?;
+                    let assignment =
+                        script::parse_defsym(&mut self.program.scripts.sources, &text)?;
                     actions.push(Action::Step(Step::Assign(store.keep(assignment))));
                     continue;
                 }
@@ -157,7 +166,8 @@ impl<'a> Loader<'_, 'a> {
                     continue;
                 }
                 InputItem::EndGroup => {
-                    let group = std::mem::replace(&mut actions, open_groups.pop().unwrap_or_default());
+                    let group =
+                        std::mem::replace(&mut actions, open_groups.pop().unwrap_or_default());
                     actions.push(Action::Group(group));
                     continue;
                 }
@@ -174,7 +184,11 @@ impl<'a> Loader<'_, 'a> {
             let text = builtin::default_script(emulation, self.config).into_bytes();
             let inherited = Inherited { state: InputState::default(), directory: None };
             let (entry, format) = (self.program.entry, self.config.output_format);
-            actions.extend(self.read_script(Origin::Internal("built-in script"), text, inherited)?);
+            actions.extend(self.read_script(
+                Origin::Internal("built-in script"),
+                text,
+                inherited,
+            )?);
             self.program.entry = entry.or(self.program.entry);
             self.config.output_format = format;
             self.program.scripts.is_builtin = true;
@@ -191,7 +205,8 @@ impl<'a> Loader<'_, 'a> {
                 Err(error) => bail!("cannot open linker script file {}: {error}", name.display()),
             };
             let scripts = &mut self.program.scripts;
-            let nodes = script::parse_version_script(&mut scripts.sources, Origin::File(path), text)?;
+            let nodes =
+                script::parse_version_script(&mut scripts.sources, Origin::File(path), text)?;
             scripts.versions.extend(self.store.keep(nodes));
         }
         Ok(())
@@ -212,9 +227,15 @@ impl<'a> Loader<'_, 'a> {
         for name in self.config.undefined.clone() {
             self.add_root(store.copy(&name));
         }
-        let given = self.config.thumb_entry.as_ref().or(self.config.entry.as_ref()).map(|name| store.copy(name));
+        let given = self
+            .config
+            .thumb_entry
+            .as_ref()
+            .or(self.config.entry.as_ref())
+            .map(|name| store.copy(name));
         self.program.entry = given.or(self.program.entry);
-        let needs_entry = !self.config.is_relocatable() && self.config.output_kind != crate::cli::OutputKind::Shared;
+        let needs_entry = !self.config.is_relocatable()
+            && self.config.output_kind != crate::cli::OutputKind::Shared;
         match self.program.entry {
             Some(name) if name.first().is_some_and(u8::is_ascii_digit) => {}
             Some(name) if needs_entry || given.is_some() => self.add_root(name),
@@ -288,14 +309,21 @@ impl<'a> Loader<'_, 'a> {
     fn take_step(&mut self, step: Step<'a>) -> Result<()> {
         self.program.scripts.steps.push(step);
         match step {
-            Step::Assign(assignment) => script_symbols::assign(&mut self.program, self.config, assignment, Phase::Load),
-            Step::Section(section, _) => section.statements.iter().try_for_each(|statement| match statement {
-                Statement::Assign(assignment) => {
-                    script_symbols::assign(&mut self.program, self.config, assignment, Phase::Load)
-                }
-                Statement::Input(description) => self.load_named_file(&description.file.glob),
-                _ => Ok(()),
-            }),
+            Step::Assign(assignment) => {
+                script_symbols::assign(&mut self.program, self.config, assignment, Phase::Load)
+            }
+            Step::Section(section, _) => {
+                section.statements.iter().try_for_each(|statement| match statement {
+                    Statement::Assign(assignment) => script_symbols::assign(
+                        &mut self.program,
+                        self.config,
+                        assignment,
+                        Phase::Load,
+                    ),
+                    Statement::Input(description) => self.load_named_file(&description.file.glob),
+                    _ => Ok(()),
+                })
+            }
             Step::Assert(_) | Step::Insert { .. } => Ok(()),
         }
     }
@@ -306,13 +334,16 @@ impl<'a> Loader<'_, 'a> {
             return Ok(());
         }
         let known = self.inputs_by_name.get(name).copied();
-        let input = known.unwrap_or_else(|| self.add_input(name, Lookup::Searched(None), InputState::default()));
+        let input = known
+            .unwrap_or_else(|| self.add_input(name, Lookup::Searched(None), InputState::default()));
         if self.inputs[input].loaded.is_none() {
             self.visit_input(input)?;
         }
         match self.inputs[input].loaded {
             Some(Loaded::Object(file)) => _ = self.program.scripts.named_files.insert(name, file),
-            Some(Loaded::Script(_)) => bail!("{}: file not recognized: file format not recognized", BStr::new(name)),
+            Some(Loaded::Script(_)) => {
+                bail!("{}: file not recognized: file format not recognized", BStr::new(name))
+            }
             _ => {}
         }
         Ok(())
@@ -321,7 +352,12 @@ impl<'a> Loader<'_, 'a> {
 
 /// Splits `archive:member`. On Windows, a colon after one letter belongs to a drive.
 pub fn split_archive_pattern(pattern: &[u8]) -> Option<(&[u8], &[u8])> {
-    let skip = if cfg!(windows) && matches!(pattern, [drive, b':', ..] if drive.is_ascii_alphabetic()) { 2 } else { 0 };
+    let skip =
+        if cfg!(windows) && matches!(pattern, [drive, b':', ..] if drive.is_ascii_alphabetic()) {
+            2
+        } else {
+            0
+        };
     let colon = skip + memchr::memchr(b':', &pattern[skip..])?;
     Some((&pattern[..colon], &pattern[colon + 1..]))
 }

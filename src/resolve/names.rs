@@ -89,7 +89,8 @@ impl<'a> Names<'_, 'a> {
     fn region(&mut self, name: &'a [u8], span: Span) {
         let scripts = &mut self.program.scripts;
         if scripts.region(name).is_none() {
-            let warning = Diagnostic::warning(format!("memory region `{}' not declared", BStr::new(name)));
+            let warning =
+                Diagnostic::warning(format!("memory region `{}' not declared", BStr::new(name)));
             self.diagnostics.push(warning.at(scripts.sources.snippet(span)));
             scripts.region_names.insert(name, scripts.regions.push(Region::unbounded(name)));
         }

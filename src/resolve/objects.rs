@@ -14,7 +14,9 @@ use crate::base::ids::{FileId, Id, SectionId, SymbolId};
 use crate::cli::Strip;
 use crate::input::archive::Member;
 use crate::input::elf::{Damage, Header, Sink};
-use crate::input::{self, Definition, Fate, FileKind, FileName, GroupId, InputFile, Marks, Symbol, Traits};
+use crate::input::{
+    self, Definition, Fate, FileKind, FileName, GroupId, InputFile, Marks, Symbol, Traits,
+};
 
 fn damaged(name: FileName<'_>, Damage(why): Damage) -> Error {
     Diagnostic::error(format!("{name}: file not recognized: {why}")).into()
@@ -47,13 +49,16 @@ impl<'a> Loader<'_, 'a> {
         } else {
             let header = self.check_header(object, kind)?;
             (file.flags, file.os_abi) = (header.flags, header.os_abi);
-            input::elf::read(object.bytes, self.sink(), kind == FileKind::JustSymbols).map_err(|why| damaged(name, why))?;
+            input::elf::read(object.bytes, self.sink(), kind == FileKind::JustSymbols)
+                .map_err(|why| damaged(name, why))?;
         }
-        file.sections = (first_section..self.program.sections.len()).map(SectionId::from_index).collect();
+        file.sections =
+            (first_section..self.program.sections.len()).map(SectionId::from_index).collect();
         self.program.files.push(file);
         self.program.link_order.push(id);
         self.sort_out_sections(id, first_gnu_id);
-        (first_group..self.program.groups.len()).for_each(|group| self.choose_group(GroupId::from_index(group)));
+        (first_group..self.program.groups.len())
+            .for_each(|group| self.choose_group(GroupId::from_index(group)));
         self.add_symbols(id)?;
         Ok(id)
     }
@@ -86,11 +91,15 @@ impl<'a> Loader<'_, 'a> {
         let (found, wanted) = (header.format.bfd_name(), self.program.format.bfd_name());
         match header.kind {
             _ if found != wanted => {
-                bail!("{name}: error adding symbols: file in wrong format: it is {found}, and the output is {wanted}")
+                bail!(
+                    "{name}: error adding symbols: file in wrong format: it is {found}, and the output is {wanted}"
+                )
             }
             _ if kind == FileKind::JustSymbols => Ok(header),
             elf::ET_REL => Ok(header),
-            elf::ET_DYN => bail!("{name}: linking against shared libraries is not supported; link with -static"),
+            elf::ET_DYN => bail!(
+                "{name}: linking against shared libraries is not supported; link with -static"
+            ),
             _ => bail!("cannot use executable file '{name}' as input to a link"),
         }
     }
@@ -106,13 +115,15 @@ impl<'a> Loader<'_, 'a> {
         for (gnu_id, &id) in (first..).zip(sections) {
             let section = &mut self.program.sections[id];
             section.gnu_id = gnu_id;
-            let is_stripped = self.config.strip != Strip::Nothing && section.traits.contains(Traits::DEBUG);
+            let is_stripped =
+                self.config.strip != Strip::Nothing && section.traits.contains(Traits::DEBUG);
             if is_stripped || is_final && section.flags.contains(elf::SHF_EXCLUDE) {
                 section.fate = Fate::Dropped;
             } else if is_final && section.name.starts_with(b".gnu.warning") {
                 section.fate = Fate::Dropped;
                 self.program.warning_sections.push(id);
-            } else if section.name.starts_with(b".gnu.linkonce") && section.group.is_none()
+            } else if section.name.starts_with(b".gnu.linkonce")
+                && section.group.is_none()
                 && *self.link_once.entry(section.name).or_insert(id) != id
             {
                 section.fate = Fate::Duplicate;
@@ -140,7 +151,8 @@ impl<'a> Loader<'_, 'a> {
     fn add_symbols(&mut self, file: FileId) -> Result<()> {
         let mut symbols = std::mem::take(&mut self.scratch);
         let count = symbols.len();
-        let first_global = symbols.iter().skip(1).position(|symbol| !symbol.is_local()).map_or(count, |at| at + 1);
+        let first_global =
+            symbols.iter().skip(1).position(|symbol| !symbol.is_local()).map_or(count, |at| at + 1);
         let mut ids = Vec::with_capacity(count);
         let mut has_common = false;
         let keeps_locals = self.program.files[file].kind != FileKind::JustSymbols;
@@ -159,7 +171,8 @@ impl<'a> Loader<'_, 'a> {
         self.next_gnu_id += u32::from(has_common);
         self.scratch = symbols;
         let file = &mut self.program.files[file];
-        (file.first_global, file.symbols) = (if keeps_locals { first_global } else { count.min(1) }, ids);
+        (file.first_global, file.symbols) =
+            (if keeps_locals { first_global } else { count.min(1) }, ids);
         Ok(())
     }
 
@@ -169,7 +182,8 @@ impl<'a> Loader<'_, 'a> {
         if symbol.is_undefined() && !program.scripts.wrapped.is_empty() {
             id = program.scripts.wrapped.get(&id).copied().unwrap_or(id);
         }
-        if symbol.section().is_some_and(|section| program.sections[section].fate == Fate::Duplicate) {
+        if symbol.section().is_some_and(|section| program.sections[section].fate == Fate::Duplicate)
+        {
             symbol.definition = Definition::Undefined;
             symbol.marks = Marks::WAS_DISCARDED;
         }
@@ -196,17 +210,25 @@ impl<'a> Loader<'_, 'a> {
         let file = files[file].name;
         if old.marks.contains(Marks::TRACED) {
             let what = if new.is_undefined() { "reference to" } else { "definition of" };
-            self.diagnostics.push(Diagnostic::info(format!("{file}: {what} {}", BStr::new(old.name))));
+            self.diagnostics
+                .push(Diagnostic::info(format!("{file}: {what} {}", BStr::new(old.name))));
         }
         let is_common = |symbol: &Symbol<'_>| symbol.definition == Definition::Common;
-        let meets = !old.is_undefined() && !new.is_undefined() && (is_common(old) || is_common(new));
+        let meets =
+            !old.is_undefined() && !new.is_undefined() && (is_common(old) || is_common(new));
         let (true, Some(other)) = (self.config.warn_common && meets, old.file) else { return };
         let (name, other) = (demangle(old.name), files[other].name);
         self.diagnostics.push(Diagnostic::warning(match (is_common(new), is_common(old)) {
             (false, _) => format!("{file}: definition of `{name}' overriding common from {other}"),
-            (_, false) => format!("{file}: common of `{name}' overridden by definition from {other}"),
-            _ if new.size < old.size => format!("{file}: common of `{name}' overridden by larger common from {other}"),
-            _ if new.size > old.size => format!("{file}: common of `{name}' overriding smaller common from {other}"),
+            (_, false) => {
+                format!("{file}: common of `{name}' overridden by definition from {other}")
+            }
+            _ if new.size < old.size => {
+                format!("{file}: common of `{name}' overridden by larger common from {other}")
+            }
+            _ if new.size > old.size => {
+                format!("{file}: common of `{name}' overriding smaller common from {other}")
+            }
             _ => format!("{file} and {other}: multiple common of `{name}'"),
         }));
     }

@@ -10,7 +10,7 @@ use super::load::{Action, Loaded, Loader, Lookup};
 use super::{LoadEvent, Step};
 use crate::base::diag::{Diagnostic, Error, Result, bail};
 use crate::base::format::{ByteOrder, Format, Machine};
-use crate::cli::{Emulation, OutputFormat, Paging};
+use crate::cli::{Emulation, OutputFormat};
 use crate::input::archive::{self, Archive, Member};
 use crate::input::{FileKind, FileName, elf};
 use crate::script::Origin;
@@ -37,11 +37,16 @@ impl<'a> Loader<'_, 'a> {
             }
             Lookup::Library if name.starts_with(b":") => self.search.within(&name[1..]).collect(),
             Lookup::Library => {
-                let [shared, archive] = [&b".so"[..], b".a"].map(|suffix| [b"lib", name, suffix].concat());
+                let [shared, archive] =
+                    [&b".so"[..], b".a"].map(|suffix| [b"lib", name, suffix].concat());
                 // A shared library that ld would have taken must be refused, not passed over.
                 let takes_shared = !input.state.static_only && !self.config.is_relocatable();
                 let pairs = self.search.within(&shared).zip(self.search.within(&archive));
-                pairs.flat_map(|(shared, archive)| takes_shared.then_some(shared).into_iter().chain([archive])).collect()
+                pairs
+                    .flat_map(|(shared, archive)| {
+                        takes_shared.then_some(shared).into_iter().chain([archive])
+                    })
+                    .collect()
             }
         }
     }
@@ -49,7 +54,14 @@ impl<'a> Loader<'_, 'a> {
     /// The format of an object, or of the first member of an archive.
     fn format_of(&self, path: &[u8], bytes: &'a [u8]) -> Option<std::result::Result<Format, ()>> {
         let bytes = match archive::is_archive(bytes) {
-            true => Archive::parse(self.store.copy(path), bytes).ok()?.members(self.store).next()?.ok()?.bytes,
+            true => {
+                Archive::parse(self.store.copy(path), bytes)
+                    .ok()?
+                    .members(self.store)
+                    .next()?
+                    .ok()?
+                    .bytes
+            }
             false => bytes,
         };
         elf::is_elf(bytes).then(|| elf::header(bytes).map(|header| header.format).map_err(|_| ()))
@@ -62,7 +74,8 @@ impl<'a> Loader<'_, 'a> {
             _ => None,
         };
         let first = (0..self.inputs.len()).filter(|_| declared.is_none()).find_map(|input| {
-            let mut paths = self.candidates(input).into_iter().filter(|_| !self.inputs[input].state.binary);
+            let mut paths =
+                self.candidates(input).into_iter().filter(|_| !self.inputs[input].state.binary);
             let path = paths.find(|path| path.exists())?;
             let bytes = self.read(&path).ok()?;
             self.format_of(path.as_os_str().as_encoded_bytes(), bytes)?.ok()
@@ -72,21 +85,34 @@ impl<'a> Loader<'_, 'a> {
             Emulation::Aarch64Elf | Emulation::Aarch64Linux => Machine::Aarch64,
         });
         let found = declared.or(first);
-        let machine = asked.or(found.map(|format| format.machine)).or(self.script_machine).unwrap_or(Machine::Arm);
-        let order = self.config.byte_order.or(found.map(|format| format.order)).unwrap_or(ByteOrder::Little);
+        let machine = asked
+            .or(found.map(|format| format.machine))
+            .or(self.script_machine)
+            .unwrap_or(Machine::Arm);
+        let order = self
+            .config
+            .byte_order
+            .or(found.map(|format| format.order))
+            .unwrap_or(ByteOrder::Little);
         let format = Format { machine, order };
-        if declared.is_some_and(|declared| declared.machine != machine) || self.script_machine.is_some_and(|m| m != machine) {
-            bail!("the script's OUTPUT_FORMAT or OUTPUT_ARCH does not fit a link for {}", format.bfd_name());
+        if declared.is_some_and(|declared| declared.machine != machine)
+            || self.script_machine.is_some_and(|m| m != machine)
+        {
+            bail!(
+                "the script's OUTPUT_FORMAT or OUTPUT_ARCH does not fit a link for {}",
+                format.bfd_name()
+            );
         }
         let emulation = *self.config.emulation.get_or_insert(match machine {
             Machine::Arm => Emulation::ArmElf,
             Machine::Aarch64 => Emulation::Aarch64Elf,
         });
-        let is_paged = self.config.paging == Paging::Paged;
-        self.config.relro.get_or_insert(emulation == Emulation::Aarch64Linux && is_paged);
+        self.config.relro =
+            Some(emulation == Emulation::Aarch64Linux && self.config.relro != Some(false));
         let default_page = if machine == Machine::Arm { 0x1000 } else { 0x10000 };
         let common_page = self.config.common_page_size;
-        let max_page = self.config.max_page_size.unwrap_or(default_page.max(common_page.unwrap_or(0)));
+        let max_page =
+            self.config.max_page_size.unwrap_or(default_page.max(common_page.unwrap_or(0)));
         if let Some(common_page) = common_page.filter(|&size| size > max_page) {
             bail!("common page size ({common_page:#x}) > maximum page size ({max_page:#x})");
         }
@@ -111,13 +137,17 @@ impl<'a> Loader<'_, 'a> {
                 }
             };
             let is_checked = is_searched && !self.inputs[input].state.binary;
-            let format = is_checked.then(|| self.format_of(path.as_os_str().as_encoded_bytes(), bytes)).flatten();
+            let format = is_checked
+                .then(|| self.format_of(path.as_os_str().as_encoded_bytes(), bytes))
+                .flatten();
             if format.is_none_or(|format| format == Ok(self.program.format)) {
                 return Ok((path, bytes));
             }
             if !self.config.no_warn_search_mismatch {
                 let (path, name) = (path.display(), self.spelling(input));
-                self.diagnostics.push(Diagnostic::info(format!("skipping incompatible {path} when searching for {name}")));
+                self.diagnostics.push(Diagnostic::info(format!(
+                    "skipping incompatible {path} when searching for {name}"
+                )));
             }
         }
         Err(failure)
@@ -125,7 +155,11 @@ impl<'a> Loader<'_, 'a> {
 
     fn spelling(&self, input: usize) -> String {
         let input = &self.inputs[input];
-        format!("{}{}", if input.lookup == Lookup::Library { "-l" } else { "" }, BStr::new(input.name))
+        format!(
+            "{}{}",
+            if input.lookup == Lookup::Library { "-l" } else { "" },
+            BStr::new(input.name)
+        )
     }
 
     pub(super) fn open(&mut self, input: usize) -> Result<Loaded<'a>> {
@@ -133,7 +167,10 @@ impl<'a> Loader<'_, 'a> {
             Ok(found) => found,
             Err(error) => {
                 // Going on names every missing file in one run.
-                self.diagnostics.push(Diagnostic::error(format!("cannot find {}: {error}", self.spelling(input))));
+                self.diagnostics.push(Diagnostic::error(format!(
+                    "cannot find {}: {error}",
+                    self.spelling(input)
+                )));
                 return Ok(Loaded::Spent);
             }
         };
@@ -150,27 +187,42 @@ impl<'a> Loader<'_, 'a> {
         } else if elf::is_elf(bytes) || is_bitcode(bytes) {
             self.add_object(object, FileKind::Object).map(Loaded::Object)
         } else {
-            let directory = path.parent().filter(|parent| *parent != Path::new("")).map(Path::to_owned);
+            let directory =
+                path.parent().filter(|parent| *parent != Path::new("")).map(Path::to_owned);
             self.open_script(path, bytes, Inherited { state, directory })
         }
     }
 
     /// Whatever is neither an object nor an archive is taken for a script.
-    fn open_script(&mut self, path: PathBuf, bytes: &[u8], inherited: Inherited) -> Result<Loaded<'a>> {
+    fn open_script(
+        &mut self,
+        path: PathBuf,
+        bytes: &[u8],
+        inherited: Inherited,
+    ) -> Result<Loaded<'a>> {
         let name = path.display().to_string();
         let is_utf16 = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
         if bytes.contains(&0) && !is_utf16 {
             bail!("{name}: file not recognized: file format not recognized");
         }
-        let actions = self.read_script(Origin::File(path), bytes.to_vec(), inherited).map_err(|error| match error {
-            Error::Fatal(error) => error.note(format!("{name}: file format not recognized; treating as linker script")).into(),
-            other => other,
-        })?;
+        let actions =
+            self.read_script(Origin::File(path), bytes.to_vec(), inherited).map_err(|error| {
+                match error {
+                    Error::Fatal(error) => error
+                        .note(format!(
+                            "{name}: file format not recognized; treating as linker script"
+                        ))
+                        .into(),
+                    other => other,
+                }
+            })?;
         self.make_names_known(&actions);
         if !actions.iter().any(|action| matches!(action, Action::Step(Step::Section(..)))) {
             return Ok(Loaded::Script(actions));
         }
-        self.diagnostics.push(Diagnostic::warning(format!("{name} contains output sections; did you forget -T?")));
+        self.diagnostics.push(Diagnostic::warning(format!(
+            "{name} contains output sections; did you forget -T?"
+        )));
         self.program.scripts.is_builtin = false;
         self.late_actions.extend(actions);
         Ok(Loaded::Spent)

@@ -5,7 +5,11 @@ use crate::input::Store;
 use crate::script::Span;
 use crate::script::ast::{Assignment, BinaryOp, Expr, OutputSection, Overlay, Placement, Query};
 
-pub fn expand<'a>(overlay: &'a Overlay, store: &'a Store, scripts: &mut Scripts<'a>) -> Vec<Step<'a>> {
+pub fn expand<'a>(
+    overlay: &'a Overlay,
+    store: &'a Store,
+    scripts: &mut Scripts<'a>,
+) -> Vec<Step<'a>> {
     let span = overlay.span;
     let query = |query, section: &OutputSection| Expr::Query(query, section.name.clone(), span);
     let sum = |left, right| Expr::Binary(BinaryOp::Add, Box::new(left), Box::new(right), span);
@@ -27,12 +31,19 @@ pub fn expand<'a>(overlay: &'a Overlay, store: &'a Store, scripts: &mut Scripts<
             ..section.clone()
         };
         steps.push(Step::Section(store.keep(expanded), Some(OverlayRole { is_first, end })));
-        let stem = section.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || **byte == b'_');
+        let stem =
+            section.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || **byte == b'_');
         let load_start = query(Query::LoadAddr, section);
         let load_stop = sum(load_start.clone(), query(Query::Sizeof, section));
         for (prefix, value) in [("__load_start_", load_start), ("__load_stop_", load_stop)] {
             let name = prefix.bytes().chain(stem.clone().copied()).collect();
-            steps.push(Step::Assign(store.keep(Assignment { span, name, value, provide: true, hidden: false })));
+            steps.push(Step::Assign(store.keep(Assignment {
+                span,
+                name,
+                value,
+                provide: true,
+                hidden: false,
+            })));
         }
     }
     if overlay.no_cross_refs {

@@ -8,8 +8,8 @@ use crate::base::demangle::demangle;
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
 use crate::input::{
-    Definition, FileKind, FileName, Group, GroupId, InputFile, InputSection, Marks, Origin, Relocation,
-    Symbol, Synthetic,
+    Definition, FileKind, FileName, Group, GroupId, InputFile, InputSection, Marks, Origin,
+    Relocation, Symbol, Synthetic,
 };
 
 /// Why an archive member is in the link.

@@ -31,7 +31,12 @@ fn evaluate<T>(
     result
 }
 
-pub fn assign(program: &mut Program<'_>, config: &Config, assignment: &Assignment, phase: Phase) -> Result<()> {
+pub fn assign(
+    program: &mut Program<'_>,
+    config: &Config,
+    assignment: &Assignment,
+    phase: Phase,
+) -> Result<()> {
     assign_in(program, config, assignment, phase, Base::Absolute).map(|_| ())
 }
 
@@ -49,7 +54,8 @@ fn assign_in(
         }
         return Ok(false);
     }
-    let id = evaluate(program, config, phase, |evaluator| evaluator.at(scope, 0).assign(assignment))?;
+    let id =
+        evaluate(program, config, phase, |evaluator| evaluator.at(scope, 0).assign(assignment))?;
     Ok(id.is_some_and(|id| record(program, id)))
 }
 
@@ -78,13 +84,16 @@ fn record(program: &mut Program<'_>, id: SymbolId) -> bool {
 
 /// Evaluates only so that the symbols that it uses are wanted.
 fn mention(program: &mut Program<'_>, config: &Config, expression: &Expr) -> Result<()> {
-    evaluate(program, config, Phase::Mark, |mut evaluator| evaluator.evaluate(expression)).map(|_| ())
+    evaluate(program, config, Phase::Mark, |mut evaluator| evaluator.evaluate(expression))
+        .map(|_| ())
 }
 
 /// Lets a `PROVIDE` see that `MEMORY` needs its symbol.
 pub fn mention_region_symbols(program: &mut Program<'_>, config: &Config) -> Result<()> {
-    let declarations: Vec<_> = program.scripts.regions.iter().filter_map(|region| region.declaration).collect();
-    let mut expressions = declarations.into_iter().flat_map(|region| [&region.origin, &region.length]);
+    let declarations: Vec<_> =
+        program.scripts.regions.iter().filter_map(|region| region.declaration).collect();
+    let mut expressions =
+        declarations.into_iter().flat_map(|region| [&region.origin, &region.length]);
     expressions.try_for_each(|expression| mention(program, config, expression))
 }
 
@@ -104,17 +113,25 @@ pub fn finish(program: &mut Program<'_>, config: &Config, diagnostics: &Diagnost
 }
 
 /// Regions get their values once, in order, from the symbols as loading has left them.
-fn evaluate_regions(program: &mut Program<'_>, config: &Config, diagnostics: &Diagnostics) -> Result<()> {
+fn evaluate_regions(
+    program: &mut Program<'_>,
+    config: &Config,
+    diagnostics: &Diagnostics,
+) -> Result<()> {
     for id in program.scripts.regions.ids() {
         let Some(declaration) = program.scripts.regions[id].declaration else { continue };
-        for (what, expression) in [("origin", &declaration.origin), ("length", &declaration.length)] {
-            let value = evaluate(program, config, Phase::Load, |mut evaluator| evaluator.evaluate(expression))?;
+        for (what, expression) in [("origin", &declaration.origin), ("length", &declaration.length)]
+        {
+            let value = evaluate(program, config, Phase::Load, |mut evaluator| {
+                evaluator.evaluate(expression)
+            })?;
             let region = &mut program.scripts.regions[id];
             match value {
                 Some(value) if what == "origin" => region.origin = value.offset,
                 Some(value) => region.length = value.offset,
                 None => {
-                    let message = format!("invalid {what} for memory region {}", BStr::new(region.name));
+                    let message =
+                        format!("invalid {what} for memory region {}", BStr::new(region.name));
                     let place = program.scripts.sources.snippet(declaration.span);
                     diagnostics.push(Diagnostic::warning(message).at(place));
                 }
@@ -134,7 +151,9 @@ fn define_section_bounds(program: &mut Program<'_>) {
     for id in program.symbols.globals().filter(|&id| is_wanted(id)) {
         let name = program.symbols[id].name;
         for (prefix, is_end) in [(&b"__start_"[..], false), (b"__stop_", true)] {
-            if let Some(section) = name.strip_prefix(prefix).filter(|section| is_c_identifier(section)) {
+            if let Some(section) =
+                name.strip_prefix(prefix).filter(|section| is_c_identifier(section))
+            {
                 wanted.entry(section).or_default().push((id, is_end));
             }
         }
@@ -161,7 +180,8 @@ fn define_section_bounds(program: &mut Program<'_>) {
     }
     if let Some(id) = file_header {
         let symbol = &mut program.symbols[id];
-        (symbol.definition, symbol.other) = (Definition::FileHeader, symbol.other.with_visibility(elf::STV_HIDDEN));
+        (symbol.definition, symbol.other) =
+            (Definition::FileHeader, symbol.other.with_visibility(elf::STV_HIDDEN));
         symbol.marks |= Marks::LINKER_DEFINED | Marks::FORCED_LOCAL;
     }
 }
@@ -172,17 +192,23 @@ fn mark(program: &mut Program<'_>, config: &Config) -> Result<bool> {
     let mut changed = false;
     for step in program.scripts.steps.clone() {
         match step {
-            Step::Assign(assignment) => changed |= assign_in(program, config, assignment, Phase::Mark, Base::Absolute)?,
+            Step::Assign(assignment) => {
+                changed |= assign_in(program, config, assignment, Phase::Mark, Base::Absolute)?
+            }
             Step::Assert(assertion) => mention(program, config, &assertion.condition)?,
             Step::Insert { .. } => {}
             Step::Section(section, _) => {
-                header_expressions(section).try_for_each(|expression| mention(program, config, expression))?;
+                header_expressions(section)
+                    .try_for_each(|expression| mention(program, config, expression))?;
                 for statement in &section.statements {
                     match statement {
                         Statement::Assign(assignment) => {
-                            changed |= assign_in(program, config, assignment, Phase::Mark, Base::Nowhere)?;
+                            changed |=
+                                assign_in(program, config, assignment, Phase::Mark, Base::Nowhere)?;
                         }
-                        Statement::Assert(assertion) => mention(program, config, &assertion.condition)?,
+                        Statement::Assert(assertion) => {
+                            mention(program, config, &assertion.condition)?
+                        }
                         Statement::Data { value, .. } => mention(program, config, value)?,
                         _ => {}
                     }

@@ -16,7 +16,11 @@ pub struct SearchPath {
 
 impl SearchPath {
     pub fn new(config: &Config) -> Self {
-        Self { directories: Vec::new(), sysroot: config.sysroot.clone().unwrap_or_default(), taken: 0 }
+        Self {
+            directories: Vec::new(),
+            sysroot: config.sysroot.clone().unwrap_or_default(),
+            taken: 0,
+        }
     }
 
     /// Adds the command line's directories up to the `count`th. They mix with those of
@@ -63,5 +67,8 @@ impl SearchPath {
 
 /// Joins without tidying, since script patterns and the map see the path as it was put together.
 fn concatenate(directory: &Path, separator: &[u8], name: &[u8]) -> PathBuf {
-    [directory.as_os_str().as_encoded_bytes(), separator, name].concat().to_path_lossy().into_owned()
+    [directory.as_os_str().as_encoded_bytes(), separator, name]
+        .concat()
+        .to_path_lossy()
+        .into_owned()
 }

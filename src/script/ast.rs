@@ -151,7 +151,6 @@ pub enum BinaryOp {
     Equal,
     NotEqual,
     BitAnd,
-    BitXor,
     BitOr,
     And,
     Or,

@@ -20,7 +20,10 @@ pub enum Reason {
     Script,
     /// A note, `SHF_GNU_RETAIN`, or something that the linker or the target needs.
     Inherent,
-    Reference { from: SectionId, symbol: SymbolId },
+    Reference {
+        from: SectionId,
+        symbol: SymbolId,
+    },
     /// It is in the same group as, or describes, a section that is kept.
     Companion(SectionId),
     /// Debug information and the like, of a file that has something kept.
@@ -80,7 +83,9 @@ pub fn collect_garbage(
                     section.fate = Fate::Collected;
                     if config.print_gc_sections && section.size != 0 {
                         let (name, file) = (BStr::new(section.name), file.name);
-                        diagnostics.push(Diagnostic::info(format!("removing unused section '{name}' in file '{file}'")));
+                        diagnostics.push(Diagnostic::info(format!(
+                            "removing unused section '{name}' in file '{file}'"
+                        )));
                     }
                 }
                 _ => {}
@@ -122,21 +127,30 @@ impl<'m, 'a> Marker<'m, 'a> {
 
     fn read_frames(&mut self, id: SectionId) {
         let program = self.program;
-        let Some(records) = eh_frame::split(program.sections[id].data, program.format.order) else { return };
+        let Some(records) = eh_frame::split(program.sections[id].data, program.format.order) else {
+            return;
+        };
         self.frame_sections.insert(id);
         let mut relocations: Vec<_> = program.relocations(id).collect();
         relocations.sort_by_key(|relocation| relocation.offset);
         let within = |index: usize| {
             let range = &records[index].range;
-            let from = |offset| relocations.partition_point(|relocation| relocation.offset < offset as u64);
+            let from = |offset| {
+                relocations.partition_point(|relocation| relocation.offset < offset as u64)
+            };
             &relocations[from(range.start)..from(range.end)]
         };
         for (index, record) in records.iter().enumerate() {
             let RecordKind::Fde { cie } = record.kind else { continue };
             let address = (record.range.start + FDE_ADDRESS_OFFSET) as u64;
-            let Some(code) = within(index).iter().find(|relocation| relocation.offset == address) else { continue };
+            let Some(code) = within(index).iter().find(|relocation| relocation.offset == address)
+            else {
+                continue;
+            };
             let Some(code) = program.symbols[code.symbol].section() else { continue };
-            for used in within(index).iter().chain(within(cie)).filter(|used| used.offset != address) {
+            for used in
+                within(index).iter().chain(within(cie)).filter(|used| used.offset != address)
+            {
                 self.add_dependent(code, Dependent::Symbol(used.symbol));
             }
         }
@@ -152,8 +166,12 @@ impl<'m, 'a> Marker<'m, 'a> {
     #[inline]
     fn mark_symbol(&mut self, id: SymbolId, reason: Reason) {
         match self.program.symbols[id].definition {
-            Definition::Section(section) | Definition::Script { home: Some(section) } => self.mark(section, reason),
-            Definition::StartOf(section) | Definition::EndOf(section) if !self.config.start_stop_gc => {
+            Definition::Section(section) | Definition::Script { home: Some(section) } => {
+                self.mark(section, reason)
+            }
+            Definition::StartOf(section) | Definition::EndOf(section)
+                if !self.config.start_stop_gc =>
+            {
                 let named = self.by_name.remove(self.program.sections[section].name);
                 named.into_iter().flatten().for_each(|section| self.mark(section, reason));
             }
@@ -169,7 +187,8 @@ impl<'m, 'a> Marker<'m, 'a> {
             || config.output_kind == OutputKind::Pie && config.export_dynamic;
         for id in program.symbols.globals().take_while(|_| exports) {
             let symbol = &program.symbols[id];
-            let is_visible = [elf::STV_DEFAULT, elf::STV_PROTECTED].contains(&symbol.other.visibility());
+            let is_visible =
+                [elf::STV_DEFAULT, elf::STV_PROTECTED].contains(&symbol.other.visibility());
             if is_visible && !symbol.marks.contains(Marks::FORCED_LOCAL) {
                 self.mark_symbol(id, Reason::RootSymbol(id));
             }
@@ -185,13 +204,17 @@ impl<'m, 'a> Marker<'m, 'a> {
     }
 
     fn is_inherently_kept(&self, section: &InputSection<'_>) -> bool {
-        let is_array = [elf::SHT_PREINIT_ARRAY, elf::SHT_INIT_ARRAY, elf::SHT_FINI_ARRAY].contains(&section.kind);
+        let is_array = [elf::SHT_PREINIT_ARRAY, elf::SHT_INIT_ARRAY, elf::SHT_FINI_ARRAY]
+            .contains(&section.kind);
         // The flag is in the range that each operating system defines for itself.
         let is_retained = section.flags.contains(elf::SHF_GNU_RETAIN)
-            && [elf::ELFOSABI_GNU.0, elf::ELFOSABI_FREEBSD.0].contains(&self.program.files[section.file].os_abi);
+            && [elf::ELFOSABI_GNU.0, elf::ELFOSABI_FREEBSD.0]
+                .contains(&self.program.files[section.file].os_abi);
         section.is_synthetic()
             || is_retained
-            || section.kind == elf::SHT_NOTE && section.group.is_none() && section.linked_to.is_none()
+            || section.kind == elf::SHT_NOTE
+                && section.group.is_none()
+                && section.linked_to.is_none()
             || is_array && self.config.is_relocatable()
     }
 
@@ -203,12 +226,16 @@ impl<'m, 'a> Marker<'m, 'a> {
             next += 1;
             let section = &program.sections[from];
             let members = section.group.map_or(&[][..], |group| program.groups[group].members);
-            if !matches!(self.reasons[from], Some(Reason::Companion(by)) if program.sections[by].group == section.group) {
+            if !matches!(self.reasons[from], Some(Reason::Companion(by)) if program.sections[by].group == section.group)
+            {
                 members.iter().for_each(|&member| self.mark(member, Reason::Companion(from)));
             }
             if !self.frame_sections.contains(&from) && !section.is_annotation() {
                 for relocation in program.relocations(from) {
-                    self.mark_symbol(relocation.symbol, Reason::Reference { from, symbol: relocation.symbol });
+                    self.mark_symbol(
+                        relocation.symbol,
+                        Reason::Reference { from, symbol: relocation.symbol },
+                    );
                 }
             }
             let mut link = self.first_dependent[from];
@@ -216,7 +243,9 @@ impl<'m, 'a> Marker<'m, 'a> {
                 let (dependent, rest) = self.dependents[index as usize];
                 match dependent {
                     Dependent::Section(section) => self.mark(section, Reason::Companion(from)),
-                    Dependent::Symbol(symbol) => self.mark_symbol(symbol, Reason::Reference { from, symbol }),
+                    Dependent::Symbol(symbol) => {
+                        self.mark_symbol(symbol, Reason::Reference { from, symbol })
+                    }
                 }
                 link = rest;
             }
@@ -234,7 +263,8 @@ impl<'m, 'a> Marker<'m, 'a> {
                 && section.kind != elf::SHT_NOTE
                 && !section.is_synthetic()
         };
-        let mut is_kept: IdVec<FileId, bool> = program.files.iter().map(|file| file.sections.iter().any(has_contents)).collect();
+        let mut is_kept: IdVec<FileId, bool> =
+            program.files.iter().map(|file| file.sections.iter().any(has_contents)).collect();
         let mut files: Vec<_> = program.files.ids().filter(|&file| is_kept[file]).collect();
         let is_metadata = |section: &InputSection<'_>| {
             section.traits.contains(Traits::DEBUG)
@@ -247,14 +277,21 @@ impl<'m, 'a> Marker<'m, 'a> {
         while let Some(file) = files.pop() {
             for &id in &program.files[file].sections {
                 let section = &program.sections[id];
-                let stands_alone = section.group.is_none_or(|group| is_metadata_group[group.index()]);
+                let stands_alone =
+                    section.group.is_none_or(|group| is_metadata_group[group.index()]);
                 if is_metadata(section) && stands_alone && section.linked_to.is_none() {
                     self.mark(id, Reason::Metadata);
                 }
             }
             // After LTO, debug information refers to that of files which have nothing else.
-            let homes = program.files[file].globals().iter().filter_map(|&id| program.symbols[id].section());
-            for home in homes.map(|id| &program.sections[id]).filter(|home| home.traits.contains(Traits::DEBUG)) {
+            let homes = program.files[file]
+                .globals()
+                .iter()
+                .filter_map(|&id| program.symbols[id].section());
+            for home in homes
+                .map(|id| &program.sections[id])
+                .filter(|home| home.traits.contains(Traits::DEBUG))
+            {
                 if !std::mem::replace(&mut is_kept[home.file], true) {
                     files.push(home.file);
                 }

@@ -46,10 +46,14 @@ impl<'a> Selection<'a> {
             _ => None,
         });
         let statements = sections.flat_map(|section| &section.statements);
-        let descriptions: Vec<_> = statements
-            .filter_map(|statement| if let Statement::Input(input) = statement { Some(input) } else { None })
-            .collect();
-        let suffixes: Vec<_> = descriptions.iter().map(|description| file_suffix(program, description)).collect();
+        let descriptions: Vec<_> =
+            statements
+                .filter_map(|statement| {
+                    if let Statement::Input(input) = statement { Some(input) } else { None }
+                })
+                .collect();
+        let suffixes: Vec<_> =
+            descriptions.iter().map(|description| file_suffix(program, description)).collect();
         let mut sharing: HashMap<&[u8], usize> = HashMap::default();
         suffixes.iter().for_each(|suffix| *sharing.entry(suffix).or_default() += 1);
         let (mut by_section_name, mut by_file_suffix) = (Trie::new(), Trie::new());
@@ -67,10 +71,17 @@ impl<'a> Selection<'a> {
                     b"*" => Rest::Anything,
                     _ => Rest::Wildcards,
                 };
-                by_section_name.insert(prefix.iter().copied(), (Match { description: index, pattern }, rest));
+                by_section_name
+                    .insert(prefix.iter().copied(), (Match { description: index, pattern }, rest));
             }
         }
-        let mut selection = Self { descriptions, by_section_name, by_file_suffix, starts: vec![0], matches: Vec::new() };
+        let mut selection = Self {
+            descriptions,
+            by_section_name,
+            by_file_suffix,
+            starts: vec![0],
+            matches: Vec::new(),
+        };
         selection.catch_up(program);
         selection
     }
@@ -96,11 +107,14 @@ impl<'a> Selection<'a> {
 
     fn descriptions_for(&self, program: &Program<'_>, file: FileId, found: &mut Vec<u32>) {
         found.clear();
-        self.by_file_suffix.for_each_prefix(program.files[file].name.name.iter().rev().copied(), |&index, _| {
-            if takes_file(program, self.descriptions[index as usize], file) {
-                found.push(index);
-            }
-        });
+        self.by_file_suffix.for_each_prefix(
+            program.files[file].name.name.iter().rev().copied(),
+            |&index, _| {
+                if takes_file(program, self.descriptions[index as usize], file) {
+                    found.push(index);
+                }
+            },
+        );
     }
 
     fn find(&self, program: &Program<'_>, id: SectionId, for_file: &[u32], found: &mut Vec<Match>) {
@@ -112,7 +126,9 @@ impl<'a> Selection<'a> {
             let is_named = match rest {
                 Rest::Nothing => length == name.len(),
                 Rest::Anything => true,
-                Rest::Wildcards => pattern.is_some_and(|pattern| glob::matches(&pattern.glob, name)),
+                Rest::Wildcards => {
+                    pattern.is_some_and(|pattern| glob::matches(&pattern.glob, name))
+                }
             };
             if is_named
                 && !pattern.is_some_and(|pattern| is_excluded(&pattern.excluded_files, file_name))
@@ -124,7 +140,8 @@ impl<'a> Selection<'a> {
         for &description in for_file {
             let patterns = &self.descriptions[description as usize].sections;
             let pattern = patterns.iter().position(|pattern| {
-                glob::matches(&pattern.glob, name) && !is_excluded(&pattern.excluded_files, file_name)
+                glob::matches(&pattern.glob, name)
+                    && !is_excluded(&pattern.excluded_files, file_name)
             });
             let pattern = pattern.or(patterns.is_empty().then_some(0));
             found.extend(pattern.map(|pattern| Match { description, pattern: pattern as u32 }));
@@ -135,7 +152,8 @@ impl<'a> Selection<'a> {
 
     /// Every description whose patterns match a section, in order. Flags are not looked at.
     pub fn matches(&self, section: SectionId) -> &[Match] {
-        &self.matches[self.starts[section.index()] as usize..self.starts[section.index() + 1] as usize]
+        &self.matches
+            [self.starts[section.index()] as usize..self.starts[section.index() + 1] as usize]
     }
 }
 
@@ -163,13 +181,18 @@ fn takes_file(program: &Program<'_>, description: &InputSections, file: FileId) 
 /// `archive:member`. With no member it means all of them, and with no archive a file outside any.
 fn is_member(archive: &[u8], member: &[u8], name: FileName<'_>) -> bool {
     (member.is_empty() || glob::matches(member, name.name))
-        && name.archive.map_or(archive.is_empty(), |path| !archive.is_empty() && glob::matches(archive, path))
+        && name
+            .archive
+            .map_or(archive.is_empty(), |path| !archive.is_empty() && glob::matches(archive, path))
 }
 
 /// Unlike a file pattern, `EXCLUDE_FILE` also matches an archive by its bare name.
 fn is_excluded(globs: &[Vec<u8>], name: FileName<'_>) -> bool {
     globs.iter().any(|glob| match split_archive_pattern(glob) {
         Some((archive, member)) => is_member(archive, member, name),
-        None => [Some(name.name), name.archive].into_iter().flatten().any(|name| glob::matches(glob, name)),
+        None => [Some(name.name), name.archive]
+            .into_iter()
+            .flatten()
+            .any(|name| glob::matches(glob, name)),
     })
 }

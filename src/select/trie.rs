@@ -40,7 +40,11 @@ impl<T> Trie<T> {
     }
 
     /// Calls `visit` with each entry whose key starts `name`, and with the key's length.
-    pub fn for_each_prefix(&self, mut name: impl Iterator<Item = u8>, mut visit: impl FnMut(&T, usize)) {
+    pub fn for_each_prefix(
+        &self,
+        mut name: impl Iterator<Item = u8>,
+        mut visit: impl FnMut(&T, usize),
+    ) {
         let mut node = &self.nodes[0];
         for depth in 0.. {
             node.entries.iter().for_each(|entry| visit(entry, depth));
