@@ -133,7 +133,9 @@ impl<'a> Reader<'a, '_> {
             (true, None) => self.take().ok_or_else(|| missing_value(name))?.as_encoded_bytes(),
             (false, None) => b"",
             (false, Some(_)) => {
-                return Err(Diagnostic::error(format!("option '{name}' doesn't allow an argument")));
+                return Err(Diagnostic::error(format!(
+                    "option '{name}' doesn't allow an argument"
+                )));
             }
         };
         self.words.push(Word::Option(Use { option, name, value, index: self.next - 1 }));

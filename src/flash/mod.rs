@@ -1,1 +1,116 @@
-//! What users flash: raw, Intel HEX, S-record and UF2 images, and checksums.
+//! What users flash: the loadable bytes of a finished ELF file in flat formats, and their checksums.
+
+mod checksum;
+mod contents;
+mod records;
+mod uf2;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+pub use checksum::store_checksums;
+use contents::{Contents, FILLER_SIZE, Piece};
+
+use crate::base::diag::{Diagnostic, Result, bail};
+use crate::cli::{Config, FlatFormat};
+use crate::platform::outputs::{Kind, Outputs};
+
+/// What unprogrammed flash reads as, unless `--gap-fill` says otherwise.
+const ERASED: u8 = 0xff;
+/// The most bytes that gaps may add when each of them has to be produced.
+const MAX_FILLED_SPAN: u64 = 1 << 30;
+/// The most that a raw image may span when its gaps are holes in the file.
+const MAX_SPARSE_SPAN: u64 = 1 << 32;
+
+/// Writes the image that `elf` holds, as `objcopy -O` would.
+pub fn write(
+    outputs: &mut Outputs,
+    path: &Path,
+    format: FlatFormat,
+    elf: &[u8],
+    config: &Config,
+) -> Result<()> {
+    let contents = Contents::read(elf)?;
+    // A raw image overwrites its gaps, so they must hold what a checksum took them for.
+    let fill = config
+        .gap_fill
+        .or((format == FlatFormat::Binary && !config.checksums.is_empty()).then_some(ERASED));
+    check_limits(path, format, &contents, fill)?;
+    let filler = fill.map(|byte| [byte; FILLER_SIZE]);
+    let pieces = contents.pieces(elf, filler.as_ref());
+    outputs.add_with(path, Kind::Listing, |file| {
+        let mut out = BufWriter::new(file);
+        match format {
+            FlatFormat::Binary => write_binary(&mut out, &pieces),
+            FlatFormat::IntelHex => records::write_intel_hex(&mut out, &pieces, contents.entry),
+            FlatFormat::Srec => records::write_srec(
+                &mut out,
+                &pieces,
+                contents.entry,
+                path.file_name().unwrap_or_default().as_encoded_bytes(),
+            ),
+            FlatFormat::Uf2 => {
+                uf2::write(&mut out, &pieces, fill.unwrap_or(ERASED), config.uf2_family)
+            }
+        }?;
+        out.flush()
+    })
+}
+
+fn check_limits(
+    path: &Path,
+    format: FlatFormat,
+    contents: &Contents,
+    fill: Option<u8>,
+) -> Result<()> {
+    let path = path.display();
+    let (Some(first), Some(last)) = (contents.sections.first(), contents.sections.last()) else {
+        return Ok(());
+    };
+    if format != FlatFormat::Binary && last.end() > 1 << 32 {
+        bail!(
+            "{path}: section `{}' loads at {:#x}, but the format has 32-bit addresses",
+            last.name,
+            last.load_address
+        );
+    }
+    if matches!(format, FlatFormat::IntelHex | FlatFormat::Srec) && contents.entry > u32::MAX.into()
+    {
+        bail!(
+            "{path}: the entry point is at {:#x}, but the format has 32-bit addresses",
+            contents.entry
+        );
+    }
+    let limit = match (fill, format) {
+        (Some(_), _) => MAX_FILLED_SPAN,
+        (None, FlatFormat::Binary) => MAX_SPARSE_SPAN,
+        (None, _) => return Ok(()),
+    };
+    if last.end() - first.load_address > limit {
+        let (low, high) = (first.load_address, last.load_address);
+        let error = Diagnostic::error(format!(
+            "{path}: the image would be over the limit of {} GiB",
+            limit >> 30
+        ))
+        .note(format!("`{}' loads at {low:#x}, and `{}' at {high:#x}", first.name, last.name))
+        .note("mark a section in RAM (NOLOAD), or load it from flash with AT>");
+        return Err(error.into());
+    }
+    Ok(())
+}
+
+fn write_binary(out: &mut BufWriter<&mut File>, pieces: &[Piece<'_>]) -> io::Result<()> {
+    /// A shorter gap is written out, which a pipe can take too.
+    const SHORTEST_HOLE: u64 = 16 << 20;
+    let mut address = pieces.first().map_or(0, |piece| piece.address);
+    for piece in pieces {
+        match piece.address - address {
+            gap @ SHORTEST_HOLE.. => out.seek(SeekFrom::Current(gap as i64))?,
+            gap => io::copy(&mut io::repeat(0).take(gap), out)?,
+        };
+        out.write_all(piece.bytes)?;
+        address = piece.end();
+    }
+    Ok(())
+}

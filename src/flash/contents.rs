@@ -1,0 +1,147 @@
+//! Finds what a finished ELF file loads, and where.
+
+use std::ops::Range;
+
+use bstr::BString;
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{Endianness, FileKind, elf};
+
+use crate::base::diag::{Diagnostic, Result, bail};
+
+/// Gaps are filled in pieces of this size. It decides where records end, so it is objcopy's.
+pub const FILLER_SIZE: usize = 8192;
+
+pub struct Contents {
+    /// The sections that have bytes to load, by load address. None is empty, and none overlap.
+    pub sections: Vec<Loaded>,
+    pub segments: Vec<Loaded>,
+    pub entry: u64,
+    pub endian: Endianness,
+}
+
+/// A part of the file that is loaded.
+pub struct Loaded {
+    pub name: BString,
+    pub address: u64,
+    pub load_address: u64,
+    pub in_file: Range<usize>,
+}
+
+impl Loaded {
+    pub fn end(&self) -> u64 {
+        self.load_address.saturating_add(self.in_file.len() as u64)
+    }
+}
+
+/// Bytes at a load address.
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    pub address: u64,
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Piece<'a> {
+    pub fn end(self) -> u64 {
+        self.address.saturating_add(self.bytes.len() as u64)
+    }
+
+    /// Cuts the piece into parts of at most `size` bytes that cross no multiple of `boundary`.
+    pub fn cut(mut self, size: u64, boundary: u64) -> impl Iterator<Item = Piece<'a>> {
+        std::iter::from_fn(move || {
+            let length = size.min(boundary - self.address % boundary).min(self.bytes.len() as u64);
+            let (bytes, rest) = self.bytes.split_at(length as usize);
+            let part = Piece { address: self.address, bytes };
+            self = Piece { address: part.end(), bytes: rest };
+            (length > 0).then_some(part)
+        })
+    }
+}
+
+impl Contents {
+    pub fn read(file: &[u8]) -> Result<Self> {
+        let contents = match FileKind::parse(file) {
+            Ok(FileKind::Elf64) => Self::parse::<elf::FileHeader64<Endianness>>(file),
+            _ => Self::parse::<elf::FileHeader32<Endianness>>(file),
+        };
+        let contents = contents
+            .map_err(|error| Diagnostic::error(format!("cannot read the image back: {error}")))?;
+        if let Some([a, b]) =
+            contents.sections.array_windows().find(|[a, b]| a.end() > b.load_address)
+        {
+            bail!(
+                "sections `{}' and `{}' both load at {:#x}, so there is no flat image",
+                a.name,
+                b.name,
+                b.load_address
+            );
+        }
+        Ok(contents)
+    }
+
+    fn parse<Elf: FileHeader<Endian = Endianness>>(file: &[u8]) -> object::Result<Self> {
+        let header = Elf::parse(file)?;
+        let endian = header.endian()?;
+        let range =
+            |(offset, size): (u64, u64)| offset as usize..offset.saturating_add(size) as usize;
+        let loads = header
+            .program_headers(endian, file)?
+            .iter()
+            .filter(|segment| segment.p_type(endian) == elf::PT_LOAD);
+        let segments: Vec<_> = loads
+            .map(|segment| Loaded {
+                name: BString::default(),
+                address: segment.p_vaddr(endian).into(),
+                load_address: segment.p_paddr(endian).into(),
+                in_file: range(segment.file_range(endian)),
+            })
+            .collect();
+        let table = header.sections(endian, file)?;
+        let mut sections = Vec::new();
+        for section in
+            table.iter().filter(|section| section.sh_flags(endian).contains(elf::SHF_ALLOC))
+        {
+            if section.data(endian, file)?.is_empty() {
+                continue;
+            }
+            let in_file = range(section.file_range(endian).unwrap_or_default());
+            let address = section.sh_addr(endian).into();
+            let load_address =
+                match segments.iter().find(|segment| segment.in_file.contains(&in_file.start)) {
+                    Some(segment) => segment
+                        .load_address
+                        .wrapping_add((in_file.start - segment.in_file.start) as u64),
+                    None => address,
+                };
+            sections.push(Loaded {
+                name: table.section_name(endian, section)?.into(),
+                address,
+                load_address,
+                in_file,
+            });
+        }
+        sections.sort_by_key(|section| section.load_address);
+        Ok(Self { sections, segments, entry: header.e_entry(endian).into(), endian })
+    }
+
+    /// The sections' bytes in order, with the gaps between them filled if there is a filler.
+    pub fn pieces<'a>(
+        &self,
+        file: &'a [u8],
+        filler: Option<&'a [u8; FILLER_SIZE]>,
+    ) -> Vec<Piece<'a>> {
+        let mut pieces: Vec<Piece<'a>> = Vec::new();
+        for section in &self.sections {
+            if let (Some(filler), Some(previous)) = (filler, pieces.last()) {
+                let gap = (previous.end()..section.load_address).step_by(FILLER_SIZE);
+                let size = |address| FILLER_SIZE.min((section.load_address - address) as usize);
+                pieces
+                    .extend(gap.map(|address| Piece { address, bytes: &filler[..size(address)] }));
+            }
+            pieces.push(Piece {
+                address: section.load_address,
+                bytes: &file[section.in_file.clone()],
+            });
+        }
+        pieces
+    }
+}
