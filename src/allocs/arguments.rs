@@ -98,7 +98,7 @@ impl<'a> Arguments<'a> {
         let mut answers = Vec::new();
         for &caller in callers {
             *budget = budget.checked_sub(1)?;
-            let values = Values::new(program, caller, 0);
+            let values = Values::new(program, caller);
             let calls = values.cfg.blocks.iter().enumerate().filter(|(_, block)| {
                 matches!(block.exit, Exit::Call(target) | Exit::TailCall(target) if target.address == start)
             });

@@ -135,7 +135,7 @@ impl<'a> Search<'a> {
 
     fn examine(&self, function: FunctionId) -> Findings<'a> {
         let (debug, image) = (self.debug, self.program.image);
-        let values = Values::new(self.program, function, 0);
+        let values = Values::new(self.program, function);
         let die = clues::describe(debug, image, self.start(function));
         let procedure = die.and_then(|die| debug.procedure(die));
         let tracer = procedure.as_ref().map(|procedure| Tracer::new(debug, &values, procedure));
@@ -183,6 +183,7 @@ impl<'a> Search<'a> {
             let returned = clues::returned(&values, index);
             call.is_passed_on = findings.passed_on.len() < MOST_REQUESTS
                 && self.callers.contains_key(&self.start(function))
+                && image.function(function).name.is_none_or(|name| self.catalog.may_wrap(name))
                 && call
                     .requests
                     .iter()
@@ -313,6 +314,7 @@ fn passes_on(
         (_, Some(None | Some(Pointee::Record(_)))) => false,
         (_, Some(_)) if has_type => matches!(request.size, Expr::Argument(_)),
         (_, Some(Some(Pointee::Void))) => is_open || clues.is_empty(),
-        (_, Some(_)) => is_open,
+        // One that takes a length from a struct grows that struct's own buffer.
+        (_, Some(_)) => is_open && !request.size.reads_memory(),
     }
 }

@@ -94,6 +94,8 @@ pub struct Catalog {
     pub classes: BTreeMap<String, Classes>,
     /// Settles the smallest class where the image does not show it.
     pub smallest_class: Option<u64>,
+    /// Functions that look like wrappers, but whose callers mostly get their memory elsewhere.
+    not_wrappers: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -119,6 +121,7 @@ impl Catalog {
             catalog.allocators.extend(part.allocators);
             catalog.creators.extend(part.creators);
             catalog.classes.extend(part.classes);
+            catalog.not_wrappers.extend(part.not_wrappers);
             catalog.smallest_class = part.smallest_class.or(catalog.smallest_class);
         }
         catalog.check()?;
@@ -149,14 +152,20 @@ impl Catalog {
         Ok(())
     }
 
+    pub fn may_wrap(&self, symbol: &[u8]) -> bool {
+        !covers(&self.not_wrappers, symbol)
+    }
+
     /// What a function is. Later descriptions win, and a clone such as `f.constprop.0` is `f`.
     pub fn role(&self, symbol: &[u8]) -> Option<Role<'_>> {
-        let symbol = source_name(symbol);
-        let covers =
-            |names: &[String]| names.iter().any(|name| glob::matches(name.as_bytes(), symbol));
+        let covers = |names: &[String]| covers(names, symbol);
         let allocator = self.allocators.iter().rfind(|it| covers(&it.names)).map(Role::Allocator);
         allocator.or_else(|| self.creators.iter().rfind(|it| covers(&it.names)).map(Role::Creator))
     }
+}
+
+fn covers(patterns: &[String], symbol: &[u8]) -> bool {
+    patterns.iter().any(|pattern| glob::matches(pattern.as_bytes(), source_name(symbol)))
 }
 
 /// A symbol without the suffix that a compiler gives a specialised copy.

@@ -78,7 +78,7 @@ pub fn value_in(
         Place::Register(number, offset) => {
             Some(values.plus(state.get(register(values.image, number)?), offset))
         }
-        _ => state.slot(address_in(values, procedure, place, at)?.frame_offset()?),
+        _ => state.slot(address_in(values, procedure, place, at)?),
     }
 }
 

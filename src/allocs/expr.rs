@@ -122,6 +122,10 @@ impl Expr {
         matches!(self, Self::Argument(_)) || self.operands().any(Self::uses_arguments)
     }
 
+    pub fn reads_memory(&self) -> bool {
+        matches!(self, Self::Load(..)) || self.operands().any(Self::reads_memory)
+    }
+
     /// Rebuilds the expression from the leaves up, letting `change` replace each part.
     pub fn rewrite(&self, change: &impl Fn(Self) -> Self) -> Self {
         let rebuilt = match self {

@@ -25,7 +25,7 @@ pub fn stubs<'a, T>(program: &'a Program<'a>, called: &HashMap<u64, T>) -> Vec<(
         .collect();
     let name = |address| {
         let function = image.function_at(address)?;
-        let values = Values::new(program, function, program.cfg(function).block_at(address)?);
+        let values = Values::entered_at(program, function, address);
         let destination = (0..values.instructions.len()).find_map(|at| values.destination(at))?;
         let Term::Load { address: slot, .. } = values.term(destination) else { return None };
         slots.get(&values.constant(slot)?).map(|&name| (address, name))

@@ -30,6 +30,8 @@ pub struct Site {
     pub line: Option<u64>,
     pub inlined: Option<String>,
     pub via: Vec<String>,
+    /// The part of `size` that wrappers keep in front of the object.
+    pub header: u64,
     pub type_size: Option<u64>,
     /// What the memory is an array of, if that is no struct.
     pub element: Option<String>,

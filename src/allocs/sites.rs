@@ -117,6 +117,7 @@ fn site(
         line: call.source.as_ref().map(|source| source.line),
         inlined: call.inlined.clone(),
         via: request.via.clone(),
+        header,
         type_size: record.and_then(|record| record.size),
         element: clue.and_then(|clue| match &clue.pointee {
             Pointee::Bytes(name) | Pointee::Scalar(name) => Some(name.clone()),

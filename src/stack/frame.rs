@@ -57,9 +57,10 @@ impl Frame {
     /// Measures the code that is entered at `entry`, which need not be a function's start.
     pub fn measure(program: &Program<'_>, hints: &Hints, entry: u64) -> Self {
         let image = program.image;
-        let function = image.function_at(entry);
-        let block = function.and_then(|function| program.cfg(function).block_at(entry));
-        let (Some(id), Some(block)) = (function, block) else {
+        let entered = image
+            .function_at(entry)
+            .map(|id| (image.function(id), Values::entered_at(program, id, entry)));
+        let Some((function, values)) = entered.filter(|(_, values)| values.is_entered()) else {
             let stated = hints.frames.get(&entry).copied();
             let doubts = stated.is_none().then_some((Doubt::MissingCode, entry));
             return Self {
@@ -68,7 +69,6 @@ impl Frame {
                 ..Self::default()
             };
         };
-        let (function, values) = (image.function(id), Values::new(program, id, block));
         let mut survey = Survey {
             frame: Self { vector_bases: pointers::vector_bases(&values), ..Self::default() },
             depths: Depths::new(&values),
@@ -120,6 +120,8 @@ impl Survey<'_> {
 
     fn exit(&mut self, function: &Function<'_>, index: usize, block: &Block) {
         let last = block.last();
+        // What no edge reaches may be padding, unless the function is entered elsewhere.
+        let is_live = block.reachable || self.values.before(0).is_none();
         let Some(depth) = self.depth(last) else { return };
         let mut call = |target, kind| self.frame.calls.push(Call { target, depth, kind });
         // Annotated targets, or the helper of a Thumb-1 `switch`, which saves registers.
@@ -135,12 +137,12 @@ impl Survey<'_> {
                 self.indirect(last, depth, Doubt::IndirectCall);
             }
             Exit::Unresolved => self.indirect(last, depth, Doubt::IndirectJump),
-            Exit::Unknown if block.reachable && self.stated_frame.is_none() => {
+            Exit::Unknown if is_live && self.stated_frame.is_none() => {
                 self.doubt(Doubt::UnknownInstruction, last);
             }
             _ => {}
         }
-        let next = block.falls_into.filter(|next| block.reachable && next.function.is_some());
+        let next = block.falls_into.filter(|next| is_live && next.function.is_some());
         if let Some(next) = next.filter(|_| !ends_in_last_call(self.values, function, block)) {
             // A conditional exit that is not taken has not popped anything.
             let kept = self.values.stack_leaving(block).map(|stack| self.depths.of(stack).bytes);

@@ -7,9 +7,11 @@
 mod state;
 mod step;
 
+use std::ops::Range;
+
 use crate::analysis::cfg::{Block, Cfg, Exit, Program};
 use crate::analysis::image::{FunctionId, Image};
-use crate::analysis::instruction::{Effect, Instruction, Operation, Register};
+use crate::analysis::instruction::{Effect, Instruction, Isa, Operation, Register};
 use crate::base::{HashMap, IndexSet};
 pub use state::State;
 pub use step::returns_argument;
@@ -42,8 +44,8 @@ impl Value {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Holder {
     Register(u8),
-    /// At this offset from the stack pointer on entry.
-    Slot(i64),
+    /// At this address on the stack.
+    Slot(Value),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -85,12 +87,18 @@ pub struct Store {
 /// A merge met at more offsets than this is taken for a loop's counter.
 const MOST_OFFSETS: usize = 16;
 
+/// `brk #0x800`, after which Linux goes on if it was only a `WARN`.
+const KERNEL_WARNING: u32 = 0xd421_0000;
+
 pub struct Values<'a> {
     pub image: &'a Image<'a>,
     pub cfg: &'a Cfg,
     pub instructions: Vec<Instruction>,
     terms: IndexSet<Term>,
+    /// Those of `cfg`, by instruction index, and one more if the entry splits a block.
+    blocks: Vec<(Range<usize>, Exit)>,
     predecessors: Vec<Vec<usize>>,
+    successors: Vec<Vec<usize>>,
     /// The states with which control comes to a block from no other block.
     seeds: HashMap<usize, State>,
     entries: Vec<Option<State>>,
@@ -109,46 +117,79 @@ struct Outcome {
 }
 
 impl<'a> Values<'a> {
-    /// Follows `function` from the block `entry`, which is 0 unless another function jumps into it.
-    pub fn new(program: &'a Program<'a>, function: FunctionId, entry: usize) -> Self {
+    /// Follows `function` from its start.
+    pub fn new(program: &'a Program<'a>, function: FunctionId) -> Self {
+        Self::entered_at(program, function, program.image.function(function).range.start)
+    }
+
+    /// Follows `function` from `address`, to which other code jumps.
+    pub fn entered_at(program: &'a Program<'a>, function: FunctionId, address: u64) -> Self {
         let (cfg, instructions) = (program.cfg(function), program.instructions(function));
-        let mut predecessors = vec![Vec::new(); cfg.blocks.len()];
-        for (index, block) in cfg.blocks.iter().enumerate() {
-            for &successor in cfg.successors(block) {
-                predecessors[successor as usize].push(index);
+        let (mut blocks, mut successors) = (Vec::new(), Vec::new());
+        for block in &cfg.blocks {
+            let last = &instructions[block.last()];
+            let resumed = cfg.block_at(last.end()).filter(|&next| {
+                last.isa == Isa::A64 && last.bits == KERNEL_WARNING && !cfg.blocks[next].reachable
+            });
+            let next = cfg.successors(block).iter().map(|&next| next as usize);
+            successors.push(Vec::from_iter(next.chain(resumed)));
+            blocks.push((block.instructions.start as usize..block.last() + 1, block.exit));
+        }
+        let first =
+            instructions.binary_search_by_key(&address, |instruction| instruction.address).ok();
+        let entry = cfg.block_at(address).zip(first);
+        if let Some((block, first)) = entry.filter(|&(block, first)| blocks[block].0.start != first)
+        {
+            // The block keeps its number and its exit, and gives the top to a new one.
+            for edge in successors.iter_mut().flatten().filter(|edge| **edge == block) {
+                *edge = blocks.len();
             }
+            let top = std::mem::replace(&mut blocks[block].0.start, first)..first;
+            blocks.push((top, Exit::Plain));
+            successors.push(vec![block]);
+        }
+        let mut predecessors = vec![Vec::new(); blocks.len()];
+        for (block, next) in successors.iter().enumerate() {
+            next.iter().for_each(|&successor| predecessors[successor].push(block));
         }
         let mut values = Self {
             image: program.image,
             cfg,
             terms: [Term::Zero, Term::Entry(Register::SP.0)].into_iter().collect(),
             predecessors,
+            successors,
             seeds: HashMap::default(),
-            entries: vec![None; cfg.blocks.len()],
-            exits: vec![None; cfg.blocks.len()],
+            entries: vec![None; blocks.len()],
+            exits: vec![None; blocks.len()],
             before: vec![None; instructions.len()],
             effects: vec![Outcome::default(); instructions.len()],
+            blocks,
             instructions,
         };
-        if entry < cfg.blocks.len() {
+        if let Some((block, first)) = entry {
             let state = State::new(|register| values.intern(Term::Entry(register)));
-            values.seeds.insert(entry, state);
-            let mut seen = vec![false; cfg.blocks.len()];
-            let mut order = values.reverse_postorder(entry, &mut seen);
+            values.seeds.insert(block, state);
+            let mut seen = vec![false; values.blocks.len()];
+            let mut order = values.reverse_postorder(block, &mut seen);
             values.settle(&order);
-            if entry == 0 && values.seed_hidden_blocks(&mut seen, &mut order) {
+            if first == 0 && values.seed_hidden_blocks(&mut seen, &mut order) {
                 values.settle(&order);
             }
         }
         values
     }
 
+    /// Whether the address at which it was entered starts an instruction.
+    pub fn is_entered(&self) -> bool {
+        !self.seeds.is_empty()
+    }
+
     fn reverse_postorder(&self, start: usize, seen: &mut [bool]) -> Vec<usize> {
-        let successors = |block: usize| self.cfg.successors(&self.cfg.blocks[block]).iter();
+        let successors = |block: usize| self.successors[block].iter();
         let (mut order, mut path) = (Vec::new(), vec![(start, successors(start))]);
         seen[start] = true;
         while let Some((block, rest)) = path.last_mut() {
-            match rest.next().map(|&next| next as usize) {
+            match rest.next().copied() {
                 Some(next) if !std::mem::replace(&mut seen[next], true) => {
                     path.push((next, successors(next)));
                 }
@@ -280,7 +321,7 @@ impl<'a> Values<'a> {
         };
         let offset =
             i64::try_from(on_stack).ok()?.checked_mul(self.image.format.word_size() as i64)?;
-        state.slot(self.plus(state.get(Register::SP), offset).frame_offset()?)
+        state.slot(self.plus(state.get(Register::SP), offset))
     }
 
     /// All that `value` may be, with no merges left. The flag is false if the list is incomplete,

@@ -10,7 +10,8 @@ const MOST_SLOTS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) struct Slot {
-    pub offset: i64,
+    /// Counted from the stack pointer on entry or, after it is realigned, from its new value.
+    pub address: Value,
     pub size: u8,
     pub value: Value,
     /// Whether it keeps a register for the caller, so that no pointer to a variable reaches it.
@@ -41,34 +42,36 @@ impl State {
         }
     }
 
-    /// What was last stored at this offset from the stack pointer on entry.
-    pub fn slot(&self, offset: i64) -> Option<Value> {
-        self.find(offset).map(|slot| slot.value)
+    /// What was last stored at an address on the stack.
+    pub fn slot(&self, address: Value) -> Option<Value> {
+        self.find(address).map(|slot| slot.value)
     }
 
-    pub(super) fn find(&self, offset: i64) -> Option<&Slot> {
-        self.slots.iter().find(|slot| slot.offset == offset)
+    pub(super) fn find(&self, address: Value) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.address == address)
     }
 
     pub(super) fn held(&self, holder: Holder) -> Option<Value> {
         match holder {
             Holder::Register(register) => Some(self.get(Register(register))),
-            Holder::Slot(offset) => self.slot(offset),
+            Holder::Slot(address) => self.slot(address),
         }
     }
 
     /// Adds a slot where [`Self::overwrite`] has made room.
     pub(super) fn store(&mut self, slot: Slot) {
         if self.slots.len() < MOST_SLOTS {
-            let position = self.slots.partition_point(|other| other.offset < slot.offset);
+            let position =
+                self.slots.partition_point(|other| other.address.offset < slot.address.offset);
             Rc::make_mut(&mut self.slots).insert(position, slot);
         }
     }
 
-    pub(super) fn overwrite(&mut self, offset: i64, bytes: i64) {
+    pub(super) fn overwrite(&mut self, address: Value, bytes: i64) {
         self.forget(|slot| {
-            slot.offset < offset.saturating_add(bytes)
-                && offset < slot.offset.saturating_add(slot.size.into())
+            slot.address.base == address.base
+                && slot.address.offset < address.offset.saturating_add(bytes)
+                && address.offset < slot.address.offset.saturating_add(slot.size.into())
         });
     }
 
@@ -80,7 +83,9 @@ impl State {
     /// Forgets what a callee, or a store through an unknown pointer, could change.
     pub(super) fn overwrite_escaped(&mut self) {
         let escaped = self.escaped;
-        self.forget(|slot| slot.offset >= escaped && !slot.saved);
+        self.forget(|slot| {
+            !slot.saved && slot.address.frame_offset().is_none_or(|it| it >= escaped)
+        });
     }
 
     fn forget(&mut self, is_lost: impl Fn(&Slot) -> bool) {
@@ -114,9 +119,9 @@ impl State {
         }
         let mut slots = Vec::new();
         for slot in states[0].slots.iter() {
-            let twins = || states.iter().map(|state| state.find(slot.offset));
+            let twins = || states.iter().map(|state| state.find(slot.address));
             if twins().all(|twin| twin.is_some_and(|twin| twin.size == slot.size)) {
-                let value = join(&mut result, Holder::Slot(slot.offset), slot.value);
+                let value = join(&mut result, Holder::Slot(slot.address), slot.value);
                 slots.push(Slot {
                     value,
                     saved: twins().flatten().all(|twin| twin.saved),
@@ -147,7 +152,7 @@ impl State {
         })?;
         if let Some(earlier) = earlier {
             result.escaped = result.escaped.min(earlier.escaped);
-            result.forget(|slot| earlier.find(slot.offset).is_none());
+            result.forget(|slot| earlier.find(slot.address).is_none());
         }
         Some(result)
     }

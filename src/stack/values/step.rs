@@ -34,8 +34,7 @@ impl Values<'_> {
     /// Returns the state that the block's successors get. Neighbours under one condition run
     /// together, so that `popeq {r4, lr}; beq far` leaves with the frame gone and goes on with it.
     pub(super) fn run_block(&mut self, block: usize, mut state: State) -> State {
-        let block = &self.cfg.blocks[block];
-        let range = block.instructions.start as usize..block.instructions.end as usize;
+        let (range, block_exit) = self.blocks[block].clone();
         let mut skipped: Option<State> = None;
         for at in range.clone() {
             let instruction = self.instructions[at];
@@ -43,7 +42,7 @@ impl Values<'_> {
                 skipped = Some(state.clone());
             }
             let is_last = at + 1 == range.end;
-            let exit = if is_last { block.exit } else { Exit::Plain };
+            let exit = if is_last { block_exit } else { Exit::Plain };
             self.before[at] = Some(state.clone());
             self.effects[at] = self.step(at, exit, &mut state);
             let run_goes_on = !is_last
@@ -131,7 +130,6 @@ impl Values<'_> {
         stores: &mut Vec<Store>,
     ) -> Vec<(Register, Value)> {
         let (to, value) = match self.instructions[at].effect {
-            Effect::Other | Effect::Nothing | Effect::Compare { .. } => return Vec::new(),
             Effect::Memory(access) => return self.access(at, access, state, stores),
             Effect::Constant { to, value } | Effect::Address { to, value } => {
                 (to, self.number(value))
@@ -161,6 +159,7 @@ impl Values<'_> {
                 state.escape(second);
                 (to, self.intern(Term::Either(first, second)))
             }
+            _ => return Vec::new(),
         };
         vec![(to, value)]
     }
@@ -192,10 +191,12 @@ impl Values<'_> {
                 state.escape(index);
             }
         }
-        match address.frame_offset() {
+        let is_on_stack =
+            [Value::FRAME, state.get(Register::SP)].iter().any(|it| it.base == address.base);
+        match is_on_stack {
             _ if access.load => {}
-            Some(offset) => state.overwrite(offset, access.bytes.into()),
-            None => state.overwrite_escaped(),
+            true => state.overwrite(address, access.bytes.into()),
+            false => state.overwrite_escaped(),
         }
         for register in access.registers.iter() {
             if access.load {
@@ -204,11 +205,11 @@ impl Values<'_> {
                 let value = state.get(register);
                 stores.push(Store { at, address, value });
                 state.escape(value);
-                if let Some(offset) = address.frame_offset() {
+                if is_on_stack {
                     let saved = value.offset == 0
                         && matches!(self.term(value), Term::Entry(own)
                             if usize::from(own) >= self.argument_registers());
-                    state.store(Slot { offset, size: access.size, value, saved });
+                    state.store(Slot { address, size: access.size, value, saved });
                 }
             }
             address = self.plus(address, access.size.into());
@@ -218,8 +219,7 @@ impl Values<'_> {
 
     fn load(&mut self, at: usize, address: Value, access: Access, state: &State) -> Value {
         let size = access.size;
-        let slot = address.frame_offset().and_then(|offset| state.find(offset));
-        let stored = slot.filter(|slot| slot.size == size).map(|slot| slot.value);
+        let stored = state.find(address).filter(|slot| slot.size == size).map(|slot| slot.value);
         let fixed = || Some(self.number(read_fixed(self.image, self.constant(address)?, size)?));
         match stored.or_else(fixed) {
             Some(value) if (1..8).contains(&size) => {

@@ -1,0 +1,97 @@
+//! `tenon allocs` on Debian's Linux for arm64, against its source text and its own trace in QEMU.
+//!
+//! `TENON_VMLINUX` names a kernel that is built already, with testsuite/real/linux.config.
+
+mod boot;
+mod source;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::Sites;
+use crate::harness::Scratch;
+
+fn vmlinux() -> PathBuf {
+    std::env::var_os("TENON_VMLINUX").map(PathBuf::from).unwrap_or_else(|| {
+        let default = Path::new(env!("CARGO_TARGET_TMPDIR")).join("real");
+        let root = std::env::var_os("TENON_REAL").map_or(default, PathBuf::from);
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/testsuite/real/build");
+        assert!(Command::new(script).arg(&root).arg("linux").status().unwrap().success());
+        root.join("linux/build/vmlinux")
+    })
+}
+
+/// How tenon's answers compare with the truth.
+#[derive(Default)]
+struct Score {
+    right: usize,
+    unknown: usize,
+    wrong: usize,
+}
+
+impl Score {
+    fn add(&mut self, answer: Option<&str>, truth: &str, place: &str) {
+        match answer {
+            Some(answer) if answer == truth => return self.right += 1,
+            Some(_) => self.wrong += 1,
+            None => self.unknown += 1,
+        }
+        println!("{}, not {truth}: {place}", answer.unwrap_or("unknown"));
+    }
+
+    #[track_caller]
+    fn check(&self, what: &str, least_sites: usize, least_percent: usize) {
+        let Self { right, unknown, wrong } = self;
+        let all = right + unknown + wrong;
+        println!("{what}: {all} sites, {right} right, {unknown} unknown, {wrong} wrong");
+        assert!(all >= least_sites && right * 100 >= all * least_percent && wrong * 50 <= all);
+    }
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn a_real_kernel() {
+    let scratch = Scratch::aarch64();
+    std::os::unix::fs::symlink(vmlinux(), scratch.path("vmlinux")).unwrap();
+    let sites = Sites::new(&scratch, "--allocators linux vmlinux");
+    let sites: BTreeMap<u64, _> =
+        sites.0.iter().map(|site| (site["address"].as_u64().unwrap(), site)).collect();
+    let answer = |address, key: &str| sites.get(&address).and_then(|site| site[key].as_str());
+    let booted = boot::run(&scratch);
+
+    let [mut structs, mut caches, mut traced] = <[Score; 3]>::default();
+    let mut others = 0;
+    let calls = source::calls(&scratch, &booted.classes);
+    for call in &calls {
+        match &call.kind {
+            Some(source::Kind::Struct(name)) => {
+                structs.add(answer(call.address, "type"), name, &call.text)
+            }
+            Some(source::Kind::Other) => {
+                others += 1;
+                assert_eq!(answer(call.address, "type"), None, "{}", call.text);
+            }
+            None => {}
+        }
+        if let Some(cache) = &call.cache {
+            caches.add(answer(call.address, "cache"), cache, &call.text);
+        }
+    }
+    // One run cannot show that a site has no other cache, so only tenon's claims are scored.
+    for (address, seen) in &booted.caches {
+        if let Some(claimed) = answer(*address, "cache") {
+            let truth = seen.iter().find(|&cache| cache != claimed).map_or(claimed, String::as_str);
+            traced.add(Some(claimed), truth, &format!("{address:#x}"));
+        }
+    }
+    let undecided = calls.iter().filter(|call| call.kind.is_none()).count();
+    println!(
+        "{} sites; {} calls read, {others} of no struct, {undecided} undecided",
+        sites.len(),
+        calls.len()
+    );
+    structs.check("struct by source", 500, 80);
+    caches.check("cache by source", 300, 90);
+    traced.check("cache by trace", 100, 100);
+}

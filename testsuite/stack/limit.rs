@@ -1,0 +1,1 @@
+//! `--stack-limit` on a link.
