@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+#[derive(Clone)]
 pub struct Record {
     /// The name of the GNU ld that the build ran.
     pub linker: String,
