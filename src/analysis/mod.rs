@@ -8,3 +8,4 @@ pub mod cfg;
 pub mod decode;
 pub mod image;
 pub mod instruction;
+pub mod verify;

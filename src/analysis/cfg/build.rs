@@ -178,7 +178,11 @@ impl Refiner<'_> {
                 Exit::Table
             }
             Resolution::Return => Exit::Return,
-            Resolution::Pointer => Exit::IndirectTailCall,
+            Resolution::Pointer(pointers) => {
+                let targets: Vec<_> = pointers.into_iter().map(|it| (index as u32, self.target(it))).collect();
+                self.further.extend(targets);
+                Exit::IndirectTailCall
+            }
             Resolution::Unknown => Exit::Unresolved,
         }
     }
@@ -233,6 +237,7 @@ fn connect(image: &Image<'_>, scratch: &mut Scratch, mut further: Vec<(u32, Targ
             exit,
             falls_into: (goes_on && !adjoins).then(|| Target::new(image, last.end())),
             reachable: false,
+            last_length: last.length,
             conditional: last.is_conditional(),
             indirect: matches!(
                 last.flow,

@@ -2,7 +2,7 @@
 
 use super::listing::{Listing, Step, index_of};
 use super::value::{Entry, Place, Value, Variable, widen};
-use crate::analysis::image::FunctionId;
+use crate::analysis::image::{FunctionId, Image};
 use crate::analysis::instruction::{Access, Base, Effect, Flow, Register, Registers};
 
 pub enum Resolution {
@@ -11,8 +11,9 @@ pub enum Resolution {
     /// Indices of instructions of this function.
     Table(Vec<u32>),
     Return,
-    /// A function pointer, jumped to with the frame gone.
-    Pointer,
+    /// A function pointer, jumped to with the frame gone; with its values, if it comes from a
+    /// constant table.
+    Pointer(Vec<u64>),
     Unknown,
 }
 
@@ -21,6 +22,18 @@ const JUMP_BUDGET: u32 = 20_000;
 const CALL_BUDGET: u32 = 200;
 /// More entries than any compiler's table has.
 const MAXIMUM_ENTRIES: u64 = 1 << 16;
+
+/// What follows `__gnu_thumb1_case_` in the name of a function, or of a veneer to it.
+fn switch_helper_kind<'a>(image: &Image<'a>, function: FunctionId) -> Option<&'a [u8]> {
+    let name = image.function(function).name?;
+    let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+    name[underscores..].strip_prefix(b"gnu_thumb1_case_")
+}
+
+/// Whether a function is one of libgcc's that read a Thumb-1 `switch` table after their call.
+pub fn is_switch_helper(image: &Image<'_>, function: FunctionId) -> bool {
+    switch_helper_kind(image, function).is_some()
+}
 
 impl Listing<'_> {
     /// The constant that the call at `index` goes to.
@@ -79,10 +92,22 @@ impl Listing<'_> {
             }
         };
         if may_be_pointer && self.frame_is_gone(index) {
-            Resolution::Pointer
+            Resolution::Pointer(value.and_then(|it| self.pointers(it, index)).unwrap_or_default())
         } else {
             Resolution::Unknown
         }
+    }
+
+    /// The entries of the constant table of pointers that `value` comes from.
+    fn pointers(&self, value: Value, jump: usize) -> Option<Vec<u64>> {
+        let Some(Variable::Entry(entry)) = value.variable else { return None };
+        let count = self.bound(entry.index, jump).into_iter().chain(self.room(entry)).min()?;
+        let read = |number: u64| {
+            self.image.read_constant(entry.address.wrapping_add(number << entry.stride), entry.size)
+        };
+        let pointers: Vec<u64> = (0..count.min(MAXIMUM_ENTRIES)).map(read).collect::<Option<_>>()?;
+        let pointers: Vec<u64> = pointers.into_iter().filter(|&pointer| pointer != 0).collect();
+        pointers.iter().all(|&it| self.image.function_at(it).is_some()).then_some(pointers)
     }
 
     /// Whether a jump's register was last set by adding two registers, as no pointer is.
@@ -115,10 +140,7 @@ impl Listing<'_> {
 
     /// Resolves a call of one of libgcc's Thumb-1 `switch` helpers, whose table follows the call.
     pub fn helper_table(&self, index: usize, helper: FunctionId) -> Option<Resolution> {
-        // The name may be that of a veneer to the helper.
-        const PREFIX: &[u8] = b"__gnu_thumb1_case_";
-        let name = self.image.function(helper).name?;
-        let (size, signed) = match &name[memchr::memmem::find(name, PREFIX)? + PREFIX.len()..] {
+        let (size, signed) = match switch_helper_kind(self.image, helper)? {
             [sign, b'q', ..] => (1, *sign == b's'),
             [sign, b'h', ..] => (2, *sign == b's'),
             _ => (4, true),

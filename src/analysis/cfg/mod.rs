@@ -11,6 +11,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+pub use indirect::is_switch_helper;
+
 use super::annotations::Annotations;
 use super::decode::decode_range;
 use super::image::{FunctionId, Image};
@@ -66,10 +68,15 @@ pub struct Block {
     pub conditional: bool,
     /// Whether the exit's instruction takes its target from a register or from memory.
     pub indirect: bool,
+    last_length: u8,
     successors: Range<u32>,
 }
 
 impl Block {
+    pub fn last_address(&self) -> u64 {
+        self.range.end.wrapping_sub(self.last_length.into())
+    }
+
     /// The index of its last instruction.
     pub fn last(&self) -> usize {
         self.instructions.end as usize - 1

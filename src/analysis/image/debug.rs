@@ -7,6 +7,7 @@ use gimli::{EndianSlice, RunTimeEndian};
 use object::elf;
 
 use super::{Image, Section};
+use crate::base::HashSet;
 use crate::base::format::ByteOrder;
 
 pub type DwarfReader<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -79,6 +80,24 @@ impl Image<'_> {
             Ok::<_, std::convert::Infallible>(EndianSlice::new(bytes.unwrap_or_default(), endian))
         });
         dwarf
+    }
+
+    /// The symbol names of the functions that are declared not to return. This reads every unit.
+    pub fn declared_noreturn(&self) -> HashSet<Vec<u8>> {
+        let (dwarf, mut names) = (self.dwarf(), HashSet::default());
+        let mut headers = dwarf.units();
+        while let Ok(Some(header)) = headers.next() {
+            let Ok(unit) = dwarf.unit(header) else { continue };
+            let mut entries = unit.entries();
+            while let Ok(Some(entry)) = entries.next_dfs() {
+                if entry.tag() == gimli::DW_TAG_subprogram && entry.has_attr(gimli::DW_AT_noreturn) {
+                    let name = entry.attr_value(gimli::DW_AT_linkage_name).or(entry.attr_value(gimli::DW_AT_name));
+                    let name = name.and_then(|name| dwarf.attr_string(&unit, name).ok());
+                    names.extend(name.map(|name| name.to_vec()));
+                }
+            }
+        }
+        names
     }
 
     /// Indexes the compilation units, so keep the result for more than one question.

@@ -29,6 +29,8 @@ pub struct Function<'a> {
     pub range: Range<u64>,
     /// Whether a symbol gave it the type of a function.
     pub typed: bool,
+    /// Whether a symbol gave it a size, so that all of `range` is known to be its own.
+    pub sized: bool,
     /// Whether running past its end is by design: it lies inside the size of a function that goes
     /// on, or has no size and ends only because another label follows.
     pub continues: bool,
@@ -53,15 +55,17 @@ pub(super) fn find<'a>(
         let range = section.range();
         // Of overlays, which share addresses, only the first is seen.
         let overlaid = spans.last().is_some_and(|last| last.range.end > range.start);
-        if !section.executable || section.bytes.is_empty() || overlaid {
+        let own = &mappings[mappings.partition_point(|it| it.section < index)..];
+        let own = &own[..own.partition_point(|it| it.section == index)];
+        // A function put in `.data` to run from RAM need not make the section executable.
+        let holds_code = section.executable || own.iter().any(|mapping| mapping.isa.is_some());
+        if !holds_code || section.bytes.is_empty() || overlaid {
             continue;
         }
         let symbols =
             &image.symbols[image.symbols.partition_point(|it| it.address < range.start)..];
         let symbols = symbols.iter().take_while(|symbol| symbol.address < range.end);
         let symbols: Vec<&Symbol<'a>> = symbols.filter(|it| it.section == Some(index)).collect();
-        let own = &mappings[mappings.partition_point(|it| it.section < index)..];
-        let own = &own[..own.partition_point(|it| it.section == index)];
         let first = spans.len();
         add_spans(image, &range, own, &symbols, &mut spans);
         add_functions(&spans[first..], &symbols, range.end, &mut functions);
@@ -165,7 +169,7 @@ fn add_functions<'a>(
                 name: None,
                 file: None,
                 range,
-                typed: false,
+                typed: false, sized: false,
                 continues: true,
             });
         }
@@ -180,6 +184,7 @@ fn add_functions<'a>(
             file: symbol.file,
             range: symbol.address..position,
             typed: symbol.kind == SymbolKind::Function,
+ sized: sized_end.is_some(),
             continues: match sized_end {
                 Some(end) => end > limit,
                 None => next.is_some_and(|next| next.kind == SymbolKind::Label),

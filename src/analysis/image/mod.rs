@@ -157,8 +157,12 @@ impl<'a> Image<'a> {
     /// literal pool of code that runs from RAM.
     pub fn read_constant(&self, address: u64, size: u8) -> Option<u64> {
         let section = self.section_at(address)?;
-        let fixed = !section.writable || section.executable && self.function_at(address).is_some();
-        fixed.then(|| self.read(address, size))?
+        let in_pool = || {
+            self.function_at(address).is_some_and(|it| self.function(it).name.is_some())
+                && self.object_at(address).is_none()
+                && self.symbols_at(address).is_empty()
+        };
+        (!section.writable || in_pool()).then(|| self.read(address, size))?
     }
 
     /// The span of an executable section that holds `address`.

@@ -1,0 +1,231 @@
+//! Checks that every possible target of an indirect branch has the landing pad that the branch needs.
+
+use std::collections::BTreeMap;
+
+use super::{Check, Facts, Finding, Report, describe, pointers};
+use crate::analysis::cfg::{Block, Exit, Program};
+use crate::analysis::decode::decode_at;
+use crate::analysis::image::{FunctionId, Image, SymbolKind};
+use crate::analysis::instruction::{Effect, Flow, Guard, Instruction, Isa, Register};
+
+/// Which pads a branch may land on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Call,
+    Jump,
+    /// `br x16` and `br x17`, or a label that may be called or jumped to.
+    Either,
+}
+
+/// Why an address is a target.
+#[derive(Clone, Copy)]
+enum Reason {
+    Branch(u64),
+    Made(u64),
+    Stored(u64),
+    /// It follows a call of `setjmp`.
+    LongJump,
+}
+
+struct Targets<'a> {
+    program: &'a Program<'a>,
+    /// With the first reason found, and whether it is certain.
+    found: BTreeMap<(u64, Need), (Reason, bool)>,
+}
+
+/// Whether the image could be meant for BTI: it says so, or some function starts with a pad.
+pub fn may_apply(image: &Image<'_>) -> bool {
+    let capable = image.format.is_64() && !image.features.purecap || image.features.microcontroller;
+    let padded = |function: FunctionId| is_bti(image, image.function(function).range.start);
+    image.features.bti || capable && image.function_ids().any(padded)
+}
+
+fn is_bti(image: &Image<'_>, address: u64) -> bool {
+    const SG: u32 = 0xe97f_e97f;
+    decode_at(image, address).is_some_and(|it| matches!(it.guard, Guard::Pad { .. }) && it.bits != SG)
+}
+
+pub fn check(program: &Program<'_>, facts: &[Facts], forced: bool, report: &mut Report) {
+    let image = program.image;
+    let mut targets = Targets { program, found: BTreeMap::new() };
+    let mut unresolved = Vec::new();
+    let long_jumps = targets.longjmp_needs_pad();
+    for function in image.function_ids() {
+        for (index, block) in program.cfg(function).blocks.iter().enumerate() {
+            if block.indirect && targets.add_branch(function, index, block) {
+                unresolved.push(block.last_address());
+            }
+            if let (true, Exit::Call(target)) = (long_jumps, block.exit)
+                && image.symbols_at(target.address).iter().any(|it| it.name.ends_with(b"setjmp"))
+            {
+                targets.add(block.range.end, Need::Jump, Reason::LongJump, true);
+            }
+        }
+    }
+    for &(pointer, at) in facts.iter().flat_map(|facts| &facts.taken) {
+        targets.add_pointer(pointer, Reason::Made(at));
+    }
+    for (pointer, slot) in pointers::stored(image) {
+        // A literal counts where it is loaded, since its use may be seen there.
+        let is_literal = image.function_at(slot).is_some_and(|it| image.function(it).typed)
+            && image.object_at(slot).is_none()
+            && image.symbols_at(slot).is_empty();
+        if !is_literal {
+            targets.add_pointer(pointer, Reason::Stored(slot));
+        }
+    }
+
+    let total = targets.found.len();
+    let has_bti = targets.found.keys().any(|&(address, _)| is_bti(image, address));
+    targets.found.retain(|&(address, need), _| !lands(image, address, need));
+    // An image without the property note is meant for BTI if most of its targets have pads.
+    if !(forced || image.features.bti || has_bti && targets.found.len() * 2 <= total) {
+        return;
+    }
+    report.checks.push(Check::Bti);
+    for (&(address, need), &(reason, certain)) in &targets.found {
+        let list = if certain { &mut report.findings } else { &mut report.undecided };
+        list.push(missing_pad(image, address, need, reason));
+    }
+    report.undecided.extend(unresolved.into_iter().map(|jump| {
+        let message = format!("the pads for the indirect jump at {} were not checked", describe(image, jump));
+        Finding::new(Check::Bti, jump, message).remedy(super::flow::ANNOTATE_JUMP)
+    }));
+}
+
+/// What a branch needs at its target; nothing if the hardware does not check it.
+fn need_of(branch: &Instruction) -> Option<Need> {
+    match (branch.isa, branch.flow) {
+        (Isa::A64, Flow::CallTo(_)) => Some(Need::Call),
+        (Isa::A64, Flow::JumpTo(Register(16 | 17))) => Some(Need::Either),
+        (Isa::A64, Flow::JumpTo(_)) => Some(Need::Jump),
+        // Armv8.1-M checks `bx`, `blx` and loads of the program counter, but not `tbb`, `mov pc`
+        // or `add pc`.
+        (Isa::Thumb, Flow::JumpTo(_) | Flow::CallTo(_)) => (branch.bits >> 8 != 0x46).then_some(Need::Either),
+        (Isa::Thumb, Flow::JumpComputed) => matches!(branch.effect, Effect::Memory(_)).then_some(Need::Either),
+        _ => None,
+    }
+}
+
+fn lands(image: &Image<'_>, address: u64, need: Need) -> bool {
+    let Some(instruction) = decode_at(image, address) else { return true };
+    let (calls, jumps) = match instruction.guard {
+        _ if matches!(instruction.isa, Isa::A32 | Isa::C64) => return true,
+        // It faults either way.
+        _ if instruction.flow == Flow::Trap => return true,
+        Guard::Pad { calls, jumps } => (calls, jumps),
+        Guard::Sign { pad } => (pad, pad && instruction.isa == Isa::Thumb),
+        Guard::None | Guard::Authenticate => (false, false),
+    };
+    match need {
+        Need::Call => calls,
+        Need::Jump => jumps,
+        Need::Either => calls || jumps,
+    }
+}
+
+impl Targets<'_> {
+    fn add(&mut self, address: u64, need: Need, reason: Reason, certain: bool) {
+        let need = if self.program.image.format.is_64() { need } else { Need::Either };
+        let entry = self.found.entry((address, need)).or_insert((reason, certain));
+        if certain && !entry.1 {
+            *entry = (reason, true);
+        }
+    }
+
+    /// Adds the known targets of an indirect branch, and says whether it may have others.
+    fn add_branch(&mut self, function: FunctionId, index: usize, block: &Block) -> bool {
+        let (image, cfg) = (self.program.image, self.program.cfg(function));
+        let mut addresses: Vec<u64> = cfg.further_targets(index).map(|it| it.address).collect();
+        match block.exit {
+            Exit::Call(target) | Exit::TailCall(target) => {
+                addresses.extend(target.function.map(|_| target.address));
+            }
+            Exit::Table => {
+                let successors = cfg.successors(block);
+                let cases = &successors[..successors.len().saturating_sub(block.conditional.into())];
+                addresses.extend(cases.iter().map(|&case| cfg.blocks[case as usize].range.start));
+            }
+            _ => {}
+        }
+        if addresses.is_empty() && block.exit != Exit::Unresolved {
+            return false;
+        }
+        let at = block.last_address();
+        let Some(need) = decode_at(image, at).as_ref().and_then(need_of) else { return false };
+        addresses.into_iter().for_each(|address| self.add(address, need, Reason::Branch(at), true));
+        block.exit == Exit::Unresolved
+    }
+
+    fn add_pointer(&mut self, pointer: u64, reason: Reason) {
+        let image = self.program.image;
+        let is_thumb = !image.format.is_64();
+        let address = pointer & !1;
+        let Some(id) = image.function_at(address).filter(|_| (pointer & 1 != 0) == is_thumb) else {
+            return;
+        };
+        let (function, cfg) = (image.function(id), self.program.cfg(id));
+        // Taking an exception is no branch.
+        if let Reason::Stored(slot) = reason
+            && is_thumb
+            && address == function.range.start
+            && !lands(image, address, Need::Either)
+            && pointers::is_in_vector_table(image, slot)
+        {
+            return;
+        }
+        let symbols = image.symbols_at(address);
+        if address == function.range.start && function.name.is_some() {
+            // The entry point is for the hardware, and a script's symbol may mean only a boundary.
+            let is_boundary = !is_thumb
+                && (symbols.iter().any(|it| it.kind == SymbolKind::Label && it.global && is_boundary_name(it.name)));
+            let certain = !is_boundary && address != image.entry & !1;
+            self.add(address, if function.typed { Need::Call } else { Need::Either }, reason, certain);
+            return;
+        }
+        // A label inside a function: only the start of a block that nothing else leads to, or one
+        // with a name, is unlikely to be a number that happens to look like it.
+        let block = cfg.block_at(address).map(|index| &cfg.blocks[index]);
+        let jumps = cfg.blocks.iter().any(|it| matches!(it.exit, Exit::Unresolved | Exit::IndirectTailCall));
+        let is_orphan = block.is_some_and(|block| block.range.start == address && !block.reachable);
+        if is_orphan && (jumps || !symbols.is_empty()) {
+            let is_boundary = symbols.iter().any(|symbol| is_boundary_name(symbol.name));
+            self.add(address, if symbols.is_empty() { Need::Jump } else { Need::Either }, reason, !is_boundary);
+        }
+    }
+
+    /// Whether the image's `longjmp` leaves by a branch that is checked, rather than by a return.
+    fn longjmp_needs_pad(&self) -> bool {
+        let image = self.program.image;
+        let longjmps = image.symbols.iter().filter(|symbol| symbol.name.ends_with(b"longjmp"));
+        let mut functions = longjmps.filter_map(|symbol| image.function_at(symbol.address));
+        functions.any(|function| {
+            let instructions = self.program.instructions(function);
+            instructions.iter().any(|it| matches!(it.flow, Flow::JumpTo(_)) && need_of(it).is_some())
+        })
+    }
+}
+
+/// Whether a name is of the kind that scripts give the ends of a range.
+fn is_boundary_name(name: &[u8]) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|&byte| byte == b'_' || byte == b'.');
+    words.any(|word| matches!(word, b"start" | b"begin" | b"end" | b"stop" | b"text" | b"stext" | b"etext"))
+}
+
+fn missing_pad(image: &Image<'_>, address: u64, need: Need, reason: Reason) -> Finding {
+    let pad = match need {
+        _ if !image.format.is_64() => "bti",
+        Need::Jump => "bti j",
+        Need::Call | Need::Either => "bti c",
+    };
+    let why = match reason {
+        Reason::Branch(at) => format!("the indirect branch at {} goes there", describe(image, at)),
+        Reason::Made(at) => format!("its address is taken at {}", describe(image, at)),
+        Reason::Stored(slot) => format!("its address is stored at {}", describe(image, slot)),
+        Reason::LongJump => "`longjmp' comes back there".to_owned(),
+    };
+    let message = format!("{} has no `{pad}' landing pad, but {why}", describe(image, address));
+    let remedy = format!("put `{pad}' there, or compile the file with -mbranch-protection=standard");
+    Finding::new(Check::Bti, address, message).remedy(remedy)
+}

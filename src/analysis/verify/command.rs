@@ -1,0 +1,154 @@
+//! `tenon verify`: the checks on an ELF file from any linker, as text or JSON.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use serde::Serialize;
+
+use super::{ALL, Check, Finding, IndirectJumps, Report, Request, verify};
+use crate::analysis::image::{Image, SourceLine};
+use crate::cli::Checks;
+
+/// The version of the JSON format.
+const VERSION: u32 = 1;
+
+pub fn command() -> Command {
+    let many = |name: &'static str| Arg::new(name).long(name).action(ArgAction::Append);
+    Command::new("verify")
+        .about("Check execute-only memory, BTI, PAC and control flow in a linked image")
+        .arg(
+            many("execute-only")
+                .value_name("START..END")
+                .value_parser(parse_range)
+                .help("Take these addresses as execute-only, besides what the image marks"),
+        )
+        .arg(
+            many("checks")
+                .value_name("CHECKS")
+                .value_delimiter(',')
+                .value_parser(["xom", "bti", "pac", "cfg", "bounds", "all"])
+                .help("Run these checks, rather than all that apply"),
+        )
+        .arg(
+            many("forbid-calls")
+                .value_name("FROM=TO")
+                .value_parser(parse_rule)
+                .help("Check that no code in sections FROM reaches sections TO"),
+        )
+        .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print JSON"))
+        .arg(
+            Arg::new("image")
+                .value_name("IMAGE")
+                .required(true)
+                .value_parser(value_parser!(PathBuf))
+                .help("An ELF file from any linker"),
+        )
+}
+
+fn parse_range(text: &str) -> Result<Range<u64>, String> {
+    let number = |text: &str| {
+        let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+        let parsed = hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16));
+        parsed.map_err(|_| format!("`{text}' is not an address"))
+    };
+    let (start, end) = text.split_once("..").ok_or("expected START..END")?;
+    Some(number(start)?..number(end)?).filter(|it| !it.is_empty()).ok_or("END must be above START".into())
+}
+
+fn parse_rule(text: &str) -> Result<(Vec<u8>, Vec<u8>), &'static str> {
+    let rule = text.split_once('=').filter(|(from, to)| !from.is_empty() && !to.is_empty());
+    rule.map(|(from, to)| (from.into(), to.into())).ok_or("expected FROM=TO, two section patterns")
+}
+
+#[derive(Serialize)]
+struct Output {
+    version: u32,
+    image: String,
+    checks: Vec<Check>,
+    findings: Vec<Entry>,
+    undecided: Vec<Entry>,
+    indirect_jumps: IndirectJumps,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    check: Check,
+    address: Option<u64>,
+    function: Option<String>,
+    source: Option<SourceLine>,
+    message: String,
+    remedy: Option<String>,
+}
+
+/// What to print and whether the image passed, or why it could not be checked.
+pub fn run(arguments: &ArgMatches) -> Result<(String, bool), String> {
+    fn all<T: Clone + Send + Sync + 'static>(arguments: &ArgMatches, name: &str) -> Vec<T> {
+        arguments.get_many(name).into_iter().flatten().cloned().collect()
+    }
+    let path: &PathBuf = arguments.get_one("image").expect("clap requires it");
+    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let image = Image::parse(&bytes).map_err(|reason| format!("{}: {reason}", path.display()))?;
+
+    let names: Vec<String> = all(arguments, "checks");
+    let has = |name: &str| names.iter().any(|it| it == name);
+    let listed = Checks { xom: has("xom"), bti: has("bti"), pac: has("pac"), cfg: has("cfg"), bounds: has("bounds") };
+    let request = Request {
+        checks: if names.is_empty() || has("all") { ALL } else { listed },
+        execute_only: &all(arguments, "execute-only"),
+        forbid_calls: &all(arguments, "forbid-calls"),
+        inputs: &[],
+    };
+    let output = Output::new(&image, path.display().to_string(), verify(&image, &request));
+    let text = match arguments.get_flag("json") {
+        true => serde_json::to_string_pretty(&output).map_err(|error| error.to_string())? + "\n",
+        false => output.to_string(),
+    };
+    Ok((text, output.findings.is_empty()))
+}
+
+impl Output {
+    fn new(image: &Image<'_>, name: String, report: Report) -> Self {
+        let lines = std::cell::LazyCell::new(|| image.source_lines());
+        let entry = |Finding { check, address, message, remedy }| {
+            let function = address.and_then(|address| image.function_at(address));
+            let function = function.map(|function| image.function_name(function).into_owned());
+            Entry { check, address, function, source: address.and_then(|it| lines.at(it)), message, remedy }
+        };
+        Self {
+            version: VERSION,
+            image: name,
+            checks: report.checks,
+            findings: report.findings.into_iter().map(entry).collect(),
+            undecided: report.undecided.into_iter().map(entry).collect(),
+            indirect_jumps: report.indirect_jumps,
+        }
+    }
+}
+
+impl std::fmt::Display for Output {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        for (heading, entries) in [("Findings", &self.findings), ("Undecided", &self.undecided)] {
+            if entries.is_empty() {
+                continue;
+            }
+            writeln!(f, "{heading}:")?;
+            // A remedy that several entries in a row share is given once, after the last.
+            for alike in entries.chunk_by(|a, b| a.remedy == b.remedy) {
+                for entry in alike {
+                    let source = entry.source.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
+                    writeln!(f, "  {}: {source}{}", <&str>::from(entry.check), entry.message)?;
+                }
+                alike[0].remedy.iter().try_for_each(|remedy| writeln!(f, "    help: {remedy}"))?;
+            }
+            writeln!(f)?;
+        }
+        let checks: Vec<&str> = self.checks.iter().map(|&check| check.into()).collect();
+        let checks = if checks.is_empty() { "none applies".to_owned() } else { checks.join(", ") };
+        let (found, undecided) = (self.findings.len(), self.undecided.len());
+        let plural = if found == 1 { "" } else { "s" };
+        writeln!(f, "{}: {found} finding{plural}, {undecided} undecided (checks: {checks})", self.image)?;
+        let IndirectJumps { resolved, tail_calls, unresolved } = self.indirect_jumps;
+        writeln!(f, "indirect jumps: {resolved} resolved, {tail_calls} through function pointers, {unresolved} unresolved")
+    }
+}

@@ -1,0 +1,173 @@
+//! The `cfg` check: no function falls off its end, and no branch lands in data or inside an
+//! instruction.
+
+use std::cell::OnceCell;
+
+use super::{Check, Finding, Report, describe};
+use crate::analysis::cfg::{Block, Exit, Program, Returns, Target};
+use crate::analysis::decode::Stream;
+use crate::analysis::image::FunctionId;
+use crate::analysis::instruction::{Effect, Flow};
+use crate::base::HashSet;
+
+pub const ANNOTATE_JUMP: &str = "list its targets with the jump-table macro of tenon-annotate.h";
+const ANNOTATE_CALL: &str =
+    "if the call never returns, say so with the noreturn macro of tenon-annotate.h";
+
+struct Checker<'a> {
+    program: &'a Program<'a>,
+    report: &'a mut Report,
+    /// The functions that debug information declares not to return.
+    declared: OnceCell<HashSet<Vec<u8>>>,
+    checked: Vec<bool>,
+    pending: Vec<FunctionId>,
+}
+
+pub fn check(program: &Program<'_>, report: &mut Report) {
+    let image = program.image;
+    report.checks.push(Check::Cfg);
+    if program.annotations.truncated {
+        let message = "`.annotate.jump_table' ends inside an entry: a count is wrong";
+        report.findings.push(Finding::general(Check::Cfg, message));
+    }
+    if image.spans.iter().any(|span| span.isa.is_some() && !span.mapped) {
+        let message = "some code has no mapping symbols, so data in it may pass for instructions";
+        report.undecided.push(Finding::general(Check::Cfg, message));
+    }
+    // What has no function symbol may be padding or a script's label, until something leads to it.
+    let entry = image.function_at(image.entry & !1);
+    let checked: Vec<bool> = image.function_ids().map(|it| image.function(it).typed || Some(it) == entry).collect();
+    let pending = image.function_ids().filter(|function| checked[function.index()]).collect();
+    let mut checker = Checker { program, report, declared: OnceCell::new(), checked, pending };
+    while let Some(function) = checker.pending.pop() {
+        checker.function(function);
+    }
+}
+
+impl Checker<'_> {
+    fn reach(&mut self, target: Target) {
+        let unseen = |it: &FunctionId| !std::mem::replace(&mut self.checked[it.index()], true);
+        let function = target.entry(self.program.image).filter(unseen);
+        self.pending.extend(function);
+    }
+
+    /// Reports a fault; where code and data are only guessed at, a doubt.
+    fn fault(&mut self, at: u64, message: String, remedy: Option<&str>) {
+        let finding = Finding { remedy: remedy.map(str::to_owned), ..Finding::new(Check::Cfg, at, message) };
+        let is_mapped = self.program.image.span_at(at).is_some_and(|span| span.mapped);
+        (if is_mapped { &mut self.report.findings } else { &mut self.report.undecided }).push(finding);
+    }
+
+    fn doubt(&mut self, at: u64, message: String, remedy: Option<&str>) {
+        let finding = Finding::new(Check::Cfg, at, message);
+        self.report.undecided.push(Finding { remedy: remedy.map(str::to_owned), ..finding });
+    }
+
+    fn function(&mut self, function: FunctionId) {
+        let (image, cfg) = (self.program.image, self.program.cfg(function));
+        for (index, block) in cfg.blocks.iter().enumerate() {
+            let at = block.last_address();
+            match block.exit {
+                // Unreached bytes may be a handler's code, but may as well be unmarked data.
+                _ if !block.reachable && !image.function(function).sized => continue,
+                Exit::Call(target) | Exit::TailCall(target) => self.landing(at, target),
+                Exit::Unresolved => {
+                    let message = format!("the targets of the indirect jump at {} are not known", describe(image, at));
+                    self.doubt(at, message, Some(ANNOTATE_JUMP));
+                }
+                Exit::Unknown if block.reachable => {
+                    self.doubt(at, format!("the instruction at {} is not known", describe(image, at)), None);
+                }
+                _ => {}
+            }
+            cfg.further_targets(index).for_each(|target| self.landing(at, target));
+            if let Some(next) = block.falls_into.filter(|_| block.reachable) {
+                self.end(function, index, next);
+            }
+        }
+    }
+
+    fn landing(&mut self, at: u64, target: Target) {
+        let image = self.program.image;
+        self.reach(target);
+        if target.entry(image).is_some() || target.address == 0 {
+            return;
+        }
+        let lands = match (image.span_at(target.address), target.function) {
+            (Some(span), Some(function)) if span.isa.is_some() => {
+                let instructions = self.program.instructions(function);
+                if instructions.binary_search_by_key(&target.address, |it| it.address).is_ok() {
+                    return;
+                }
+                "inside an instruction"
+            }
+            // Code may be put at run time where the image has nothing, or only room.
+            _ if image.read(target.address, 1).is_none() => return,
+            _ => "in data",
+        };
+        let (from, to) = (describe(image, at), describe(image, target.address));
+        self.fault(at, format!("the branch at {from} lands {lands}, at {to}"), None);
+    }
+
+    /// Looks at a block after which the function's code stops.
+    fn end(&mut self, function: FunctionId, index: usize, next: Target) {
+        let (program, image) = (self.program, self.program.image);
+        let is_code = image.span_at(next.address).is_some_and(|span| span.isa.is_some());
+        if is_code && image.function(function).continues {
+            return self.reach(next);
+        }
+        let blocks = &program.cfg(function).blocks;
+        let instructions = program.instructions(function);
+        let run = &instructions[blocks[index].instructions.start as usize..=blocks[index].last()];
+        let last = run.iter().rfind(|instruction| instruction.effect != Effect::Nothing);
+        // Padding after a call says nothing, so look at what comes before it.
+        let block: &Block = match (last, index.checked_sub(1).map(|before| &blocks[before])) {
+            (None, Some(before)) if is_call(before) && before.reachable => before,
+            _ => &blocks[index],
+        };
+        let at = last.map_or(block.last_address(), |instruction| instruction.address);
+        let name = image.function_name(function);
+        let into = match image.section_at(next.address) {
+            Some(_) if is_code => describe(image, next.address),
+            Some(_) => format!("data at {:#x}", next.address),
+            None => format!("nothing, at {:#x}", next.address),
+        };
+
+        // Old assembly spells out a trap as a word of data.
+        let isa = instructions[block.last()].isa;
+        let word = image.bytes_from(next.address).filter(|_| next.function == Some(function));
+        let word = word.and_then(|bytes| Stream::new(isa, image.code_order, next.address, bytes).next());
+        if word.is_some_and(|word| word.flow == Flow::Trap && word.bits >> 8 != 0) {
+            return;
+        }
+        let unless = |what: &str| format!("`{name}' runs off its end into {into}, unless {what} never returns");
+        match block.exit {
+            Exit::Call(target) if !block.conditional => {
+                let callee = describe(image, target.address);
+                match target.entry(image).map(|callee| program.returns(callee)) {
+                    _ if self.is_declared_noreturn(target) => {}
+                    Some(Returns::Yes) => {
+                        let message = format!("`{name}' runs off its end into {into} when {callee} returns");
+                        self.fault(at, message, Some(ANNOTATE_CALL));
+                    }
+                    _ => self.doubt(at, unless(&callee), Some(ANNOTATE_CALL)),
+                }
+            }
+            Exit::IndirectCall if !block.conditional => self.doubt(at, unless("its indirect call"), None),
+            _ if last.is_some_and(|last| last.flow == Flow::Service) => {
+                self.doubt(at, unless("its last request to a handler"), None);
+            }
+            _ => self.fault(at, format!("`{name}' runs off its end into {into}"), None),
+        }
+    }
+
+    fn is_declared_noreturn(&self, target: Target) -> bool {
+        let image = self.program.image;
+        let declared = self.declared.get_or_init(|| image.declared_noreturn());
+        image.symbols_at(target.address).iter().any(|symbol| declared.contains(symbol.name))
+    }
+}
+
+fn is_call(block: &Block) -> bool {
+    matches!(block.exit, Exit::Call(_) | Exit::IndirectCall)
+}

@@ -1,0 +1,100 @@
+//! Checks that a signed return address is authenticated on every path out of its function.
+
+use super::{Check, Facts, Finding, Report, describe};
+use crate::analysis::cfg::{Exit, Program, Returns, Target};
+use crate::analysis::image::FunctionId;
+use crate::analysis::instruction::{Flow, Guard, Instruction, Isa};
+
+/// What the return address is on a path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Plain,
+    SignedWithA,
+    SignedWithB,
+}
+
+pub fn signs(instructions: &[Instruction]) -> bool {
+    instructions.iter().any(|instruction| matches!(instruction.guard, Guard::Sign { .. }))
+}
+
+/// The state that an instruction makes or expects. Armv8.1-M has one key.
+fn key(instruction: &Instruction) -> State {
+    let bit = match instruction.bits >> 24 {
+        _ if instruction.isa == Isa::Thumb => return State::SignedWithA,
+        0xd5 => 6,  // pacibsp, autibsp
+        0x55 => 21, // retabsppc
+        _ => 10,    // pacib, autib, retab
+    };
+    if instruction.bits >> bit & 1 == 0 { State::SignedWithA } else { State::SignedWithB }
+}
+
+pub fn check(program: &Program<'_>, facts: &[Facts], report: &mut Report) {
+    report.checks.push(Check::Pac);
+    for facts in facts.iter().filter(|facts| facts.signs) {
+        check_function(program, facts.function, report);
+    }
+}
+
+fn check_function(program: &Program<'_>, function: FunctionId, report: &mut Report) {
+    let (image, cfg) = (program.image, program.cfg(function));
+    let instructions = program.instructions(function);
+    let finding = |at: &Instruction, what: &str| {
+        let (name, place) = (image.function_name(function), describe(image, at.address));
+        Finding::new(Check::Pac, at.address, format!("`{name}' {what}, at {place}"))
+    };
+    let mut seen = vec![[false; 3]; cfg.blocks.len()];
+    let mut pending = vec![(0, State::Plain)];
+    'paths: while let Some((index, mut state)) = pending.pop() {
+        if std::mem::replace(&mut seen[index as usize][state as usize], true) {
+            continue;
+        }
+        let block = &cfg.blocks[index as usize];
+        // The state if the block's closing condition fails.
+        let mut passed = state;
+        let last = &instructions[block.last()];
+        for instruction in &instructions[block.instructions.start as usize..=block.last()] {
+            state = match instruction.guard {
+                Guard::Sign { .. } => key(instruction),
+                Guard::Authenticate if state == key(instruction) => State::Plain,
+                Guard::Authenticate => {
+                    let what = match state {
+                        State::Plain => "authenticates a return address that on some path is not signed",
+                        _ => "authenticates its return address with the other key",
+                    };
+                    report.findings.push(finding(instruction, what));
+                    continue 'paths;
+                }
+                Guard::None | Guard::Pad { .. } => continue,
+            };
+            if !block.conditional || instruction.condition != last.condition {
+                passed = state;
+            }
+        }
+        pending.extend(cfg.successors(block).iter().map(|&successor| (successor, passed)));
+
+        let leaves = match block.exit {
+            _ if state == State::Plain => continue,
+            Exit::Return if last.flow != Flow::ExceptionReturn => "returns",
+            Exit::TailCall(target) if !takes_signed(program, target) => "makes a tail call",
+            Exit::IndirectTailCall => "makes a tail call",
+            Exit::Unresolved => {
+                report.undecided.push(finding(last, "jumps to places unknown with its return address signed"));
+                continue;
+            }
+            _ => continue,
+        };
+        let what = format!("signs its return address but {leaves} without authenticating it");
+        let instruction = if last.isa == Isa::Thumb { "aut r12, lr, sp" } else { "autiasp" };
+        report.findings.push(finding(last, &what).remedy(format!("put `{instruction}' on that path")));
+    }
+}
+
+/// Whether code that is jumped to is a shared or outlined epilogue, or never needs the address.
+fn takes_signed(program: &Program<'_>, target: Target) -> bool {
+    target.function.is_some_and(|function| {
+        let instructions = program.instructions(function);
+        let mut guards = instructions.iter().filter(|it| it.address >= target.address).map(|it| it.guard);
+        let first = guards.find(|guard| matches!(guard, Guard::Sign { .. } | Guard::Authenticate));
+        first == Some(Guard::Authenticate) || program.returns(function) == Returns::Never
+    })
+}

@@ -1,0 +1,152 @@
+//! Finds the addresses of code that a program keeps: those that its instructions make, and those
+//! stored in its data. A linked image has no relocations to say which words are pointers, so a word
+//! counts if it is exactly the address of a function or label.
+
+use object::elf;
+
+use super::constants::Seen;
+use crate::analysis::image::{Image, Section};
+use crate::analysis::instruction::{
+    Base, Effect, Flow, Instruction, Isa, Operand, Operation, Register,
+};
+
+/// Collects the addresses in executable sections that one function makes.
+pub struct Taken<'a> {
+    image: &'a Image<'a>,
+    /// From the lowest to the highest code, which rules most constants out at once.
+    code: std::ops::Range<u64>,
+    made: Vec<(u64, u64)>,
+    /// Those with a use other than as a pointer to call.
+    spent: Vec<u64>,
+}
+
+fn code_extent(image: &Image<'_>) -> std::ops::Range<u64> {
+    let ends = image.spans.first().zip(image.spans.last());
+    ends.map_or(0..0, |(first, last)| first.range.start.max(1)..last.range.end)
+}
+
+impl<'a> Taken<'a> {
+    pub fn new(image: &'a Image<'a>) -> Self {
+        Self { image, code: code_extent(image), made: Vec::new(), spent: Vec::new() }
+    }
+
+    #[inline]
+    pub fn observe(&mut self, instruction: &Instruction, seen: &Seen<'_>) {
+        if !self.made.is_empty() {
+            let spent = other_uses(instruction).into_iter().flatten();
+            let values = spent.filter_map(|register| seen.before.get(register));
+            self.spent.extend(values.filter(|value| self.code.contains(value)));
+        }
+        let Some((to, value)) = seen.result.filter(|(_, value)| self.code.contains(value)) else {
+            return;
+        };
+        let is_address = match instruction.effect {
+            // A page is only half of an address, and a lone `mov` makes a number.
+            Effect::Address { .. } => !(instruction.isa.is_64() && instruction.bits >> 31 != 0),
+            Effect::Binary { operation: Operation::Add, left, .. } => {
+                let is_page = seen.before.get(left).is_some_and(|it| it & 0xfff == 0 && it != 0);
+                let is_move = instruction.isa.is_64() && instruction.bits >> 24 & 0x1f == 0x0a;
+                !is_move && (is_page || !instruction.isa.is_64() && value > 0xffff)
+            }
+            Effect::Insert { .. } => !instruction.isa.is_64() || value > 0xffff,
+            Effect::Memory(_) => true,
+            _ => false,
+        };
+        let is_return_address = to == Register::LR && self.image.symbols_at(value & !1).is_empty();
+        if is_address && !is_return_address {
+            self.made.push((value, instruction.address));
+        }
+    }
+
+    /// The addresses that may be kept or passed on, each with the instruction that makes it.
+    pub fn escaping(mut self) -> Vec<(u64, u64)> {
+        self.spent.sort_unstable();
+        self.made.retain(|(value, _)| self.spent.binary_search(value).is_err());
+        self.made
+    }
+}
+
+/// The registers that an instruction uses as something other than a pointer to keep: for the
+/// hardware, in arithmetic, to read through, or to branch to at once, which the graph sees.
+fn other_uses(instruction: &Instruction) -> [Option<Register>; 2] {
+    let is_msr = instruction.isa.is_64() && instruction.bits >> 20 == 0xd51;
+    match (instruction.flow, instruction.effect) {
+        _ if is_msr => [Some(Register(instruction.bits as u8 & 31)), None],
+        (Flow::JumpTo(register) | Flow::CallTo(Some(register)), _) => [Some(register), None],
+        (_, Effect::Binary { left, right: Operand::Register(right), .. }) => {
+            [Some(left), Some(right.register)]
+        }
+        (_, Effect::Insert { to, .. }) => [Some(to), None],
+        (_, Effect::Memory(access)) if let Base::Register(base) = access.base => [Some(base), None],
+        _ => [None, None],
+    }
+}
+
+/// The words of data that point into executable sections, as `(pointer, where it is stored)`.
+pub fn stored(image: &Image<'_>) -> Vec<(u64, u64)> {
+    let (code, order) = (code_extent(image), image.format.order);
+    let size = image.format.word_size();
+    let mut found = Vec::new();
+    let mut scan = |range: std::ops::Range<u64>| {
+        let start = range.start.checked_next_multiple_of(size).unwrap_or(range.end);
+        let bytes = image.bytes_from(start).unwrap_or_default();
+        let bytes = &bytes[..bytes.len().min(range.end.saturating_sub(start) as usize)];
+        for (index, word) in (0..).zip(bytes.chunks_exact(size as usize)) {
+            let value = if size == 8 { order.read_u64(word) } else { order.read_u32(word).into() };
+            if code.contains(&value) {
+                found.push((value, start + index * size));
+            }
+        }
+    };
+    let is_data = |section: &&Section<'_>| {
+        use elf::{SHT_FINI_ARRAY, SHT_INIT_ARRAY, SHT_PREINIT_ARRAY, SHT_PROGBITS};
+        let unwinds = [&b".eh_frame"[..], b".gcc_except_table", b".ARM.extab"];
+        section.allocated
+            && matches!(section.kind, SHT_PROGBITS | SHT_INIT_ARRAY | SHT_FINI_ARRAY | SHT_PREINIT_ARRAY)
+            && !unwinds.iter().any(|name| section.name.starts_with(name))
+            && image.span_at(section.address).is_none()
+    };
+    image.sections.iter().filter(is_data).for_each(|section| scan(section.range()));
+    image.spans.iter().filter(|span| span.isa.is_none()).for_each(|span| scan(span.range.clone()));
+    if size == 8 {
+        found.extend(dynamic(image).filter(|(value, _)| code.contains(value)));
+    }
+    found
+}
+
+/// The pointers that a loader makes in an AArch64 image: addends, and exported functions.
+fn dynamic<'a>(image: &'a Image<'_>) -> impl Iterator<Item = (u64, u64)> + 'a {
+    const ENTRY_SIZE: usize = 24;
+    let order = image.format.order;
+    image.sections.iter().filter(|section| section.allocated).flat_map(move |section| {
+        let is_table = matches!(section.kind, elf::SHT_RELA | elf::SHT_DYNSYM);
+        let entries = section.bytes.chunks_exact(ENTRY_SIZE).take_while(move |_| is_table);
+        entries.filter_map(move |entry| {
+            let [first, second, third] = [0, 8, 16].map(|at| order.read_u64(&entry[at..]));
+            if section.kind == elf::SHT_DYNSYM {
+                let is_function = entry[4] & 15 == elf::STT_FUNC.0;
+                return is_function.then_some((second, section.address));
+            }
+            let relative = [elf::R_AARCH64_RELATIVE.0, elf::R_AARCH64_IRELATIVE.0];
+            relative.contains(&(second as u32)).then_some((third, first))
+        })
+    })
+}
+
+/// Whether `slot` is in a Cortex-M vector table, known by its name or as a stack pointer, the entry point, and
+/// then handlers and zeros.
+pub fn is_in_vector_table(image: &Image<'_>, slot: u64) -> bool {
+    const MAXIMUM_VECTORS: u64 = 512;
+    let is_handler = |word: u64| {
+        word == 0 || word & 1 != 0 && image.span_at(word).is_some_and(|it| it.isa == Some(Isa::Thumb))
+    };
+    let named = image.object_at(slot).map(|object| object.name);
+    let mut names = named.into_iter().chain(image.section_at(slot).map(|section| section.name));
+    if names.any(|name| name.ends_with(b"vectors") || name.ends_with(b"_vector")) {
+        return true;
+    }
+    let floor = image.object_at(slot).map_or(0, |object| object.address);
+    let earlier = (0..MAXIMUM_VECTORS).map_while(|count| slot.checked_sub(count * 4));
+    let mut words = earlier.take_while(|&at| at >= floor).map_while(|at| image.read(at, 4));
+    words.find(|&word| !is_handler(word) || word | 1 == image.entry | 1 && word != 0).is_some_and(is_handler)
+}

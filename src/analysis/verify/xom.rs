@@ -1,0 +1,179 @@
+//! Finds what would read execute-only memory, which on the device is a bus fault.
+
+use std::ops::Range;
+
+use super::constants::Seen;
+use super::{Check, Facts, Finding, Input, Report, describe};
+use crate::analysis::cfg::is_switch_helper;
+use crate::analysis::image::{Image, SymbolKind};
+use crate::analysis::instruction::{Base, Effect, Flow, Instruction};
+
+/// The execute-only addresses of an image.
+pub struct Memory<'a> {
+    image: &'a Image<'a>,
+    ranges: Vec<Range<u64>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Literal,
+    Table,
+    Data,
+}
+
+/// An instruction that reads execute-only memory.
+pub struct Read {
+    kind: Kind,
+    instruction: u64,
+    address: u64,
+}
+
+impl<'a> Memory<'a> {
+    /// What `image` marks as execute-only, and `extra`.
+    pub fn new(image: &'a Image<'a>, extra: &[Range<u64>]) -> Self {
+        let segments = image.segments.iter().filter(|it| it.executable && !it.readable);
+        let sections = image.sections.iter().filter(|it| it.allocated && it.executable && it.pure_code);
+        let marked = segments.map(|it| it.range.clone()).chain(sections.map(|it| it.range()));
+        Self { image, ranges: super::merged(marked.chain(extra.iter().cloned())) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    /// The first execute-only part of `range`.
+    fn part_of(&self, range: Range<u64>) -> Option<Range<u64>> {
+        let own = self.ranges.get(self.ranges.partition_point(|it| it.end <= range.start))?;
+        Some(own.start.max(range.start)..own.end.min(range.end)).filter(|part| !part.is_empty())
+    }
+
+    fn holds(&self, address: u64) -> bool {
+        self.part_of(address..address.saturating_add(1)).is_some()
+    }
+
+    #[inline]
+    pub fn read_by(&self, instruction: &Instruction, seen: &Seen<'_>) -> Option<Read> {
+        let (kind, address, bytes) = match (instruction.flow, instruction.effect) {
+            _ if self.is_empty() => return None,
+            (Flow::Call(helper), _) if self.holds(instruction.end()) => {
+                let helper = self.image.function_at(helper).filter(|_| !instruction.isa.is_64())?;
+                is_switch_helper(self.image, helper).then_some((Kind::Table, instruction.end(), 1))?
+            }
+            (flow, Effect::Memory(access)) if access.load => {
+                let kind = match access.base {
+                    _ if flow != Flow::Next && access.index.is_some() => Kind::Table,
+                    Base::Literal(_) => Kind::Literal,
+                    // A small number is a null pointer or an index, even if code lies there.
+                    Base::Register(base) if seen.before.get(base)? < 0x100 => return None,
+                    Base::Register(_) => Kind::Data,
+                };
+                let start = seen.before.start_of(&access)? & self.image.format.address_mask();
+                // With an index, the base may be a mere offset; only data can be a table.
+                let in_code = || self.image.span_at(start).is_some_and(|span| span.isa.is_some());
+                if kind == Kind::Data && access.index.is_some() && in_code() {
+                    return None;
+                }
+                (kind, start, access.bytes)
+            }
+            _ => return None,
+        };
+        let part = self.part_of(address..address.saturating_add(bytes.into()))?;
+        Some(Read { kind, instruction: instruction.address, address: part.start })
+    }
+}
+
+pub fn check(image: &Image<'_>, memory: &Memory<'_>, facts: &[Facts], inputs: &[Input], report: &mut Report) {
+    report.checks.push(Check::Xom);
+    let mut explained = Vec::new();
+    for facts in facts.iter().filter(|facts| is_code(image, facts)) {
+        let mut reads: Vec<&Read> = facts.reads.iter().collect();
+        reads.sort_by_key(|read| (read.kind, read.instruction));
+        explained.extend(reads.iter().filter(|it| it.kind != Kind::Data).map(|read| read.address));
+        for alike in reads.chunk_by(|a, b| a.kind == b.kind) {
+            report.findings.push(read_finding(image, facts, alike));
+        }
+    }
+    explained.extend(facts.iter().flat_map(|it| &it.reads).map(|read| read.address));
+    explained.sort_unstable();
+
+    let mut last_end = 0;
+    for data in data_in(image, memory, facts, inputs) {
+        let first_read = explained.get(explained.partition_point(|&read| read < data.start));
+        if data.start < last_end || first_read.is_some_and(|&read| read < data.end) {
+            continue;
+        }
+        last_end = data.end;
+        let message = format!(
+            "{} is data in execute-only memory: {} bytes at {:#x}",
+            describe(image, data.start),
+            data.end - data.start,
+            data.start
+        );
+        report.findings.push(Finding::new(Check::Xom, data.start, message).remedy(MOVE_DATA));
+    }
+}
+
+const MOVE_DATA: &str =
+    "place constants in readable memory: look for a script pattern that takes more than code";
+
+/// Bytes between functions may be strings or fill, which can decode as anything.
+fn is_code(image: &Image<'_>, facts: &Facts) -> bool {
+    let function = image.function(facts.function);
+    let follows_function = facts.function.index().checked_sub(1).is_some_and(|before| {
+        image.span_at(function.range.start).is_some_and(|span| {
+            span.range.start < function.range.start && image.functions[before].range.end == function.range.start
+        })
+    });
+    function.name.is_some() || !follows_function
+}
+
+fn read_finding(image: &Image<'_>, facts: &Facts, reads: &[&Read]) -> Finding {
+    let Read { kind, instruction, address } = *reads[0];
+    let rebuild = if image.format.is_64() {
+        "build the value with mov and movk, or move it to a data section (Clang: -mexecute-only)"
+    } else {
+        "compile the file with -mpure-code (Clang: -mexecute-only), or place it in readable memory"
+    };
+    let (what, remedy) = match kind {
+        Kind::Literal => ("loads from a literal pool".to_owned(), rebuild),
+        Kind::Table => ("reads a jump table".to_owned(), rebuild),
+        Kind::Data => (format!("reads {}", describe(image, address)), MOVE_DATA),
+    };
+    let more = if reads.len() > 1 { format!(" ({} such reads)", reads.len()) } else { String::new() };
+    let name = image.function_name(facts.function);
+    let message = format!("`{name}' {what} in execute-only memory at {address:#x}{more}");
+    Finding::new(Check::Xom, instruction, message).remedy(remedy)
+}
+
+/// The data in execute-only memory, in order of address and the most telling extent first.
+fn data_in(image: &Image<'_>, memory: &Memory<'_>, facts: &[Facts], inputs: &[Input]) -> Vec<Range<u64>> {
+    let objects = image.symbols.iter().filter(|it| it.kind == SymbolKind::Object && it.section.is_some());
+    let objects = objects.map(|object| object.address..object.address.saturating_add(object.size));
+    let inputs = inputs.iter().filter(|input| !input.executable).map(|input| input.range.clone());
+    let sections = image.sections.iter().filter(|it| it.allocated && image.span_at(it.address).is_none());
+    let spans = image.spans.iter().filter(|span| span.isa.is_none()).map(|span| span.range.clone());
+    // A string has neither a symbol nor a mapping symbol, so it shows only when it is pointed to.
+    let strings = facts.iter().flat_map(|facts| &facts.taken).filter_map(|&(pointer, _)| {
+        let function = image.function(image.function_at(pointer)?);
+        let text = image.bytes_from(pointer)?.split(|&byte| byte == 0).next()?;
+        let is_text = text.len() >= 2 && text.iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace());
+        (!function.typed && is_text).then(|| pointer..pointer + text.len() as u64 + 1)
+    });
+
+    let inside = |range| memory.part_of(range);
+    let mut data: Vec<Range<u64>> = objects.chain(inputs).chain(strings).filter_map(inside).collect();
+    let unnamed = spans.chain(sections.map(|section| section.range())).filter_map(inside);
+    data.extend(unnamed.filter_map(|range| without_fill(image, range)));
+    data.sort_by_key(|range| range.start);
+    data
+}
+
+/// `range` less the fill around it; none if it is all fill.
+fn without_fill(image: &Image<'_>, range: Range<u64>) -> Option<Range<u64>> {
+    let bytes = image.bytes_from(range.start)?.get(..(range.end - range.start) as usize)?;
+    // lld pads code with 0xd4, and `FILL` repeats a pattern of up to four bytes.
+    let is_fill = |byte: &u8| matches!(byte, 0x00 | 0xff | 0xd4);
+    let start = bytes.iter().position(|byte| !is_fill(byte))? & !3;
+    let repeats = bytes.len() >= 8 && bytes.iter().zip(&bytes[4..]).all(|(a, b)| a == b);
+    (!repeats).then_some(range.start + start as u64..range.end)
+}
