@@ -14,6 +14,8 @@ pub enum Evidence {
     Field,
     Return,
     Argument,
+    /// A member function that is inlined straight after the call. It only tells a derived class from its base.
+    Constructor,
 }
 
 /// One typed place that the result goes to.
@@ -68,7 +70,8 @@ pub fn choose<'a>(
     };
 
     let Some(&first) = clues.first().filter(|first| first.distance.is_some()) else {
-        return outermost(&exact);
+        let seen: Vec<&Clue> = exact.into_iter().filter(|clue| clue.evidence != Evidence::Constructor).collect();
+        return outermost(&seen);
     };
     let rank = |clue: &Clue| (clue.distance, clue.order);
     let equals: Vec<&Clue> =

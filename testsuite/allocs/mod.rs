@@ -30,7 +30,8 @@ fn build(
     stubs: &str,
 ) -> Scratch {
     let scratch = Scratch::new(toolchain);
-    let flags = format!("-g -w -fno-builtin -fno-exceptions {flags}");
+    let apart = if compiler == "gcc" { "-fno-ipa-icf" } else { "" };
+    let flags = format!("-g -w -fno-builtin -fno-exceptions {apart} {flags}");
     let compile = if compiler == "gcc" { Scratch::compile } else { Scratch::clang };
     compile(&scratch, file, &flags, source);
     let stub = |name| format!("void {name}(void) {{ __asm__ volatile(\"nop\"); }}\n");

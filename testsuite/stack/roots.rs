@@ -73,12 +73,12 @@ fn a32_and_aarch64_vectors_are_roots() {
 fn constructors_and_catch_blocks_count() {
     let source = r#"
         extern "C" void __libc_init_array();
-        extern "C" { void _init() {} void *__cxa_begin_catch(void *it) noexcept { return it; }
+        extern "C" { __attribute__((weak)) void _init() {} void *__cxa_begin_catch(void *it) noexcept { return it; }
                      void __cxa_end_catch() {} void __gxx_personality_v0() {}
                      void __aeabi_unwind_cpp_pr0() {} void __aeabi_unwind_cpp_pr1() {} }
         template <int N> __attribute__((noipa)) void use() { volatile char bytes[N]; bytes[0] = 0; }
         struct Early { Early() { use<800>(); } } early;
-        namespace app { void guarded() { try { use<8>(); } catch (...) { use<400>(); } } }
+        namespace app { void guarded() { try { _init(); } catch (...) { use<400>(); } } }
         extern "C" void start() { __libc_init_array(); app::guarded(); }"#;
     let scratch = Scratch::arm();
     scratch.compile("a.cpp", "-mcpu=cortex-m3 -O1", source);

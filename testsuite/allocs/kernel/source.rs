@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::harness::Scratch;
+use crate::harness::{Arguments, Scratch};
 
 /// The allocators, and the wrappers that kernel code uses as if they were.
 const CALLEES: &str = "__kmalloc __kmalloc_node __kmalloc_node_track_caller kmalloc_trace kmalloc_node_trace
@@ -221,7 +221,7 @@ pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
     );
     let tree = Tree::read(scratch);
 
-    let (mut calls, mut questions) = (Vec::new(), String::new());
+    let (mut calls, mut questions) = (Vec::new(), "-nx -batch vmlinux".words());
     for (address, frames) in addresses.iter().zip(symbolizer.succeeds().stdout.split("\n\n")) {
         let outside = |frame: &&str| !WRAPPER_HEADERS.iter().any(|header| frame.contains(header));
         let Some(frame) = frames.lines().find(outside) else { continue };
@@ -232,41 +232,39 @@ pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
         let is_allocator = |pair: &[&str]| {
             pair[1] == "(" && ["alloc", "memdup", "getname"].iter().any(|it| pair[0].contains(it))
         };
-        let (mut kind, mut cache) = (None, None);
+        let (mut kind, mut cache, mut is_one_object) = (None, None, false);
         if let Some(at) = words.windows(2).rposition(is_allocator) {
             kind = tree.kind(&file, line, &words[..at], &words[at..]);
             let is_plain = ["kmalloc", "kzalloc", "kmalloc_node", "kzalloc_node", "kvzalloc"]
                 .contains(&words[at]);
-            match (arguments(&words[at + 1..]).first(), &kind) {
-                (Some([variable]), _) if words[at].starts_with("kmem_cache_") => {
+            match arguments(&words[at + 1..]).first() {
+                Some([variable]) if words[at].starts_with("kmem_cache_") => {
                     cache = agreed(tree.caches.get(*variable), &file);
                 }
-                (Some(["sizeof", operand @ ..]), Some(Kind::Struct(name)))
-                    if is_plain
-                        && arguments(operand)
-                            .first()
-                            .is_some_and(|inner| inner.len() + 2 == operand.len()) =>
-                {
-                    let index = calls.len();
-                    questions += &format!(
-                        "list *{address}\nprintf \"size {index} %d\\n\", sizeof({name})\n"
-                    );
+                Some(["sizeof", operand @ ..]) if is_plain => {
+                    is_one_object = arguments(operand).first().is_some_and(|it| it.len() + 2 == operand.len());
                 }
                 _ => {}
             }
+        }
+        // A name that GDB does not know is a macro, so the type waits for its answer.
+        if let Some(Kind::Struct(name)) = kind.take_if(|kind| *kind != Kind::Other) {
+            let index = calls.len();
+            let question = format!("printf \"size,{index},{name},{is_one_object},%d\\n\", sizeof({name})");
+            questions.extend(["-ex", &format!("list *{address}"), "-ex", &question].map(str::to_owned));
         }
         let address = u64::from_str_radix(&address[2..], 16).unwrap();
         calls.push(Call { address, text: format!("{address:#x} {text}"), kind, cache });
     }
 
-    scratch.write("sizes.gdb", questions);
-    for line in
-        scratch.run("gdb-multiarch", "-nx -batch -x sizes.gdb vmlinux").succeeds().stdout.lines()
-    {
-        if let ["size", index, size] = line.split(' ').collect::<Vec<_>>()[..] {
-            let class = classes.range(size.parse::<u64>().unwrap()..).next();
-            calls[index.parse::<usize>().unwrap()].cache =
-                Some(class.map_or("page allocator", |it| it.1).to_owned());
+    for line in scratch.run("gdb-multiarch", questions).stdout.lines() {
+        if let ["size", index, name, is_one_object, size] = line.split(',').collect::<Vec<_>>()[..] {
+            let call = &mut calls[index.parse::<usize>().unwrap()];
+            call.kind = Some(Kind::Struct(name.to_owned()));
+            if is_one_object == "true" {
+                let class = classes.range(size.parse::<u64>().unwrap()..).next();
+                call.cache = Some(class.map_or("page allocator", |it| it.1).to_owned());
+            }
         }
     }
     calls
