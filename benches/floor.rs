@@ -21,7 +21,8 @@ pub const OPTION: &str = "--floor";
 pub fn plan(trace: &str, directory: &Path, output_size: u64) -> Result<String> {
     let mut files = BTreeMap::<_, HashSet<&[u8]>>::new();
     for line in trace.lines() {
-        let (file, member) = line.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or((line, ""));
+        let (file, member) =
+            line.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or((line, ""));
         if let Ok(path) = directory.join(file).canonicalize() {
             files.entry(path).or_default().insert(member.as_bytes());
         }
@@ -32,10 +33,13 @@ pub fn plan(trace: &str, directory: &Path, output_size: u64) -> Result<String> {
         write!(plan, "\n{}", path.display())?;
         let mut ranges = vec![(0, data.len() as u64)];
         // The members of a thin archive are files, which the trace names by themselves.
-        if let Some(archive) = ArchiveFile::parse(&*data).ok().filter(|archive| !archive.is_thin()) {
+        if let Some(archive) = ArchiveFile::parse(&*data).ok().filter(|archive| !archive.is_thin())
+        {
             let members = archive.members().collect::<object::Result<Vec<_>>>()?;
             ranges[0].1 = members.first().map_or(0, |first| first.file_range().0);
-            ranges.extend(members.iter().filter(|it| loaded.contains(it.name())).map(|it| it.file_range()));
+            ranges.extend(
+                members.iter().filter(|it| loaded.contains(it.name())).map(|it| it.file_range()),
+            );
         }
         for (offset, length) in ranges {
             write!(plan, "\t{offset}\t{length}")?;

@@ -27,7 +27,8 @@ pub struct Axis {
 }
 
 const ITEMS_PER_OBJECT: usize = 500;
-const PLAN: Plan = Plan { contenders: &[Gnu, Tenon, Lld], check: |_| Ok(()), time: Duration::from_secs(1) };
+const PLAN: Plan =
+    Plan { contenders: &[Gnu, Tenon, Lld], check: |_| Ok(()), time: Duration::from_secs(1) };
 const CODE: &str = ".text 0x1000 : { *(.text .text.*) }";
 
 pub const AXES: [Axis; 5] = [
@@ -35,7 +36,9 @@ pub const AXES: [Axis; 5] = [
         name: "sections",
         unit: 1000,
         plan: PLAN,
-        item: |index, count| function(&format!(".text.f{index}"), index, &format!("f{}", (index * 7 + 1) % count)),
+        item: |index, count| {
+            function(&format!(".text.f{index}"), index, &format!("f{}", (index * 7 + 1) % count))
+        },
         sections: |_| CODE.into(),
         purecap: false,
     },
@@ -52,7 +55,12 @@ pub const AXES: [Axis; 5] = [
         unit: 50,
         plan: PLAN,
         item: |index, _| function(&format!(".text.f{index}.hot"), index, "f0"),
-        sections: |count| format!(".text 0x1000 : {{ {} }}", each((0..count).rev(), |index| format!("*(.text.f{index}.*)"))),
+        sections: |count| {
+            format!(
+                ".text 0x1000 : {{ {} }}",
+                each((0..count).rev(), |index| format!("*(.text.f{index}.*)"))
+            )
+        },
         purecap: false,
     },
     Axis {
@@ -60,7 +68,8 @@ pub const AXES: [Axis; 5] = [
         unit: 200,
         plan: PLAN,
         item: |index, count| {
-            function(".text", index, &format!("f{}", count + index)) + &function(".ram", count + index, "f0")
+            function(".text", index, &format!("f{}", count + index))
+                + &function(".ram", count + index, "f0")
         },
         sections: |_| format!("{CODE} .ram 0x20000000 : {{ *(.ram) }}"),
         purecap: false,
@@ -71,10 +80,14 @@ pub const AXES: [Axis; 5] = [
         unit: 50,
         plan: Plan { contenders: &[Tenon], check: bounds_are_exact, ..PLAN },
         item: |index, _| {
-            format!(".data; .p2align 4; .xword start{index}, 0\n.section .heap{index}, \"aw\", @nobits; .zero 0x10001")
+            format!(
+                ".data; .p2align 4; .xword start{index}, 0\n.section .heap{index}, \"aw\", @nobits; .zero 0x10001"
+            )
         },
         sections: |count| {
-            let heaps = each(0..count, |index| format!(".heap{index} : {{ start{index} = .; *(.heap{index}) }}"));
+            let heaps = each(0..count, |index| {
+                format!(".heap{index} : {{ start{index} = .; *(.heap{index}) }}")
+            });
             format!("{CODE} .rela.dyn : {{ *(.rela*) }} .data : {{ *(.data) }} {heaps}")
         },
         purecap: true,
@@ -91,7 +104,8 @@ fn function(section: &str, index: usize, callee: &str) -> String {
 
 /// A capability of 64 KiB and more needs its base and length to be multiples of 32.
 fn bounds_are_exact(elf: &Elf) -> Result {
-    let mut heaps = elf.sections.iter().filter(|section| section.name.starts_with(".heap")).peekable();
+    let mut heaps =
+        elf.sections.iter().filter(|section| section.name.starts_with(".heap")).peekable();
     if heaps.peek().is_none() || heaps.any(|section| (section.address | section.size) % 32 != 0) {
         return Err("the bounded sections are not aligned and padded".into());
     }
@@ -116,20 +130,38 @@ impl Axis {
     pub fn generate(&self, count: usize, folder: &Path) -> Result<Record> {
         let prefix = if self.purecap { "aarch64-linux-gnu-" } else { "arm-none-eabi-" };
         fs::write(folder.join("link.ld"), format!("SECTIONS {{ {} }}", (self.sections)(count)))?;
-        let mut arguments = ["-o", "out", "-Map", "map", "-e", "0x1000", "-T", "link.ld"].map(String::from).to_vec();
+        let mut arguments = ["-o", "out", "-Map", "map", "-e", "0x1000", "-T", "link.ld"]
+            .map(String::from)
+            .to_vec();
         for first in (0..count).step_by(ITEMS_PER_OBJECT) {
             let object = format!("{first}.o");
-            self.assemble(prefix, first..count.min(first + ITEMS_PER_OBJECT), count, &folder.join(&object))?;
+            self.assemble(
+                prefix,
+                first..count.min(first + ITEMS_PER_OBJECT),
+                count,
+                &folder.join(&object),
+            )?;
             arguments.push(object);
         }
-        Ok(Record { linker: format!("{prefix}ld"), directory: folder.into(), arguments, environment: Vec::new() })
+        Ok(Record {
+            linker: format!("{prefix}ld"),
+            directory: folder.into(),
+            arguments,
+            environment: Vec::new(),
+        })
     }
 
     fn assemble(&self, prefix: &str, items: Range<usize>, count: usize, object: &Path) -> Result {
         let source = object.with_extension("s");
         let start = if self.purecap { "nop" } else { ".cpu cortex-m3; .syntax unified" };
         fs::write(&source, format!("{start}\n{}", each(items, |index| (self.item)(index, count))))?;
-        if !Command::new(format!("{prefix}as")).arg(source).arg("-o").arg(object).status()?.success() {
+        if !Command::new(format!("{prefix}as"))
+            .arg(source)
+            .arg("-o")
+            .arg(object)
+            .status()?
+            .success()
+        {
             return Err("the assembler failed".into());
         }
         if self.purecap { make_purecap(object) } else { Ok(()) }

@@ -39,12 +39,18 @@ fn main() -> Result {
     let Some(flag) = names.iter().position(|name| name == "--bench") else { return Ok(()) };
     names.remove(flag);
 
-    let known = [real::LINKS.map(|link| link.project).as_slice(), &generated::AXES.map(|axis| axis.name), &["real", "scaling"]]
-        .concat();
+    let known = [
+        real::LINKS.map(|link| link.project).as_slice(),
+        &generated::AXES.map(|axis| axis.name),
+        &["real", "scaling"],
+    ]
+    .concat();
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         return Err(format!("no benchmark {unknown}; there are {}", known.join(", ")).into());
     }
-    let chosen = |group: &str, name: &str| names.is_empty() || names.iter().any(|it| it == group || it == name);
+    let chosen = |group: &str, name: &str| {
+        names.is_empty() || names.iter().any(|it| it == group || it == name)
+    };
     let data = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let scratch = tempfile::tempdir_in(data)?;
 
@@ -66,7 +72,12 @@ fn main() -> Result {
         for count in [1, 10, 100].map(|scale| axis.unit * scale) {
             let inputs = tempfile::tempdir_in(data)?;
             let record = axis.generate(count, inputs.path())?;
-            rows.push(measure::measure(&format!("{count} {}", axis.name), &record, axis.plan, scratch.path())?);
+            rows.push(measure::measure(
+                &format!("{count} {}", axis.name),
+                &record,
+                axis.plan,
+                scratch.path(),
+            )?);
         }
         series.push(rows);
     }

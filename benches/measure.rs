@@ -36,8 +36,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub const REAL: Self =
-        Self { contenders: &[Gnu, Tenon, Lld, Mold, Wild, Floor], check: |_| Ok(()), time: Duration::from_secs(5) };
+    pub const REAL: Self = Self {
+        contenders: &[Gnu, Tenon, Lld, Mold, Wild, Floor],
+        check: |_| Ok(()),
+        time: Duration::from_secs(5),
+    };
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +109,11 @@ impl Contender {
 fn run_once(command: &Command, scratch: &Path) -> Result<(Output, f64)> {
     let report = scratch.join("memory");
     let mut timed = Command::new("time");
-    timed.args(["-q", "-f", "%M", "-o"]).arg(&report).arg(command.get_program()).args(command.get_args());
+    timed
+        .args(["-q", "-f", "%M", "-o"])
+        .arg(&report)
+        .arg(command.get_program())
+        .args(command.get_args());
     let output = timed.current_dir(command.get_current_dir().unwrap_or(scratch)).output();
     let output = output.map_err(|error| format!("cannot run GNU time: {error}"))?;
     Ok((output, fs::read_to_string(report)?.trim().parse::<f64>()? / 1024.0))
@@ -114,14 +121,16 @@ fn run_once(command: &Command, scratch: &Path) -> Result<(Output, f64)> {
 
 /// The other linkers lay out differently by design, so all that can be asked is a whole image.
 fn is_plausible(gnu: &Elf, peer: &Elf) -> bool {
-    let size = |elf: &Elf| elf.sections.iter().filter(|it| it.is_loaded()).map(|it| it.size).sum::<u64>();
+    let size =
+        |elf: &Elf| elf.sections.iter().filter(|it| it.is_loaded()).map(|it| it.size).sum::<u64>();
     size(peer) >= size(gnu) / 2
 }
 
 fn write_floor_plan(record: &Record, scratch: &Path) -> Result {
     let trace = Gnu.command(record, scratch)?.args(["-t", "-t"]).output()?.stdout;
     let output = Gnu.output(scratch);
-    let size = fs::metadata(&output)?.len() + fs::metadata(output.with_added_extension("map")).map_or(0, |it| it.len());
+    let size = fs::metadata(&output)?.len()
+        + fs::metadata(output.with_added_extension("map")).map_or(0, |it| it.len());
     let plan = floor::plan(&String::from_utf8_lossy(&trace), &record.directory, size)?;
     Ok(fs::write(scratch.join("plan"), plan)?)
 }
@@ -141,7 +150,9 @@ pub fn measure(title: &str, record: &Record, plan: Plan, scratch: &Path) -> Resu
         let message = String::from_utf8_lossy(&run.stderr);
         let read = || Elf::read(contender.output(scratch));
         match contender {
-            Gnu | Tenon | Floor if !run.status.success() => return Err(format!("{title}: {message}").into()),
+            Gnu | Tenon | Floor if !run.status.success() => {
+                return Err(format!("{title}: {message}").into());
+            }
             Gnu => reference = Some(read()),
             Tenon => {
                 let elf = read();
@@ -152,8 +163,14 @@ pub fn measure(title: &str, record: &Record, plan: Plan, scratch: &Path) -> Resu
             }
             Floor => {}
             Lld | Mold | Wild => {
-                if !run.status.success() || !reference.as_ref().is_some_and(|gnu| is_plausible(gnu, &read())) {
-                    eprintln!("  without {}: {}", contender.name(), message.lines().next().unwrap_or("no whole image"));
+                if !run.status.success()
+                    || !reference.as_ref().is_some_and(|gnu| is_plausible(gnu, &read()))
+                {
+                    eprintln!(
+                        "  without {}: {}",
+                        contender.name(),
+                        message.lines().next().unwrap_or("no whole image")
+                    );
                     continue;
                 }
             }

@@ -36,7 +36,11 @@ impl Link {
             let script = concat!(env!("CARGO_MANIFEST_DIR"), "/testsuite/real/build");
             let mut build = Command::new(script);
             if !build.arg(&root).arg(self.project).stdout(std::io::stderr()).status()?.success() {
-                return Err(format!("cannot build {}; see testsuite/real/packages.txt", self.project).into());
+                return Err(format!(
+                    "cannot build {}; see testsuite/real/packages.txt",
+                    self.project
+                )
+                .into());
             }
         }
         Ok(Record::read(&folder)?)

@@ -28,16 +28,20 @@ pub fn print_real(rows: &[Row]) {
     const OTHERS: [Contender; 5] = [Gnu, Lld, Mold, Wild, Floor];
     let heads = |first| [[first, Tenon.name()].as_slice(), &OTHERS.map(Contender::name)].concat();
     let times = rows.iter().map(|row| {
-        let time = |it| Some(format!("{} ({:.2}x)", number(row.costs.get(&it)?.milliseconds), row.ratio(it)?));
+        let time = |it| {
+            Some(format!("{} ({:.2}x)", number(row.costs.get(&it)?.milliseconds), row.ratio(it)?))
+        };
         let start = [row.title.clone(), number(row.costs[&Tenon].milliseconds)];
         start.into_iter().chain(OTHERS.map(time).map(cell)).collect()
     });
     let mean = |contender| {
         let long = rows.iter().filter(|row| row.costs[&Gnu].milliseconds > SHORTEST_MILLISECONDS);
         let logs: Vec<_> = long.filter_map(|row| row.ratio(contender)).map(f64::ln).collect();
-        (!logs.is_empty()).then(|| format!("{:.2}x", (logs.iter().sum::<f64>() / logs.len() as f64).exp()))
+        (!logs.is_empty())
+            .then(|| format!("{:.2}x", (logs.iter().sum::<f64>() / logs.len() as f64).exp()))
     };
-    let start = [format!("Geometric mean, over {SHORTEST_MILLISECONDS} ms for GNU ld"), String::new()];
+    let start =
+        [format!("Geometric mean, over {SHORTEST_MILLISECONDS} ms for GNU ld"), String::new()];
     let means = start.into_iter().chain(OTHERS.map(mean).map(cell)).collect();
     print_table(&heads("Milliseconds (times tenon's)"), times.chain([means]));
 
@@ -54,7 +58,8 @@ pub fn print_scaling(series: &[Vec<Row>]) {
         let figures = |contender, figure: fn(&Cost) -> f64| -> Option<Vec<f64>> {
             rows.iter().map(|row| row.costs.get(&contender).map(figure)).collect()
         };
-        let list = |figures: &[f64]| figures.iter().copied().map(number).collect::<Vec<_>>().join(", ");
+        let list =
+            |figures: &[f64]| figures.iter().copied().map(number).collect::<Vec<_>>().join(", ");
         let worst = |figures: &[f64]| {
             format!("{:.1}x", figures.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max))
         };
@@ -70,6 +75,14 @@ pub fn print_scaling(series: &[Vec<Row>]) {
         ];
         [rows[0].title.clone()].into_iter().chain(cells.map(cell)).collect()
     });
-    let heads = ["At 1x", "tenon ms: 1x, 10x, 100x", "Worst step", "tenon MiB", "Worst step", "GNU ld ms", "lld ms"];
+    let heads = [
+        "At 1x",
+        "tenon ms: 1x, 10x, 100x",
+        "Worst step",
+        "tenon MiB",
+        "Worst step",
+        "GNU ld ms",
+        "lld ms",
+    ];
     print_table(&heads, rows);
 }

@@ -221,9 +221,21 @@ impl<'a, 'image> Tracer<'a, 'image> {
         }
         // Clang gives no place for the `this` of an inlined constructor.
         let next = values.cfg.blocks.get(block + 1).map_or(0..0, |next| next.range.clone());
-        for scope in self.procedure.scopes.iter().filter(|it| it.entry.is_some_and(|at| next.contains(&at))) {
-            let this = debug.parameters(scope.function).first().copied().filter(|&it| debug.name(it) == Some(b"this"));
-            add(this.and_then(|it| debug.type_of(it)), Evidence::Constructor, Some(scope.function), None, call);
+        for scope in
+            self.procedure.scopes.iter().filter(|it| it.entry.is_some_and(|at| next.contains(&at)))
+        {
+            let this = debug
+                .parameters(scope.function)
+                .first()
+                .copied()
+                .filter(|&it| debug.name(it) == Some(b"this"));
+            add(
+                this.and_then(|it| debug.type_of(it)),
+                Evidence::Constructor,
+                Some(scope.function),
+                None,
+                call,
+            );
         }
         for (index, block) in values.cfg.blocks.iter().enumerate() {
             let (Exit::Call(target) | Exit::TailCall(target)) = block.exit else { continue };

@@ -70,7 +70,8 @@ pub fn choose<'a>(
     };
 
     let Some(&first) = clues.first().filter(|first| first.distance.is_some()) else {
-        let seen: Vec<&Clue> = exact.into_iter().filter(|clue| clue.evidence != Evidence::Constructor).collect();
+        let seen: Vec<&Clue> =
+            exact.into_iter().filter(|clue| clue.evidence != Evidence::Constructor).collect();
         return outermost(&seen);
     };
     let rank = |clue: &Clue| (clue.distance, clue.order);

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::{Printer, shim};
+use crate::analysis::verify::command as verify;
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::cli::describe;
 use crate::link::Outcome;
@@ -18,6 +19,7 @@ pub struct Tool {
 
 const TOOLS: &[Tool] = &[
     Tool { name: "shim", command: shim::command, run: |matches| printing(shim::run(matches)) },
+    Tool { name: "verify", command: verify::command, run: verifying },
     Tool { name: "stack", command: stack::command, run: |matches| printing(stack::run(matches)) },
     Tool {
         name: "allocs",
@@ -69,6 +71,14 @@ fn printing(result: Result<impl Into<Vec<u8>>>) -> Outcome {
     let (sink, succeeded) = (Diagnostics::default(), result.is_ok());
     let stdout = result.map(Into::into).map_err(|error| sink.absorb(error)).unwrap_or_default();
     Outcome { diagnostics: sink.take(), stdout, succeeded }
+}
+
+/// Findings are the command's output, yet make it fail.
+fn verifying(matches: &ArgMatches) -> Outcome {
+    let result = verify::run(matches);
+    let is_sound = result.as_ref().is_ok_and(|(_, is_sound)| *is_sound);
+    let text = result.map(|(text, _)| text).map_err(|reason| Diagnostic::error(reason).into());
+    Outcome { succeeded: is_sound, ..printing(text) }
 }
 
 fn man_page() -> Result<Vec<u8>> {

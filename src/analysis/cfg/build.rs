@@ -179,7 +179,8 @@ impl Refiner<'_> {
             }
             Resolution::Return => Exit::Return,
             Resolution::Pointer(pointers) => {
-                let targets: Vec<_> = pointers.into_iter().map(|it| (index as u32, self.target(it))).collect();
+                let targets: Vec<_> =
+                    pointers.into_iter().map(|it| (index as u32, self.target(it))).collect();
                 self.further.extend(targets);
                 Exit::IndirectTailCall
             }

@@ -105,7 +105,8 @@ impl Listing<'_> {
         let read = |number: u64| {
             self.image.read_constant(entry.address.wrapping_add(number << entry.stride), entry.size)
         };
-        let pointers: Vec<u64> = (0..count.min(MAXIMUM_ENTRIES)).map(read).collect::<Option<_>>()?;
+        let pointers: Vec<u64> =
+            (0..count.min(MAXIMUM_ENTRIES)).map(read).collect::<Option<_>>()?;
         let pointers: Vec<u64> = pointers.into_iter().filter(|&pointer| pointer != 0).collect();
         pointers.iter().all(|&it| self.image.function_at(it).is_some()).then_some(pointers)
     }

@@ -90,8 +90,11 @@ impl Image<'_> {
             let Ok(unit) = dwarf.unit(header) else { continue };
             let mut entries = unit.entries();
             while let Ok(Some(entry)) = entries.next_dfs() {
-                if entry.tag() == gimli::DW_TAG_subprogram && entry.has_attr(gimli::DW_AT_noreturn) {
-                    let name = entry.attr_value(gimli::DW_AT_linkage_name).or(entry.attr_value(gimli::DW_AT_name));
+                if entry.tag() == gimli::DW_TAG_subprogram && entry.has_attr(gimli::DW_AT_noreturn)
+                {
+                    let name = entry
+                        .attr_value(gimli::DW_AT_linkage_name)
+                        .or(entry.attr_value(gimli::DW_AT_name));
                     let name = name.and_then(|name| dwarf.attr_string(&unit, name).ok());
                     names.extend(name.map(|name| name.to_vec()));
                 }

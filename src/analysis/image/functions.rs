@@ -169,7 +169,8 @@ fn add_functions<'a>(
                 name: None,
                 file: None,
                 range,
-                typed: false, sized: false,
+                typed: false,
+                sized: false,
                 continues: true,
             });
         }
@@ -184,7 +185,7 @@ fn add_functions<'a>(
             file: symbol.file,
             range: symbol.address..position,
             typed: symbol.kind == SymbolKind::Function,
- sized: sized_end.is_some(),
+            sized: sized_end.is_some(),
             continues: match sized_end {
                 Some(end) => end > limit,
                 None => next.is_some_and(|next| next.kind == SymbolKind::Label),

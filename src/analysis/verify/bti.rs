@@ -42,7 +42,8 @@ pub fn may_apply(image: &Image<'_>) -> bool {
 
 fn is_bti(image: &Image<'_>, address: u64) -> bool {
     const SG: u32 = 0xe97f_e97f;
-    decode_at(image, address).is_some_and(|it| matches!(it.guard, Guard::Pad { .. }) && it.bits != SG)
+    decode_at(image, address)
+        .is_some_and(|it| matches!(it.guard, Guard::Pad { .. }) && it.bits != SG)
 }
 
 pub fn check(program: &Program<'_>, facts: &[Facts], forced: bool, report: &mut Report) {
@@ -88,7 +89,8 @@ pub fn check(program: &Program<'_>, facts: &[Facts], forced: bool, report: &mut 
         list.push(missing_pad(image, address, need, reason));
     }
     report.undecided.extend(unresolved.into_iter().map(|jump| {
-        let message = format!("the pads for the indirect jump at {} were not checked", describe(image, jump));
+        let message =
+            format!("the pads for the indirect jump at {} were not checked", describe(image, jump));
         Finding::new(Check::Bti, jump, message).remedy(super::flow::ANNOTATE_JUMP)
     }));
 }
@@ -101,8 +103,12 @@ fn need_of(branch: &Instruction) -> Option<Need> {
         (Isa::A64, Flow::JumpTo(_)) => Some(Need::Jump),
         // Armv8.1-M checks `bx`, `blx` and loads of the program counter, but not `tbb`, `mov pc`
         // or `add pc`.
-        (Isa::Thumb, Flow::JumpTo(_) | Flow::CallTo(_)) => (branch.bits >> 8 != 0x46).then_some(Need::Either),
-        (Isa::Thumb, Flow::JumpComputed) => matches!(branch.effect, Effect::Memory(_)).then_some(Need::Either),
+        (Isa::Thumb, Flow::JumpTo(_) | Flow::CallTo(_)) => {
+            (branch.bits >> 8 != 0x46).then_some(Need::Either)
+        }
+        (Isa::Thumb, Flow::JumpComputed) => {
+            matches!(branch.effect, Effect::Memory(_)).then_some(Need::Either)
+        }
         _ => None,
     }
 }
@@ -143,7 +149,8 @@ impl Targets<'_> {
             }
             Exit::Table => {
                 let successors = cfg.successors(block);
-                let cases = &successors[..successors.len().saturating_sub(block.conditional.into())];
+                let cases =
+                    &successors[..successors.len().saturating_sub(block.conditional.into())];
                 addresses.extend(cases.iter().map(|&case| cfg.blocks[case as usize].range.start));
             }
             _ => {}
@@ -178,19 +185,34 @@ impl Targets<'_> {
         if address == function.range.start && function.name.is_some() {
             // The entry point is for the hardware, and a script's symbol may mean only a boundary.
             let is_boundary = !is_thumb
-                && (symbols.iter().any(|it| it.kind == SymbolKind::Label && it.global && is_boundary_name(it.name)));
+                && (symbols.iter().any(|it| {
+                    it.kind == SymbolKind::Label && it.global && is_boundary_name(it.name)
+                }));
             let certain = !is_boundary && address != image.entry & !1;
-            self.add(address, if function.typed { Need::Call } else { Need::Either }, reason, certain);
+            self.add(
+                address,
+                if function.typed { Need::Call } else { Need::Either },
+                reason,
+                certain,
+            );
             return;
         }
         // A label inside a function: only the start of a block that nothing else leads to, or one
         // with a name, is unlikely to be a number that happens to look like it.
         let block = cfg.block_at(address).map(|index| &cfg.blocks[index]);
-        let jumps = cfg.blocks.iter().any(|it| matches!(it.exit, Exit::Unresolved | Exit::IndirectTailCall));
+        let jumps = cfg
+            .blocks
+            .iter()
+            .any(|it| matches!(it.exit, Exit::Unresolved | Exit::IndirectTailCall));
         let is_orphan = block.is_some_and(|block| block.range.start == address && !block.reachable);
         if is_orphan && (jumps || !symbols.is_empty()) {
             let is_boundary = symbols.iter().any(|symbol| is_boundary_name(symbol.name));
-            self.add(address, if symbols.is_empty() { Need::Jump } else { Need::Either }, reason, !is_boundary);
+            self.add(
+                address,
+                if symbols.is_empty() { Need::Jump } else { Need::Either },
+                reason,
+                !is_boundary,
+            );
         }
     }
 
@@ -201,7 +223,9 @@ impl Targets<'_> {
         let mut functions = longjmps.filter_map(|symbol| image.function_at(symbol.address));
         functions.any(|function| {
             let instructions = self.program.instructions(function);
-            instructions.iter().any(|it| matches!(it.flow, Flow::JumpTo(_)) && need_of(it).is_some())
+            instructions
+                .iter()
+                .any(|it| matches!(it.flow, Flow::JumpTo(_)) && need_of(it).is_some())
         })
     }
 }
@@ -210,7 +234,9 @@ impl Targets<'_> {
 fn is_boundary_name(name: &[u8]) -> bool {
     let name = name.to_ascii_lowercase();
     let mut words = name.split(|&byte| byte == b'_' || byte == b'.');
-    words.any(|word| matches!(word, b"start" | b"begin" | b"end" | b"stop" | b"text" | b"stext" | b"etext"))
+    words.any(|word| {
+        matches!(word, b"start" | b"begin" | b"end" | b"stop" | b"text" | b"stext" | b"etext")
+    })
 }
 
 fn missing_pad(image: &Image<'_>, address: u64, need: Need, reason: Reason) -> Finding {
@@ -226,6 +252,7 @@ fn missing_pad(image: &Image<'_>, address: u64, need: Need, reason: Reason) -> F
         Reason::LongJump => "`longjmp' comes back there".to_owned(),
     };
     let message = format!("{} has no `{pad}' landing pad, but {why}", describe(image, address));
-    let remedy = format!("put `{pad}' there, or compile the file with -mbranch-protection=standard");
+    let remedy =
+        format!("put `{pad}' there, or compile the file with -mbranch-protection=standard");
     Finding::new(Check::Bti, address, message).remedy(remedy)
 }

@@ -53,7 +53,9 @@ fn parse_range(text: &str) -> Result<Range<u64>, String> {
         parsed.map_err(|_| format!("`{text}' is not an address"))
     };
     let (start, end) = text.split_once("..").ok_or("expected START..END")?;
-    Some(number(start)?..number(end)?).filter(|it| !it.is_empty()).ok_or("END must be above START".into())
+    Some(number(start)?..number(end)?)
+        .filter(|it| !it.is_empty())
+        .ok_or("END must be above START".into())
 }
 
 fn parse_rule(text: &str) -> Result<(Vec<u8>, Vec<u8>), &'static str> {
@@ -87,12 +89,19 @@ pub fn run(arguments: &ArgMatches) -> Result<(String, bool), String> {
         arguments.get_many(name).into_iter().flatten().cloned().collect()
     }
     let path: &PathBuf = arguments.get_one("image").expect("clap requires it");
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let bytes =
+        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let image = Image::parse(&bytes).map_err(|reason| format!("{}: {reason}", path.display()))?;
 
     let names: Vec<String> = all(arguments, "checks");
     let has = |name: &str| names.iter().any(|it| it == name);
-    let listed = Checks { xom: has("xom"), bti: has("bti"), pac: has("pac"), cfg: has("cfg"), bounds: has("bounds") };
+    let listed = Checks {
+        xom: has("xom"),
+        bti: has("bti"),
+        pac: has("pac"),
+        cfg: has("cfg"),
+        bounds: has("bounds"),
+    };
     let request = Request {
         checks: if names.is_empty() || has("all") { ALL } else { listed },
         execute_only: &all(arguments, "execute-only"),
@@ -113,7 +122,14 @@ impl Output {
         let entry = |Finding { check, address, message, remedy }| {
             let function = address.and_then(|address| image.function_at(address));
             let function = function.map(|function| image.function_name(function).into_owned());
-            Entry { check, address, function, source: address.and_then(|it| lines.at(it)), message, remedy }
+            Entry {
+                check,
+                address,
+                function,
+                source: address.and_then(|it| lines.at(it)),
+                message,
+                remedy,
+            }
         };
         Self {
             version: VERSION,
@@ -136,7 +152,8 @@ impl std::fmt::Display for Output {
             // A remedy that several entries in a row share is given once, after the last.
             for alike in entries.chunk_by(|a, b| a.remedy == b.remedy) {
                 for entry in alike {
-                    let source = entry.source.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
+                    let source =
+                        entry.source.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
                     writeln!(f, "  {}: {source}{}", <&str>::from(entry.check), entry.message)?;
                 }
                 alike[0].remedy.iter().try_for_each(|remedy| writeln!(f, "    help: {remedy}"))?;
@@ -147,8 +164,15 @@ impl std::fmt::Display for Output {
         let checks = if checks.is_empty() { "none applies".to_owned() } else { checks.join(", ") };
         let (found, undecided) = (self.findings.len(), self.undecided.len());
         let plural = if found == 1 { "" } else { "s" };
-        writeln!(f, "{}: {found} finding{plural}, {undecided} undecided (checks: {checks})", self.image)?;
+        writeln!(
+            f,
+            "{}: {found} finding{plural}, {undecided} undecided (checks: {checks})",
+            self.image
+        )?;
         let IndirectJumps { resolved, tail_calls, unresolved } = self.indirect_jumps;
-        writeln!(f, "indirect jumps: {resolved} resolved, {tail_calls} through function pointers, {unresolved} unresolved")
+        writeln!(
+            f,
+            "indirect jumps: {resolved} resolved, {tail_calls} through function pointers, {unresolved} unresolved"
+        )
     }
 }

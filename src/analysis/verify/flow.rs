@@ -36,7 +36,8 @@ pub fn check(program: &Program<'_>, report: &mut Report) {
     }
     // What has no function symbol may be padding or a script's label, until something leads to it.
     let entry = image.function_at(image.entry & !1);
-    let checked: Vec<bool> = image.function_ids().map(|it| image.function(it).typed || Some(it) == entry).collect();
+    let checked: Vec<bool> =
+        image.function_ids().map(|it| image.function(it).typed || Some(it) == entry).collect();
     let pending = image.function_ids().filter(|function| checked[function.index()]).collect();
     let mut checker = Checker { program, report, declared: OnceCell::new(), checked, pending };
     while let Some(function) = checker.pending.pop() {
@@ -53,9 +54,11 @@ impl Checker<'_> {
 
     /// Reports a fault; where code and data are only guessed at, a doubt.
     fn fault(&mut self, at: u64, message: String, remedy: Option<&str>) {
-        let finding = Finding { remedy: remedy.map(str::to_owned), ..Finding::new(Check::Cfg, at, message) };
+        let finding =
+            Finding { remedy: remedy.map(str::to_owned), ..Finding::new(Check::Cfg, at, message) };
         let is_mapped = self.program.image.span_at(at).is_some_and(|span| span.mapped);
-        (if is_mapped { &mut self.report.findings } else { &mut self.report.undecided }).push(finding);
+        (if is_mapped { &mut self.report.findings } else { &mut self.report.undecided })
+            .push(finding);
     }
 
     fn doubt(&mut self, at: u64, message: String, remedy: Option<&str>) {
@@ -72,11 +75,18 @@ impl Checker<'_> {
                 _ if !block.reachable && !image.function(function).sized => continue,
                 Exit::Call(target) | Exit::TailCall(target) => self.landing(at, target),
                 Exit::Unresolved => {
-                    let message = format!("the targets of the indirect jump at {} are not known", describe(image, at));
+                    let message = format!(
+                        "the targets of the indirect jump at {} are not known",
+                        describe(image, at)
+                    );
                     self.doubt(at, message, Some(ANNOTATE_JUMP));
                 }
                 Exit::Unknown if block.reachable => {
-                    self.doubt(at, format!("the instruction at {} is not known", describe(image, at)), None);
+                    self.doubt(
+                        at,
+                        format!("the instruction at {} is not known", describe(image, at)),
+                        None,
+                    );
                 }
                 _ => {}
             }
@@ -136,24 +146,30 @@ impl Checker<'_> {
         // Old assembly spells out a trap as a word of data.
         let isa = instructions[block.last()].isa;
         let word = image.bytes_from(next.address).filter(|_| next.function == Some(function));
-        let word = word.and_then(|bytes| Stream::new(isa, image.code_order, next.address, bytes).next());
+        let word =
+            word.and_then(|bytes| Stream::new(isa, image.code_order, next.address, bytes).next());
         if word.is_some_and(|word| word.flow == Flow::Trap && word.bits >> 8 != 0) {
             return;
         }
-        let unless = |what: &str| format!("`{name}' runs off its end into {into}, unless {what} never returns");
+        let unless = |what: &str| {
+            format!("`{name}' runs off its end into {into}, unless {what} never returns")
+        };
         match block.exit {
             Exit::Call(target) if !block.conditional => {
                 let callee = describe(image, target.address);
                 match target.entry(image).map(|callee| program.returns(callee)) {
                     _ if self.is_declared_noreturn(target) => {}
                     Some(Returns::Yes) => {
-                        let message = format!("`{name}' runs off its end into {into} when {callee} returns");
+                        let message =
+                            format!("`{name}' runs off its end into {into} when {callee} returns");
                         self.fault(at, message, Some(ANNOTATE_CALL));
                     }
                     _ => self.doubt(at, unless(&callee), Some(ANNOTATE_CALL)),
                 }
             }
-            Exit::IndirectCall if !block.conditional => self.doubt(at, unless("its indirect call"), None),
+            Exit::IndirectCall if !block.conditional => {
+                self.doubt(at, unless("its indirect call"), None)
+            }
             _ if last.is_some_and(|last| last.flow == Flow::Service) => {
                 self.doubt(at, unless("its last request to a handler"), None);
             }

@@ -25,7 +25,10 @@ pub fn check(bytes: &[u8], config: &Config, inputs: &[Input], diagnostics: &Diag
     report_readable_code(config, inputs, diagnostics);
     let image = match Image::parse(bytes) {
         Ok(image) => image,
-        Err(reason) => return diagnostics.push(Diagnostic::error(format!("cannot verify the output: {reason}"))),
+        Err(reason) => {
+            return diagnostics
+                .push(Diagnostic::error(format!("cannot verify the output: {reason}")));
+        }
     };
     let by_default = config.execute_only_report != Some(ReportLevel::None);
     let checks = Checks { xom: config.verify.xom || by_default, ..config.verify };
@@ -33,7 +36,8 @@ pub fn check(bytes: &[u8], config: &Config, inputs: &[Input], diagnostics: &Diag
     let report = verify(&image, &request);
 
     let doubts = report.undecided.iter().filter(|doubt| doubt.check == Check::ForbidCalls);
-    let mut all = report.findings.iter().map(|it| (it, true)).chain(doubts.map(|it| (it, false))).peekable();
+    let mut all =
+        report.findings.iter().map(|it| (it, true)).chain(doubts.map(|it| (it, false))).peekable();
     if all.peek().is_none() {
         return;
     }
@@ -70,7 +74,8 @@ fn report_readable_code(config: &Config, inputs: &[Input], diagnostics: &Diagnos
         Some(ReportLevel::None) | None => return,
     };
     let mut named = crate::base::HashSet::default();
-    let readable = inputs.iter().filter(|it| it.executable && !it.pure_code && !it.range.is_empty());
+    let readable =
+        inputs.iter().filter(|it| it.executable && !it.pure_code && !it.range.is_empty());
     diagnostics.extend(readable.filter(|input| named.insert(&input.file)).map(|input| {
         let (file, section) = (&input.file, input.section.as_bstr());
         make(format!("-z execute-only-report: {file}:({section}) does not have the PURECODE flag"))

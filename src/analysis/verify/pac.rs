@@ -58,7 +58,9 @@ fn check_function(program: &Program<'_>, function: FunctionId, report: &mut Repo
                 Guard::Authenticate if state == key(instruction) => State::Plain,
                 Guard::Authenticate => {
                     let what = match state {
-                        State::Plain => "authenticates a return address that on some path is not signed",
+                        State::Plain => {
+                            "authenticates a return address that on some path is not signed"
+                        }
                         _ => "authenticates its return address with the other key",
                     };
                     report.findings.push(finding(instruction, what));
@@ -78,14 +80,18 @@ fn check_function(program: &Program<'_>, function: FunctionId, report: &mut Repo
             Exit::TailCall(target) if !takes_signed(program, target) => "makes a tail call",
             Exit::IndirectTailCall => "makes a tail call",
             Exit::Unresolved => {
-                report.undecided.push(finding(last, "jumps to places unknown with its return address signed"));
+                report
+                    .undecided
+                    .push(finding(last, "jumps to places unknown with its return address signed"));
                 continue;
             }
             _ => continue,
         };
         let what = format!("signs its return address but {leaves} without authenticating it");
         let instruction = if last.isa == Isa::Thumb { "aut r12, lr, sp" } else { "autiasp" };
-        report.findings.push(finding(last, &what).remedy(format!("put `{instruction}' on that path")));
+        report
+            .findings
+            .push(finding(last, &what).remedy(format!("put `{instruction}' on that path")));
     }
 }
 
@@ -93,7 +99,8 @@ fn check_function(program: &Program<'_>, function: FunctionId, report: &mut Repo
 fn takes_signed(program: &Program<'_>, target: Target) -> bool {
     target.function.is_some_and(|function| {
         let instructions = program.instructions(function);
-        let mut guards = instructions.iter().filter(|it| it.address >= target.address).map(|it| it.guard);
+        let mut guards =
+            instructions.iter().filter(|it| it.address >= target.address).map(|it| it.guard);
         let first = guards.find(|guard| matches!(guard, Guard::Sign { .. } | Guard::Authenticate));
         first == Some(Guard::Authenticate) || program.returns(function) == Returns::Never
     })

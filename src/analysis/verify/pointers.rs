@@ -102,7 +102,10 @@ pub fn stored(image: &Image<'_>) -> Vec<(u64, u64)> {
         use elf::{SHT_FINI_ARRAY, SHT_INIT_ARRAY, SHT_PREINIT_ARRAY, SHT_PROGBITS};
         let unwinds = [&b".eh_frame"[..], b".gcc_except_table", b".ARM.extab"];
         section.allocated
-            && matches!(section.kind, SHT_PROGBITS | SHT_INIT_ARRAY | SHT_FINI_ARRAY | SHT_PREINIT_ARRAY)
+            && matches!(
+                section.kind,
+                SHT_PROGBITS | SHT_INIT_ARRAY | SHT_FINI_ARRAY | SHT_PREINIT_ARRAY
+            )
             && !unwinds.iter().any(|name| section.name.starts_with(name))
             && image.span_at(section.address).is_none()
     };
@@ -138,7 +141,8 @@ fn dynamic<'a>(image: &'a Image<'_>) -> impl Iterator<Item = (u64, u64)> + 'a {
 pub fn is_in_vector_table(image: &Image<'_>, slot: u64) -> bool {
     const MAXIMUM_VECTORS: u64 = 512;
     let is_handler = |word: u64| {
-        word == 0 || word & 1 != 0 && image.span_at(word).is_some_and(|it| it.isa == Some(Isa::Thumb))
+        word == 0
+            || word & 1 != 0 && image.span_at(word).is_some_and(|it| it.isa == Some(Isa::Thumb))
     };
     let named = image.object_at(slot).map(|object| object.name);
     let mut names = named.into_iter().chain(image.section_at(slot).map(|section| section.name));
@@ -148,5 +152,7 @@ pub fn is_in_vector_table(image: &Image<'_>, slot: u64) -> bool {
     let floor = image.object_at(slot).map_or(0, |object| object.address);
     let earlier = (0..MAXIMUM_VECTORS).map_while(|count| slot.checked_sub(count * 4));
     let mut words = earlier.take_while(|&at| at >= floor).map_while(|at| image.read(at, 4));
-    words.find(|&word| !is_handler(word) || word | 1 == image.entry | 1 && word != 0).is_some_and(is_handler)
+    words
+        .find(|&word| !is_handler(word) || word | 1 == image.entry | 1 && word != 0)
+        .is_some_and(is_handler)
 }

@@ -32,7 +32,8 @@ impl<'a> Memory<'a> {
     /// What `image` marks as execute-only, and `extra`.
     pub fn new(image: &'a Image<'a>, extra: &[Range<u64>]) -> Self {
         let segments = image.segments.iter().filter(|it| it.executable && !it.readable);
-        let sections = image.sections.iter().filter(|it| it.allocated && it.executable && it.pure_code);
+        let sections =
+            image.sections.iter().filter(|it| it.allocated && it.executable && it.pure_code);
         let marked = segments.map(|it| it.range.clone()).chain(sections.map(|it| it.range()));
         Self { image, ranges: super::merged(marked.chain(extra.iter().cloned())) }
     }
@@ -57,7 +58,11 @@ impl<'a> Memory<'a> {
             _ if self.is_empty() => return None,
             (Flow::Call(helper), _) if self.holds(instruction.end()) => {
                 let helper = self.image.function_at(helper).filter(|_| !instruction.isa.is_64())?;
-                is_switch_helper(self.image, helper).then_some((Kind::Table, instruction.end(), 1))?
+                is_switch_helper(self.image, helper).then_some((
+                    Kind::Table,
+                    instruction.end(),
+                    1,
+                ))?
             }
             (flow, Effect::Memory(access)) if access.load => {
                 let kind = match access.base {
@@ -82,7 +87,13 @@ impl<'a> Memory<'a> {
     }
 }
 
-pub fn check(image: &Image<'_>, memory: &Memory<'_>, facts: &[Facts], inputs: &[Input], report: &mut Report) {
+pub fn check(
+    image: &Image<'_>,
+    memory: &Memory<'_>,
+    facts: &[Facts],
+    inputs: &[Input],
+    report: &mut Report,
+) {
     report.checks.push(Check::Xom);
     let mut explained = Vec::new();
     for facts in facts.iter().filter(|facts| is_code(image, facts)) {
@@ -121,7 +132,8 @@ fn is_code(image: &Image<'_>, facts: &Facts) -> bool {
     let function = image.function(facts.function);
     let follows_function = facts.function.index().checked_sub(1).is_some_and(|before| {
         image.span_at(function.range.start).is_some_and(|span| {
-            span.range.start < function.range.start && image.functions[before].range.end == function.range.start
+            span.range.start < function.range.start
+                && image.functions[before].range.end == function.range.start
         })
     });
     function.name.is_some() || !follows_function
@@ -139,29 +151,39 @@ fn read_finding(image: &Image<'_>, facts: &Facts, reads: &[&Read]) -> Finding {
         Kind::Table => ("reads a jump table".to_owned(), rebuild),
         Kind::Data => (format!("reads {}", describe(image, address)), MOVE_DATA),
     };
-    let more = if reads.len() > 1 { format!(" ({} such reads)", reads.len()) } else { String::new() };
+    let more =
+        if reads.len() > 1 { format!(" ({} such reads)", reads.len()) } else { String::new() };
     let name = image.function_name(facts.function);
     let message = format!("`{name}' {what} in execute-only memory at {address:#x}{more}");
     Finding::new(Check::Xom, instruction, message).remedy(remedy)
 }
 
 /// The data in execute-only memory, in order of address and the most telling extent first.
-fn data_in(image: &Image<'_>, memory: &Memory<'_>, facts: &[Facts], inputs: &[Input]) -> Vec<Range<u64>> {
-    let objects = image.symbols.iter().filter(|it| it.kind == SymbolKind::Object && it.section.is_some());
+fn data_in(
+    image: &Image<'_>,
+    memory: &Memory<'_>,
+    facts: &[Facts],
+    inputs: &[Input],
+) -> Vec<Range<u64>> {
+    let objects =
+        image.symbols.iter().filter(|it| it.kind == SymbolKind::Object && it.section.is_some());
     let objects = objects.map(|object| object.address..object.address.saturating_add(object.size));
     let inputs = inputs.iter().filter(|input| !input.executable).map(|input| input.range.clone());
-    let sections = image.sections.iter().filter(|it| it.allocated && image.span_at(it.address).is_none());
+    let sections =
+        image.sections.iter().filter(|it| it.allocated && image.span_at(it.address).is_none());
     let spans = image.spans.iter().filter(|span| span.isa.is_none()).map(|span| span.range.clone());
     // A string has neither a symbol nor a mapping symbol, so it shows only when it is pointed to.
     let strings = facts.iter().flat_map(|facts| &facts.taken).filter_map(|&(pointer, _)| {
         let function = image.function(image.function_at(pointer)?);
         let text = image.bytes_from(pointer)?.split(|&byte| byte == 0).next()?;
-        let is_text = text.len() >= 2 && text.iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace());
+        let is_text = text.len() >= 2
+            && text.iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace());
         (!function.typed && is_text).then(|| pointer..pointer + text.len() as u64 + 1)
     });
 
     let inside = |range| memory.part_of(range);
-    let mut data: Vec<Range<u64>> = objects.chain(inputs).chain(strings).filter_map(inside).collect();
+    let mut data: Vec<Range<u64>> =
+        objects.chain(inputs).chain(strings).filter_map(inside).collect();
     let unnamed = spans.chain(sections.map(|section| section.range())).filter_map(inside);
     data.extend(unnamed.filter_map(|range| without_fill(image, range)));
     data.sort_by_key(|range| range.start);

@@ -242,7 +242,8 @@ pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
                     cache = agreed(tree.caches.get(*variable), &file);
                 }
                 Some(["sizeof", operand @ ..]) if is_plain => {
-                    is_one_object = arguments(operand).first().is_some_and(|it| it.len() + 2 == operand.len());
+                    is_one_object =
+                        arguments(operand).first().is_some_and(|it| it.len() + 2 == operand.len());
                 }
                 _ => {}
             }
@@ -250,15 +251,18 @@ pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
         // A name that GDB does not know is a macro, so the type waits for its answer.
         if let Some(Kind::Struct(name)) = kind.take_if(|kind| *kind != Kind::Other) {
             let index = calls.len();
-            let question = format!("printf \"size,{index},{name},{is_one_object},%d\\n\", sizeof({name})");
-            questions.extend(["-ex", &format!("list *{address}"), "-ex", &question].map(str::to_owned));
+            let question =
+                format!("printf \"size,{index},{name},{is_one_object},%d\\n\", sizeof({name})");
+            questions
+                .extend(["-ex", &format!("list *{address}"), "-ex", &question].map(str::to_owned));
         }
         let address = u64::from_str_radix(&address[2..], 16).unwrap();
         calls.push(Call { address, text: format!("{address:#x} {text}"), kind, cache });
     }
 
     for line in scratch.run("gdb-multiarch", questions).stdout.lines() {
-        if let ["size", index, name, is_one_object, size] = line.split(',').collect::<Vec<_>>()[..] {
+        if let ["size", index, name, is_one_object, size] = line.split(',').collect::<Vec<_>>()[..]
+        {
             let call = &mut calls[index.parse::<usize>().unwrap()];
             call.kind = Some(Kind::Struct(name.to_owned()));
             if is_one_object == "true" {
