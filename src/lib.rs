@@ -14,6 +14,7 @@ mod output;
 mod plan;
 mod platform;
 mod reloc;
+mod report;
 mod resolve;
 mod script;
 mod select;
