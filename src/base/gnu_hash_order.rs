@@ -26,26 +26,35 @@ pub fn visiting_order<'n>(
     names: impl IntoIterator<Item = &'n [u8]>,
     hash_size: Option<u64>,
 ) -> Vec<usize> {
+    let names: Vec<_> = names.into_iter().enumerate().collect();
+    visiting_order_among(&names, names.len(), hash_size)
+}
+
+/// The same for some names of a table that holds `count`, each given with its index, ascending.
+pub fn visiting_order_among(
+    names: &[(usize, &[u8])],
+    count: usize,
+    hash_size: Option<u64>,
+) -> Vec<usize> {
     let requested = hash_size.and_then(|size| growth_sizes().find(|&prime| prime >= size));
     let mut buckets = requested.unwrap_or(DEFAULT_BUCKETS);
     // Oldest first. Within a bucket ld sees the newest entry first, and growing re-inserts the
     // entries in the order of a visit.
     let mut entries: Vec<(u64, usize)> = Vec::new();
-    let visit = |entries: &mut Vec<(u64, usize)>, buckets: u64| {
+    let mut waiting = names.iter().map(|&(index, name)| (hash(name), index)).peekable();
+    loop {
+        let limit = buckets * 3 / 4;
+        let larger = (count as u64 > limit).then(|| growth_sizes().find(|&prime| prime > buckets));
+        let larger = larger.flatten();
+        let fits = |&(_, index): &(u64, usize)| larger.is_none() || index as u64 <= limit;
+        entries.extend(std::iter::from_fn(|| waiting.next_if(fits)));
         entries.reverse();
         entries.sort_by_cached_key(|&(hash, _)| hash % buckets);
-    };
-    for (index, name) in names.into_iter().enumerate() {
-        entries.push((hash(name), index));
-        if entries.len() as u64 > buckets * 3 / 4
-            && let Some(larger) = growth_sizes().find(|&prime| prime > buckets)
-        {
-            visit(&mut entries, buckets);
-            // Names with equal hashes move as one run, and so keep their order.
-            entries.chunk_by_mut(|a, b| a.0 == b.0).for_each(<[_]>::reverse);
-            buckets = larger;
-        }
+        let Some(larger) = larger else {
+            return entries.into_iter().map(|(_, index)| index).collect();
+        };
+        // Names with equal hashes move as one run, and so keep their order.
+        entries.chunk_by_mut(|a, b| a.0 == b.0).for_each(<[_]>::reverse);
+        buckets = larger;
     }
-    visit(&mut entries, buckets);
-    entries.into_iter().map(|(_, index)| index).collect()
 }

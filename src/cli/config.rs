@@ -346,6 +346,10 @@ pub enum InputItem {
     Defsym(Vec<u8>),
     /// `-R`, `--just-symbols`.
     JustSymbols(PathBuf),
+    /// Where the entry of [`Config::section_starts`] with this index stood. Only the map cares.
+    SectionStart(usize),
+    /// Where `-b` stood, with its value. Only the map cares.
+    Format(Vec<u8>),
     /// `--start-group`. Groups may nest, and are balanced.
     StartGroup,
     /// `--end-group`.

@@ -110,7 +110,8 @@ impl Config {
     /// Whether there is anything to link. A script may name the inputs.
     pub(crate) fn has_inputs(&self) -> bool {
         let names_a_file = |item: &InputItem| {
-            !matches!(item, InputItem::Defsym(_) | InputItem::StartGroup | InputItem::EndGroup)
+            use InputItem::{File, JustSymbols, Library, Script};
+            matches!(item, File(..) | Library(..) | Script { .. } | JustSymbols(_))
         };
         self.inputs.iter().any(names_a_file) || self.default_script.is_some()
     }

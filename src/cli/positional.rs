@@ -72,6 +72,7 @@ impl Position {
             Positional::Static(only) => self.state.static_only = only,
             Positional::Unpaged(paging) => (config.paging, self.state.static_only) = (paging, true),
             Positional::Format => {
+                config.inputs.push(InputItem::Format(used.value.to_vec()));
                 self.state.binary = match used.value {
                     b"binary" => true,
                     b"default" | b"elf" | b"elf32-little" | b"elf32-big" | b"elf64-little"

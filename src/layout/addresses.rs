@@ -92,6 +92,16 @@ pub(super) struct Spills {
     pub settled: HashSet<SectionId>,
 }
 
+/// Where any sweep has left a gap. ld's map lists one that has closed again, with a size of 0.
+#[derive(Clone)]
+pub struct EverPadded {
+    pub sections: IdVec<SectionId, bool>,
+    /// By the section that the island follows.
+    pub islands: IdVec<SectionId, bool>,
+    /// Assignments to the location counter.
+    pub moves: IdVec<ValueId, bool>,
+}
+
 #[derive(Clone)]
 pub struct Addresses {
     pub extents: IdVec<OutputId, Extent>,
@@ -106,6 +116,7 @@ pub struct Addresses {
     /// What each assignment and data statement last yielded, as an address. `None` for a `PROVIDE`
     /// that is not needed.
     pub values: IdVec<ValueId, Option<u64>>,
+    pub ever_padded: EverPadded,
     pub script: ScriptState,
     pub segments: Vec<Segment>,
     /// Whether removed code, if it were described as lying at 0, could overlap live code.

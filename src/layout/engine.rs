@@ -65,6 +65,11 @@ impl<'e, 'a> Engine<'e, 'a> {
                 program.scripts.regions.len(),
             ),
             values: IdVec::filled(None, plan.value_count),
+            ever_padded: super::addresses::EverPadded {
+                sections: IdVec::filled(false, program.sections.len()),
+                islands: IdVec::filled(false, program.sections.len()),
+                moves: IdVec::filled(false, plan.value_count),
+            },
             script: program.scripts.state.clone(),
             segments: Vec::new(),
             has_code_near_zero: false,

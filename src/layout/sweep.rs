@@ -2,7 +2,9 @@
 
 use bstr::BStr;
 
-use super::{Addresses, Adjustments, Extent, GapCause, Piece, PieceKind, Presence, RegionUse};
+use super::{
+    Addresses, Adjustments, Extent, GapCause, Piece, PieceKind, Presence, RegionUse, View,
+};
 use crate::base::align_up;
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::ids::{OutputId, RegionId, SectionId};
@@ -50,12 +52,15 @@ impl Filling {
         }
     }
 
-    fn align(&mut self, alignment: u64, cause: GapCause) {
-        self.skip(align_up(self.dot, alignment).wrapping_sub(self.dot), cause);
+    /// Returns whether that left a gap.
+    fn align(&mut self, alignment: u64, cause: GapCause) -> bool {
+        let size = align_up(self.dot, alignment).wrapping_sub(self.dot);
+        self.skip(size, cause);
+        size != 0
     }
 }
 
-impl Places for Sweep<'_, '_> {
+impl Places for View<'_, '_> {
     fn start(&self, output: OutputId) -> u64 {
         self.addresses.extents[output].address
     }
@@ -101,8 +106,10 @@ impl<'a> Sweep<'_, 'a> {
         job: impl FnOnce(&mut Evaluator<'_, 'a>) -> Result<T>,
     ) -> Result<T> {
         let mut state = std::mem::take(&mut self.addresses.script);
+        let Self { config, program, plan, adjustments, .. } = *self;
+        let view = View { config, program, plan, adjustments, addresses: self.addresses };
         let mut evaluator =
-            Evaluator::new(self.program, self.config, self, &mut state, self.phase).at(scope, dot);
+            Evaluator::new(program, config, &view, &mut state, self.phase).at(scope, dot);
         let result = job(&mut evaluator);
         let failures = evaluator.failures;
         self.addresses.problems.extend(failures);
@@ -131,7 +138,7 @@ impl<'a> Sweep<'_, 'a> {
         self.addresses.values[id] = symbol.map(|symbol| {
             match self.addresses.script.assigned.get(&symbol).map(|assigned| assigned.value) {
                 Some(Value { base: Base::Output(output), offset }) => {
-                    self.start(output).wrapping_add(offset)
+                    self.addresses.extents[output].address.wrapping_add(offset)
                 }
                 value => value.map_or(0, |value| value.offset),
             }
@@ -318,6 +325,7 @@ impl<'a> Sweep<'_, 'a> {
         let moved = self.assign(assignment, value, Base::Output(id), dot)?.wrapping_sub(dot);
         if moved != 0 && !filling.is_ignored {
             filling.skip(moved, GapCause::Script);
+            self.addresses.ever_padded.moves[value] = true;
             if self.plan.outputs[id].script_kind() != SectionKind::NoAlloc {
                 self.addresses.extents[id].traits |= Traits::ALLOC;
             }
@@ -344,7 +352,8 @@ impl<'a> Sweep<'_, 'a> {
                 continue;
             }
             largest = largest.max(alignment);
-            filling.align(alignment, GapCause::Alignment);
+            self.addresses.ever_padded.sections[section] |=
+                filling.align(alignment, GapCause::Alignment);
             let spacing = adjustments.input_spacing.get(&section);
             if let Some(spacing) = spacing {
                 filling.skip(spacing.gap, GapCause::Spacing);
@@ -359,7 +368,8 @@ impl<'a> Sweep<'_, 'a> {
                 if size != 0 {
                     let alignment = subalign.unwrap_or(alignment).max(4);
                     largest = largest.max(alignment);
-                    filling.align(alignment, GapCause::Alignment);
+                    self.addresses.ever_padded.islands[section] |=
+                        filling.align(alignment, GapCause::Alignment);
                 }
                 self.addresses.island_offset[island] = filling.dot.wrapping_sub(filling.start);
                 if size != 0 {

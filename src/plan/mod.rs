@@ -11,7 +11,7 @@ mod statements;
 pub use build::place;
 pub use merge::Merged;
 pub use model::{Address, Item, List, ListId, OutputSection, Plan, Statement, ValueId};
-pub use sort::is_sorted;
+pub use sort::{effective as effective_sort, is_sorted};
 
 /// The alignment that `ALIGN` or `SUBALIGN` on an output section means: the next power of two.
 pub fn alignment_from(value: u64) -> u64 {

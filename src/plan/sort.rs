@@ -9,7 +9,7 @@ use crate::resolve::Program;
 use crate::script::ast::{InputSections, Pattern, Sort};
 
 /// The order that a pattern asks for, once the command line has had its say.
-fn effective(pattern: &Pattern, config: &Config) -> Option<Sort> {
+pub fn effective(pattern: &Pattern, config: &Config) -> Option<Sort> {
     // The pieces of `_init` and `_fini` are one function each.
     let option =
         config.sort_section.filter(|_| pattern.glob != b".init" && pattern.glob != b".fini");

@@ -6,7 +6,7 @@ use bstr::{BStr, ByteSlice};
 
 use super::load::{Action, Loader, Lookup};
 use super::names::{Names, program_header_expressions};
-use super::{NoCrossRefs, Region, Step, overlay};
+use super::{LoadEvent, NoCrossRefs, Region, Step, overlay};
 use crate::base::diag::{Diagnostic, Error, Result, bail};
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::cli::{Destination, FlatFormat, InputState, OutputFormat};
@@ -122,6 +122,7 @@ impl<'a> Loader<'_, 'a> {
             CommandKind::Target(name) => {
                 let format = self.output_format(name, span)?;
                 inherited.state.binary = format == OutputFormat::Flat(FlatFormat::Binary);
+                actions.push(Action::Log(LoadEvent::Target(name)));
             }
             CommandKind::NoCrossRefs(sections) | CommandKind::NoCrossRefsTo(sections) => {
                 let only_to_first = matches!(command.kind, CommandKind::NoCrossRefsTo(_));
@@ -239,7 +240,7 @@ impl<'a> Loader<'_, 'a> {
                 match action {
                     Action::Step(step) => names.step(*step),
                     Action::Group(inner) => visit(names, inner),
-                    Action::Input(_) => {}
+                    Action::Input(_) | Action::Log(_) => {}
                 }
             }
         }

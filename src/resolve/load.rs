@@ -27,6 +27,8 @@ pub(super) enum Action<'a> {
     Input(usize),
     Group(Vec<Action<'a>>),
     Step(Step<'a>),
+    /// It has acted already, but the map lists it here.
+    Log(LoadEvent<'a>),
 }
 
 /// How an input's name becomes a file.
@@ -51,6 +53,8 @@ pub(super) enum Loaded<'a> {
 
 pub(super) struct Input<'a> {
     pub name: &'a [u8],
+    /// Where it was found.
+    pub path: &'a [u8],
     pub lookup: Lookup,
     pub state: InputState,
     pub loaded: Option<Loaded<'a>>,
@@ -65,6 +69,8 @@ pub(super) struct Loader<'l, 'a> {
     pub inputs: Vec<Input<'a>>,
     /// The first input of each name, for patterns that name a file.
     inputs_by_name: HashMap<&'a [u8], usize>,
+    /// The inputs that nothing but a pattern names.
+    named_by_patterns: Vec<usize>,
     pub startup: Option<usize>,
     /// From `OUTPUT_ARCH`.
     pub script_machine: Option<Machine>,
@@ -97,6 +103,7 @@ pub fn load<'a>(
         diagnostics,
         inputs: Vec::new(),
         inputs_by_name: HashMap::default(),
+        named_by_patterns: Vec::new(),
         startup: None,
         script_machine: None,
         contents: HashMap::default(),
@@ -114,6 +121,9 @@ pub fn load<'a>(
     script_symbols::mention_region_symbols(&mut loader.program, loader.config)?;
     loader.program.scripts.state.next_round();
     loader.run(&actions, true)?;
+    loader.program.load_log.push(LoadEvent::Output);
+    let named_by_patterns = loader.named_by_patterns.iter().map(|&input| &loader.inputs[input]);
+    loader.program.load_log.extend(named_by_patterns.map(|input| LoadEvent::Load(input.path)));
     while !loader.late_actions.is_empty() {
         let late = std::mem::take(&mut loader.late_actions);
         loader.run(&late, true)?;
@@ -156,6 +166,14 @@ impl<'a> Loader<'_, 'a> {
                     let assignment =
                         script::parse_defsym(&mut self.program.scripts.sources, &text)?;
                     actions.push(Action::Step(Step::Assign(store.keep(assignment))));
+                    continue;
+                }
+                InputItem::SectionStart(index) => {
+                    actions.push(Action::Log(LoadEvent::SectionStart(index)));
+                    continue;
+                }
+                InputItem::Format(name) => {
+                    actions.push(Action::Log(LoadEvent::Target(store.copy(&name))));
                     continue;
                 }
                 InputItem::StartGroup if open_groups.len() == NESTING_LIMIT => {
@@ -257,7 +275,7 @@ impl<'a> Loader<'_, 'a> {
         if lookup != Lookup::Library {
             self.inputs_by_name.entry(name).or_insert(self.inputs.len());
         }
-        self.inputs.push(Input { name, lookup, state, loaded: None });
+        self.inputs.push(Input { name, path: name, lookup, state, loaded: None });
         self.inputs.len() - 1
     }
 
@@ -269,10 +287,11 @@ impl<'a> Loader<'_, 'a> {
         }
         for action in actions {
             match action {
-                Action::Input(input) => self.visit_input(*input)?,
+                Action::Input(input) => self.visit_input(*input, is_first_visit)?,
                 Action::Group(members) => self.run_group(members, is_first_visit)?,
                 Action::Step(step) if is_first_visit => self.take_step(*step)?,
-                Action::Step(_) => {}
+                Action::Log(event) if is_first_visit => self.program.load_log.push(*event),
+                Action::Step(_) | Action::Log(_) => {}
             }
         }
         self.depth -= 1;
@@ -294,11 +313,13 @@ impl<'a> Loader<'_, 'a> {
         Ok(())
     }
 
-    fn visit_input(&mut self, input: usize) -> Result<()> {
+    /// The map lists an input where it is named, even if a pattern has loaded it before.
+    fn visit_input(&mut self, input: usize, is_listed: bool) -> Result<()> {
         let is_first_visit = self.inputs[input].loaded.is_none();
         if is_first_visit {
             self.inputs[input].loaded = Some(self.open(input)?);
         }
+        self.program.load_log.extend(is_listed.then_some(LoadEvent::Load(self.inputs[input].path)));
         match self.inputs[input].loaded.clone() {
             Some(Loaded::Archive(archive)) => self.search_archive(archive),
             Some(Loaded::Script(actions)) => self.run(&actions, is_first_visit),
@@ -308,6 +329,7 @@ impl<'a> Loader<'_, 'a> {
 
     fn take_step(&mut self, step: Step<'a>) -> Result<()> {
         self.program.scripts.steps.push(step);
+        self.program.load_log.push(LoadEvent::Step(step));
         match step {
             Step::Assign(assignment) => {
                 script_symbols::assign(&mut self.program, self.config, assignment, Phase::Load)
@@ -336,8 +358,9 @@ impl<'a> Loader<'_, 'a> {
         let known = self.inputs_by_name.get(name).copied();
         let input = known
             .unwrap_or_else(|| self.add_input(name, Lookup::Searched(None), InputState::default()));
+        self.named_by_patterns.extend(known.is_none().then_some(input));
         if self.inputs[input].loaded.is_none() {
-            self.visit_input(input)?;
+            self.visit_input(input, false)?;
         }
         match self.inputs[input].loaded {
             Some(Loaded::Object(file)) => _ = self.program.scripts.named_files.insert(name, file),

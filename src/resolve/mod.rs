@@ -17,6 +17,6 @@ mod symbols;
 
 pub use load::{load, split_archive_pattern};
 pub use names::walk as walk_expression;
-pub use program::{Duplicate, Extraction, LoadEvent, Program, SearchedArchive};
+pub use program::{Duplicate, Extraction, LoadEvent, Mention, Program, SearchedArchive};
 pub use scripts::{NoCrossRefs, OverlayRole, Region, Scripts, Step};
 pub use symbols::SymbolTable;

@@ -7,7 +7,7 @@ use object::elf;
 
 use super::load::Loader;
 use super::open::is_bitcode;
-use super::{Duplicate, SymbolTable};
+use super::{Duplicate, Mention, SymbolTable};
 use crate::base::demangle::demangle;
 use crate::base::diag::{Diagnostic, Error, Result, bail};
 use crate::base::ids::{FileId, Id, SectionId, SymbolId};
@@ -188,6 +188,14 @@ impl<'a> Loader<'_, 'a> {
             symbol.marks = Marks::WAS_DISCARDED;
         }
         symbol.marks.set(Marks::OUTSIDE_IR, program.files[file].kind != FileKind::Ir);
+        if self.config.cref {
+            let mention = match symbol.definition {
+                Definition::Undefined => Mention::Reference,
+                Definition::Common => Mention::Common,
+                _ => Mention::Definition,
+            };
+            program.mentions.push((id, file, mention));
+        }
         if self.config.warn_common || program.symbols[id].marks.contains(Marks::TRACED) {
             self.remark_on(id, file, &symbol);
         }

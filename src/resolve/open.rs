@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, ByteSlice};
 
+use super::Step;
 use super::intake::Inherited;
 use super::load::{Action, Loaded, Loader, Lookup};
-use super::{LoadEvent, Step};
 use crate::base::diag::{Diagnostic, Error, Result, bail};
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::cli::{Emulation, OutputFormat};
@@ -175,7 +175,7 @@ impl<'a> Loader<'_, 'a> {
             }
         };
         let name = self.store.copy(path.as_os_str().as_encoded_bytes());
-        self.program.load_log.push(LoadEvent::Load(name));
+        self.inputs[input].path = name;
         let (lookup, state) = (self.inputs[input].lookup.clone(), self.inputs[input].state);
         let object = Member { name: FileName::plain(name), bytes, offset: 0, position: 0 };
         if state.binary {

@@ -3,7 +3,7 @@
 use bstr::BStr;
 use object::elf::{self, SectionFlags, SectionType};
 
-use super::{Scripts, SymbolTable};
+use super::{Scripts, Step, SymbolTable};
 use crate::base::demangle::demangle;
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
@@ -37,6 +37,21 @@ pub enum LoadEvent<'a> {
     Load(&'a [u8]),
     StartGroup,
     EndGroup,
+    Step(Step<'a>),
+    /// An index into `Config::section_starts`.
+    SectionStart(usize),
+    /// `-b` or `TARGET`.
+    Target(&'a [u8]),
+    /// The end of the command line, where ld names the output and adds its own file.
+    Output,
+}
+
+/// What a file says of a global symbol, in the order in which `--cref` lists files.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Mention {
+    Definition,
+    Common,
+    Reference,
 }
 
 /// An archive that was searched, kept so that messages can say what it would have offered.
@@ -69,6 +84,8 @@ pub struct Program<'a> {
     pub warning_sections: Vec<SectionId>,
     pub archives: Vec<SearchedArchive<'a>>,
     pub load_log: Vec<LoadEvent<'a>>,
+    /// In the order of loading. Recorded only for `--cref`.
+    pub mentions: Vec<(SymbolId, FileId, Mention)>,
 }
 
 impl<'a> Program<'a> {
@@ -93,6 +110,7 @@ impl<'a> Program<'a> {
             warning_sections: Vec::new(),
             archives: Vec::new(),
             load_log: Vec::new(),
+            mentions: Vec::new(),
         }
     }
 

@@ -157,8 +157,13 @@ fn section_start(config: &mut Config, value: &str) -> Result<(), String> {
         .split_once('=')
         .filter(|(name, _)| !name.is_empty())
         .ok_or("expected SECTION=ADDRESS")?;
-    config.section_starts.push((name.into(), parse_address(address)?));
+    set_start(config, name.into(), parse_address(address)?);
     Ok(())
+}
+
+fn set_start(config: &mut Config, section: Vec<u8>, address: u64) {
+    config.inputs.push(crate::cli::InputItem::SectionStart(config.section_starts.len()));
+    config.section_starts.push((section, address));
 }
 
 fn segment_start(config: &mut Config, segment: &str, address: u64) {
@@ -168,7 +173,7 @@ fn segment_start(config: &mut Config, segment: &str, address: u64) {
 
 fn start(config: &mut Config, name: &str, address: u64) {
     segment_start(config, name, address);
-    config.section_starts.push((format!(".{name}").into(), address));
+    set_start(config, format!(".{name}").into(), address);
 }
 
 fn page_size(value: &str) -> Result<Option<u64>, String> {

@@ -59,6 +59,17 @@ impl Evaluator<'_, '_> {
         Ok(has_idle_form && self.evaluate(value)?.is_some_and(|value| value.offset == 0))
     }
 
+    /// Passes an assignment as the map does, after the final evaluation: `DEFINED` sees it from
+    /// here on, but no value changes. Returns whether it used the symbol's own earlier value.
+    pub fn revisit(&mut self, id: SymbolId, value: &Expr) -> Result<bool> {
+        self.target = Some(id);
+        self.evaluate(value)?;
+        if let Some(assigned) = self.state.assigned.get_mut(&id) {
+            assigned.round = self.state.round;
+        }
+        Ok(self.target.take().is_none())
+    }
+
     /// Carries out an assignment to a symbol. Returns the symbol, unless a `PROVIDE` is not needed.
     pub fn assign(&mut self, assignment: &Assignment) -> Result<Option<SymbolId>> {
         let id = self.program.scripts.assigned(&self.program.symbols, &assignment.name);
