@@ -9,6 +9,7 @@ mod flash;
 mod input;
 mod layout;
 mod link;
+mod lint;
 mod lto;
 mod output;
 mod plan;

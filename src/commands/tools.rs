@@ -9,6 +9,7 @@ use crate::analysis::verify::command as verify;
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::cli::describe;
 use crate::link::Outcome;
+use crate::lint::explain;
 use crate::{allocs, stack};
 
 pub struct Tool {
@@ -20,6 +21,11 @@ pub struct Tool {
 const TOOLS: &[Tool] = &[
     Tool { name: "shim", command: shim::command, run: |matches| printing(shim::run(matches)) },
     Tool { name: "verify", command: verify::command, run: verifying },
+    Tool {
+        name: "explain",
+        command: explain::command,
+        run: |matches| printing(explain::run(matches)),
+    },
     Tool { name: "stack", command: stack::command, run: |matches| printing(stack::run(matches)) },
     Tool {
         name: "allocs",

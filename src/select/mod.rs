@@ -5,4 +5,4 @@ mod patterns;
 mod trie;
 
 pub use gc::{Liveness, Reason, collect_garbage};
-pub use patterns::{Match, Selection};
+pub use patterns::{Match, Selection, is_excluded, takes_file};

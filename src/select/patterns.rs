@@ -167,7 +167,7 @@ fn file_suffix<'a>(program: &Program<'a>, description: &'a InputSections) -> &'a
     &member[member.iter().rposition(|byte| b"*?[]\\".contains(byte)).map_or(0, |last| last + 1)..]
 }
 
-fn takes_file(program: &Program<'_>, description: &InputSections, file: FileId) -> bool {
+pub fn takes_file(program: &Program<'_>, description: &InputSections, file: FileId) -> bool {
     let (glob, name) = (&description.file.glob[..], program.files[file].name);
     let is_named = glob == b"*"
         || match split_archive_pattern(glob) {
@@ -187,7 +187,7 @@ fn is_member(archive: &[u8], member: &[u8], name: FileName<'_>) -> bool {
 }
 
 /// Unlike a file pattern, `EXCLUDE_FILE` also matches an archive by its bare name.
-fn is_excluded(globs: &[Vec<u8>], name: FileName<'_>) -> bool {
+pub fn is_excluded(globs: &[Vec<u8>], name: FileName<'_>) -> bool {
     globs.iter().any(|glob| match split_archive_pattern(glob) {
         Some((archive, member)) => is_member(archive, member, name),
         None => [Some(name.name), name.archive]

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 pub use debug::{DwarfReader, SourceLine, SourceLines};
 pub use functions::{Function, FunctionId};
+pub use parse::profile;
 
 use super::instruction::Isa;
 use crate::base::format::{ByteOrder, Format};

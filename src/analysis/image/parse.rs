@@ -2,7 +2,9 @@
 
 use std::sync::OnceLock;
 
-use object::read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::read::elf::{
+    AttributesSection, CompressionHeader, FileHeader, ProgramHeader, SectionHeader, Sym,
+};
 use object::{Endianness, FileKind, elf};
 
 use super::debug::Compression;
@@ -14,6 +16,12 @@ use crate::base::format::{ByteOrder, Format, Machine};
 const SHF_PURECODE: u64 = 0x2000_0000;
 const EF_ARM_BE8: u32 = 0x0080_0000;
 const EF_AARCH64_CHERI_PURECAP: u32 = 0x0001_0000;
+
+// Tags of build attributes.
+const CPU_ARCH_PROFILE: u64 = 7;
+const FP_ARCH: u64 = 10;
+const MVE_ARCH: u64 = 48;
+const BTI_USE: u64 = 74;
 
 impl<'a> Image<'a> {
     /// Reads an image, or says why `bytes` are not one.
@@ -209,40 +217,49 @@ fn read_features<Elf: FileHeader<Endian = Endianness>>(
             }
         }
     } else if section.sh_type(endian) == elf::SHT_ARM_ATTRIBUTES {
-        for subsection in section.attributes(endian, file)?.subsections()? {
-            let subsection = subsection?;
-            if subsection.vendor() == b"aeabi" {
-                for scope in subsection.subsubsections() {
-                    read_attributes(scope?.attributes(), features)?;
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
-fn read_attributes(
-    mut reader: object::read::elf::AttributeReader<'_>,
-    features: &mut Features,
-) -> object::Result<()> {
-    const CPU_RAW_NAME: u64 = 4;
-    const CPU_NAME: u64 = 5;
-    const CPU_ARCH_PROFILE: u64 = 7;
-    const FP_ARCH: u64 = 10;
-    const COMPATIBILITY: u64 = 32;
-    const MVE_ARCH: u64 = 48;
-    const BTI_USE: u64 = 74;
-    while let Some(tag) = reader.read_tag()? {
-        let only_text = matches!(tag, CPU_RAW_NAME | CPU_NAME) || tag > 32 && tag % 2 == 1;
-        let value = if only_text { 0 } else { reader.read_integer()? };
-        if only_text || tag == COMPATIBILITY {
-            reader.read_string()?;
-        }
-        match tag {
+        read_attributes(section.data(endian, file)?, endian, |tag, value| match tag {
             CPU_ARCH_PROFILE => features.microcontroller = value == u64::from(b'M'),
             FP_ARCH | MVE_ARCH => features.floating_point |= value != 0,
             BTI_USE => features.bti = value != 0,
             _ => {}
+        })?;
+    }
+    Ok(())
+}
+
+/// The letter of the architecture profile in the contents of `.ARM.attributes`, if they name one.
+pub fn profile(attributes: &[u8], order: ByteOrder) -> Option<u8> {
+    let endian = if order == ByteOrder::Big { Endianness::Big } else { Endianness::Little };
+    let mut letter = 0;
+    let take = |tag, value| letter = if tag == CPU_ARCH_PROFILE { value } else { letter };
+    read_attributes(attributes, endian, take).ok()?;
+    u8::try_from(letter).ok().filter(|&letter| letter != 0)
+}
+
+/// Hands over each of the ABI's attributes that has a number for its value.
+fn read_attributes(
+    bytes: &[u8],
+    endian: Endianness,
+    mut take: impl FnMut(u64, u64),
+) -> object::Result<()> {
+    const CPU_RAW_NAME: u64 = 4;
+    const CPU_NAME: u64 = 5;
+    const COMPATIBILITY: u64 = 32;
+    for subsection in
+        AttributesSection::<elf::FileHeader32<Endianness>>::new(endian, bytes)?.subsections()?
+    {
+        let subsection = subsection?;
+        for scope in subsection.subsubsections().filter(|_| subsection.vendor() == b"aeabi") {
+            let mut reader = scope?.attributes();
+            while let Some(tag) = reader.read_tag()? {
+                let only_text = matches!(tag, CPU_RAW_NAME | CPU_NAME) || tag > 32 && tag % 2 == 1;
+                if !only_text {
+                    take(tag, reader.read_integer()?);
+                }
+                if only_text || tag == COMPATIBILITY {
+                    reader.read_string()?;
+                }
+            }
         }
     }
     Ok(())

@@ -231,7 +231,7 @@ impl Targets<'_> {
 }
 
 /// Whether a name is of the kind that scripts give the ends of a range.
-fn is_boundary_name(name: &[u8]) -> bool {
+pub fn is_boundary_name(name: &[u8]) -> bool {
     let name = name.to_ascii_lowercase();
     let mut words = name.split(|&byte| byte == b'_' || byte == b'.');
     words.any(|word| {

@@ -15,6 +15,8 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+pub use bti::is_boundary_name;
+
 use super::cfg::{Exit, Program};
 use super::image::{FunctionId, Image};
 use crate::cli::Checks;

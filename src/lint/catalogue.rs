@@ -1,0 +1,172 @@
+//! Every warning that has a name, for `tenon explain`, `--allow` and `--deny`.
+
+use crate::base::diag::{Diagnostic, Result};
+use crate::cli::Config;
+
+pub struct Warning {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub cause: &'static str,
+    pub cure: &'static str,
+}
+
+pub fn find(name: &str) -> Result<&'static Warning> {
+    WARNINGS.iter().find(|warning| warning.name == name).ok_or_else(|| {
+        let nearest = WARNINGS
+            .iter()
+            .map(|it| (strsim::jaro_winkler(it.name, name), it.name))
+            .max_by(|a, b| a.0.total_cmp(&b.0));
+        let guess = nearest
+            .filter(|(likeness, _)| *likeness > 0.8)
+            .map(|(_, name)| format!("did you mean `{name}'?"));
+        let error = Diagnostic::error(format!("no warning is called `{name}'"));
+        guess
+            .into_iter()
+            .fold(error, Diagnostic::note)
+            .note("`tenon explain' lists them all")
+            .into()
+    })
+}
+
+/// A misspelt `--deny` would guard nothing.
+pub fn check_names(config: &Config) -> Result<()> {
+    config
+        .lint_levels
+        .iter()
+        .filter(|(name, _)| name != "all")
+        .try_for_each(|(name, _)| find(name).map(drop))
+}
+
+/// In order of name.
+pub const WARNINGS: &[Warning] = &[
+    Warning {
+        name: "arm-state",
+        summary: "a call or vector would enter Arm state on a Cortex-M",
+        cause: "A Cortex-M runs only Thumb code, and faults when it jumps to an address whose \
+            lowest bit is clear. The linker sets that bit only for symbols that are typed as Thumb \
+            functions. A plain assembly label or a number from a script lacks it, and so does \
+            code that was built for another core.",
+        cure: "Write `.type NAME, %function' or `.thumb_func' before the label. In a script, add 1 \
+            to the address. For a library, pass the same -mcpu and -mthumb to the link as to the \
+            compiler, so that GCC picks the right one.",
+    },
+    Warning {
+        name: "execute-only-read",
+        summary: "something would read execute-only memory",
+        cause: "The processor may fetch instructions from execute-only memory but not load from it. \
+            Ordinary code keeps constants and jump tables among its instructions, and a wide \
+            script pattern can pull data in. Each such load is a bus fault.",
+        cure: "Compile with -mpure-code (Clang: -mexecute-only), and place libraries that were built \
+            without it, and all constants, in readable memory. --verify=xom makes this an error.",
+    },
+    Warning {
+        name: "forbid-calls-undecided",
+        summary: "--forbid-calls cannot follow every path",
+        cause: "Code that the rule covers calls or jumps through a pointer whose values the image \
+            does not show, or one of the rule's patterns matches no section.",
+        cure: "List the branch's targets with the macros of tenon-annotate.h, or mend the pattern.",
+    },
+    Warning {
+        name: "hidden-handler",
+        summary: "a strong function was left in an archive, behind a weak default",
+        cause: "An archive member is extracted only for a symbol that is undefined. A weak default \
+            defines the symbol, so a member that holds nothing but the real interrupt handler or \
+            callback stays out, and the default runs.",
+        cure: "Link the object directly, put the archive between --whole-archive and \
+            --no-whole-archive, or move the function into a file that is linked for another reason.",
+    },
+    Warning {
+        name: "huge-image",
+        summary: "a section is loaded into RAM, so a raw image is huge",
+        cause: "A section with contents is loaded where it runs unless the script says otherwise, \
+            and the compiler gives contents to any variable with a section attribute, even one \
+            without a value. A .bin file must then span from flash to that RAM, and a programmer \
+            cannot store the bytes there.",
+        cure: "Write (NOLOAD) after the output section's name if it needs no initial values. \
+            Otherwise give it `AT>FLASH' and copy it at start-up.",
+    },
+    Warning {
+        name: "load-misaligned",
+        summary: "initial values are not at a word boundary in flash",
+        cause: "The run address of a section is aligned for its contents, but its load address \
+            simply follows what came before, such as a string of odd length. Start-up code copies \
+            words, which faults on Armv6-M, and with `ldm' or `ldrd' on any core.",
+        cure: "Write `.data : ALIGN(4) { ... } >RAM AT>FLASH', or end the section before it with \
+            `. = ALIGN(4);'.",
+    },
+    Warning {
+        name: "load-past-region",
+        summary: "initial values run past the end of flash",
+        cause: "A load address that is given by AT(expression), or inherited from such a section, \
+            belongs to no region, so it causes no overflow error. The last initial values are then \
+            not stored, or overwrite what follows the region.",
+        cure: "Make the image smaller. Use `AT>REGION', with which the overflow is an error.",
+    },
+    Warning {
+        name: "load-skewed",
+        summary: "start-up copies initial values from the wrong address",
+        cause: "One loop can copy several sections only if the gaps between them are the same in \
+            flash and in RAM, but alignment pads only RAM. Likewise a symbol that is set to the end \
+            of the code is not the load address of .data once padding or an orphan comes between.",
+        cure: "Give the sections ALIGN_WITH_INPUT, or join them into one. Copy from a symbol that \
+            is set to LOADADDR(.data).",
+    },
+    Warning {
+        name: "lto-file-pattern",
+        summary: "LTO made a script's file pattern match nothing",
+        cause: "With -flto the compiler merges files into temporary objects. A pattern or \
+            EXCLUDE_FILE that names the original file no longer applies, so code that was meant for \
+            RAM stays in flash, and a KEEP keeps nothing.",
+        cure: "Compile that file with -fno-lto, or give its contents a section attribute and match \
+            the section's name.",
+    },
+    Warning {
+        name: "rwx-segment",
+        summary: "a segment is both writable and executable",
+        cause: "A segment has every permission that one of its sections needs. Usually a table that \
+            is never written but is marked writable, such as .init_array, lies among the code, or \
+            a function lies in .data. As in GNU ld, the warning is on for AArch64, and for 32-bit \
+            Arm only with --warn-rwx-segments or when it is denied by name.",
+        cure: "Mark the table's output section (READONLY), or separate code and data with PHDRS.",
+    },
+    Warning {
+        name: "stack-outside-ram",
+        summary: "the initial stack pointer is not in RAM",
+        cause: "A Cortex-M loads its stack pointer from the first word of the vector table. That \
+            word is in no RAM region of the script, often because it was written for a larger chip \
+            or names a symbol that nothing defines.",
+        cure: "Set it to ORIGIN(RAM) + LENGTH(RAM). If the stack is in memory that the script does \
+            not list, add a region for it.",
+    },
+    Warning {
+        name: "uncopied-orphan",
+        summary: "an initialised section is outside what start-up copies",
+        cause: "The script does not mention the section, so it is placed after .data and beyond \
+            the symbol at which start-up stops copying. Its variables start with whatever was in RAM.",
+        cure: "Add a pattern for it inside .data, or to a (NOLOAD) section if it needs no initial \
+            value. --orphan-handling=error refuses every section that a script does not mention.",
+    },
+    Warning {
+        name: "unstable-script",
+        summary: "the script has no stable solution",
+        cause: "An address or size depends on something that comes after it and that it moves in \
+            turn. Each pass over the script gives other addresses, so symbols may disagree with \
+            where the bytes are.",
+        cure: "Break the cycle: compute the address from what comes before it, or from a region.",
+    },
+    Warning {
+        name: "vector-table-collected",
+        summary: "--gc-sections removed the vector table",
+        cause: "Only the processor reads the table, so no code refers to it and it looks unused.",
+        cure: "Put KEEP( ) around the table's pattern in the script.",
+    },
+    Warning {
+        name: "vector-table-misaligned",
+        summary: "the vector table is at an address that VTOR cannot hold",
+        cause: "A Cortex-M vector table must be aligned to its size, rounded up to a power of two \
+            and to at least 128 bytes. Often a header, a build-id note or a small boot loader comes \
+            before it.",
+        cure: "Place the table first in its region, or align it. If start-up copies the table to \
+            RAM before it enables interrupts, allow the warning.",
+    },
+];
