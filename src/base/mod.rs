@@ -6,6 +6,7 @@ pub mod format;
 pub mod glob;
 pub mod gnu_hash_order;
 pub mod ids;
+pub mod parallel;
 
 /// A hash map for look-ups only. Anything that is iterated uses [`IndexMap`], so that output never
 /// follows hash order by chance.

@@ -59,12 +59,14 @@ pub struct InputFile<'a> {
     pub symbols: Vec<SymbolId>,
     /// The index in `symbols` of the first one that is not local.
     pub first_global: usize,
+    /// Whether its `.note.GNU-stack`, if it has one, asks for an executable stack.
+    pub stack_note: Option<bool>,
 }
 
 impl<'a> InputFile<'a> {
     pub fn empty(name: FileName<'a>, kind: FileKind) -> Self {
         let (sections, symbols) = (Vec::new(), Vec::new());
-        Self { name, kind, flags: 0, os_abi: 0, sections, symbols, first_global: 0 }
+        Self { name, kind, flags: 0, os_abi: 0, sections, symbols, first_global: 0, stack_note: None }
     }
 
     /// Its local symbols, without the null symbol.

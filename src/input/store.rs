@@ -29,7 +29,8 @@ pub struct Store {
     arena: Bump,
     /// What needs a destructor: mappings and syntax trees.
     owned: RefCell<Vec<Rc<dyn Any>>>,
-    paths: RefCell<Vec<PathBuf>>,
+    /// Each file read, with its size.
+    paths: RefCell<Vec<(PathBuf, u64)>>,
 }
 
 impl Store {
@@ -46,7 +47,7 @@ impl Store {
         } else {
             self.map(&file)?
         };
-        self.paths.borrow_mut().push(path.to_owned());
+        self.paths.borrow_mut().push((path.to_owned(), metadata.len()));
         Ok(bytes)
     }
 
@@ -78,6 +79,11 @@ impl Store {
 
     /// Every file read so far, in order, with repeats.
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.paths.borrow().clone()
+        self.paths.borrow().iter().map(|(path, _)| path.clone()).collect()
+    }
+
+    pub fn paths_with_size(&self, size: u64) -> Vec<PathBuf> {
+        let paths = self.paths.borrow();
+        paths.iter().filter(|read| read.1 == size).map(|(path, _)| path.clone()).collect()
     }
 }

@@ -88,6 +88,7 @@ impl<'e, 'a> Engine<'e, 'a> {
         engine.sweep(Phase::Mark).size_all()?;
         engine.strip_empty_outputs();
         if !config.is_relocatable() {
+            engine.addresses.segments = segments::declared(&mut engine.sweep(Phase::Mark))?;
             engine.adjustments.header_count = segments::estimate_count(engine.view());
         }
         engine.is_header_count_used = engine.addresses.script.uses_header_size;

@@ -117,7 +117,7 @@ impl<'a> Sweep<'_, 'a> {
         result
     }
 
-    fn required(&mut self, expression: &Expr, span: Span, what: &str) -> Result<Option<u64>> {
+    pub fn required(&mut self, expression: &Expr, span: Span, what: &str) -> Result<Option<u64>> {
         self.evaluate(Base::Absolute, 0, |evaluator| evaluator.required(expression, span, what))
     }
 

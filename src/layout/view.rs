@@ -232,6 +232,22 @@ impl<'v, 'a> View<'v, 'a> {
                 || input.flags.contains(crate::input::SHF_PURECODE)
                 || self.output_of(section).is_some_and(in_execute_only_region))
     }
+
+    /// Whether an output section is mapped without the right to read it: because of its region or
+    /// `--execute-only`, whatever is in it, or else because all that is in it is pure code.
+    pub fn is_execute_only_output(self, output: OutputId) -> bool {
+        let extent = self.extent(output);
+        let is_pure = |piece: &super::Piece| match piece.kind {
+            PieceKind::Section(section) if piece.size != 0 => Some(self.is_execute_only(section)),
+            PieceKind::Data(_) => Some(false),
+            _ => None,
+        };
+        let mut contents = extent.pieces.iter().filter_map(is_pure).peekable();
+        extent.traits.contains(Traits::CODE | Traits::READ_ONLY)
+            && (self.config.execute_only
+                || self.program.scripts.regions[extent.region].is_execute_only()
+                || contents.peek().is_some() && contents.all(|is_pure| is_pure))
+    }
 }
 
 impl Addresses {

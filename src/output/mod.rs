@@ -1,6 +1,19 @@
 //! Turns a settled layout into the bytes of an ELF file, and into listings.
 
 pub mod map;
+mod build_id;
+mod compress;
+mod contents;
+mod entry;
+mod file;
+mod image;
+mod offsets;
+mod sections;
+mod symtab;
 mod writer;
 
+pub use build_id::{add_build_id, store_build_id};
+pub use entry::entry_point;
+pub use file::write;
+pub use image::Image;
 pub use writer::{ExtraSymbol, HeaderFields, TargetWriter};

@@ -91,7 +91,7 @@ impl<'a> Plan<'a> {
             });
         }
         if !config.is_relocatable() {
-            self.merged = Merged::new(program, self, config);
+            self.merged = Merged::new(program, self);
         }
     }
 

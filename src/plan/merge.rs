@@ -1,26 +1,283 @@
 //! Shares equal strings and constants between `SHF_MERGE` sections.
+//!
+//! Sections that agree in output section, kind, entry size and alignment form a pool. As in GNU ld,
+//! each item stays in the section where it was first seen, and a string that ends another is
+//! taken from it.
+
+use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use super::Plan;
-use crate::base::ids::SectionId;
-use crate::cli::Config;
+use crate::base::ids::{IdVec, SectionId};
+use crate::base::{HashMap, IndexMap, align_up};
+use crate::input::{InputSection, Traits};
 use crate::resolve::Program;
 
-#[derive(Default)]
-pub struct Merged;
+/// A string or a constant.
+#[derive(Clone, Copy)]
+struct Item<'a> {
+    /// Without a string's terminator.
+    bytes: &'a [u8],
+    /// The section that holds it, and its offset there.
+    home: SectionId,
+    offset: u32,
+    alignment: u32,
+    /// The item that it is the end of, or a better aligned copy of it.
+    host: Option<u32>,
+}
 
-impl Merged {
-    pub fn new(_: &Program<'_>, _: &Plan<'_>, _: &Config) -> Self {
-        Self
+/// What has become of one input section.
+#[derive(Clone)]
+struct Member {
+    pool: u32,
+    size: u64,
+    input_size: u64,
+    /// Its part of the pool's `uses`.
+    uses: Range<u32>,
+    /// The items that it was the first to bring.
+    brought: Range<u32>,
+}
+
+#[derive(Default)]
+struct Pool<'a> {
+    items: Vec<Item<'a>>,
+    /// For each member in turn: where each of its items starts in the input, and which it is.
+    uses: Vec<(u32, u32)>,
+    /// The size of a string's terminator, or 0 for constants.
+    terminator: usize,
+    /// An empty string, for references into the zeros between strings.
+    empty: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Merged<'a> {
+    pools: Vec<Pool<'a>>,
+    members: Vec<Member>,
+    member_of: IdVec<SectionId, Option<u32>>,
+}
+
+fn can_merge(section: &InputSection<'_>) -> bool {
+    let entry = u64::from(section.entry_size);
+    let suits_alignment = if entry < section.alignment {
+        entry.is_power_of_two() && section.traits.contains(Traits::STRINGS)
+    } else {
+        entry.is_multiple_of(section.alignment)
+    };
+    section.traits.contains(Traits::MERGE)
+        && suits_alignment
+        && (1..1 << 31).contains(&section.data.len())
+        && section.alignment < 1 << 31
+        && section.size.is_multiple_of(entry)
+        && section.relocations.is_empty()
+}
+
+impl<'a> Merged<'a> {
+    pub fn new(program: &Program<'a>, plan: &Plan<'a>) -> Self {
+        let mut pools: IndexMap<_, Vec<SectionId>> = IndexMap::default();
+        for (id, section) in program.sections_in_order().filter(|(_, section)| can_merge(section)) {
+            if let Some(output) = plan.output_of(id) {
+                let kind = section.traits & Traits::STRINGS;
+                let key = (output, kind, section.entry_size, section.alignment);
+                pools.entry(key).or_default().push(id);
+            }
+        }
+        let member_of = IdVec::filled(None, program.sections.len());
+        let mut merged = Self { member_of, ..Self::default() };
+        pools.values().for_each(|sections| merged.add_pool(program, sections));
+        merged
+    }
+
+    fn add_pool(&mut self, program: &Program<'a>, sections: &[SectionId]) {
+        let first = &program.sections[sections[0]];
+        let (entry, alignment) = (first.entry_size as usize, first.alignment);
+        let terminator = if first.traits.contains(Traits::STRINGS) { entry } else { 0 };
+        let bytes: usize = sections.iter().map(|&id| program.sections[id].data.len()).sum();
+        // Most of a pool is repeats: debug strings average one new string in a hundred bytes.
+        let index = HashMap::with_capacity_and_hasher(bytes / 128, <_>::default());
+        let mut filler = Filler { pool: Pool { terminator, ..Pool::default() }, index };
+        let first_member = self.members.len();
+        for &id in sections {
+            let (section, pool) = (&program.sections[id], &filler.pool);
+            let (first_use, first_item) = (pool.uses.len() as u32, pool.items.len() as u32);
+            if terminator == 0 {
+                filler.add_constants(id, section);
+            } else {
+                filler.add_strings(id, section);
+            }
+            self.member_of[id] = Some(self.members.len() as u32);
+            self.members.push(Member {
+                pool: self.pools.len() as u32,
+                size: 0,
+                input_size: section.size,
+                uses: first_use..filler.pool.uses.len() as u32,
+                brought: first_item..filler.pool.items.len() as u32,
+            });
+        }
+        let mut pool = filler.pool;
+        // Sorting debug strings would take much of the link's time, and save no flash.
+        if terminator != 0 && !first.traits.contains(Traits::DEBUG) {
+            pool.share_endings();
+        }
+        let members = &mut self.members[first_member..];
+        members.iter_mut().for_each(|member| member.size = pool.arrange(member.brought.clone()));
+        pool.follow_hosts();
+        if members.iter().all(|member| member.input_size.is_multiple_of(alignment))
+            && let Some(last) = members.iter_mut().rfind(|member| !member.brought.is_empty())
+        {
+            last.size = align_up(last.size, alignment);
+        }
+        self.pools.push(pool);
+    }
+
+    #[inline]
+    fn member(&self, section: SectionId) -> Option<&Member> {
+        Some(&self.members[(*self.member_of.get(section)?)? as usize])
     }
 
     /// The size that is left of a merged section, or `None` if it was not merged. A section with
     /// nothing left is absent, and does not even align.
-    pub fn size(&self, _: SectionId) -> Option<u64> {
-        None
+    pub fn size(&self, section: SectionId) -> Option<u64> {
+        self.member(section).map(|member| member.size)
     }
 
     /// Where a byte of a merged section went, or `None` if the section was not merged.
-    pub fn translate(&self, _: SectionId, _offset: u64) -> Option<(SectionId, u64)> {
-        None
+    #[inline]
+    pub fn translate(&self, section: SectionId, offset: u64) -> Option<(SectionId, u64)> {
+        let member = self.member(section)?;
+        if offset >= member.input_size {
+            return Some((section, member.size));
+        }
+        let pool = &self.pools[member.pool as usize];
+        let uses = &pool.uses[member.uses.start as usize..member.uses.end as usize];
+        let (start, item) = uses[uses.partition_point(|&(start, _)| start <= offset as u32) - 1];
+        let (mut item, mut within) = (&pool.items[item as usize], offset - u64::from(start));
+        if within >= (item.bytes.len() + pool.terminator) as u64 {
+            item = &pool.items[pool.empty.unwrap_or(0) as usize];
+            within = item.bytes.len() as u64;
+        }
+        Some((item.home, u64::from(item.offset) + within))
+    }
+
+    /// Writes what is left of a section into zeros. Returns false if it was not merged.
+    pub fn write(&self, section: SectionId, bytes: &mut [u8]) -> bool {
+        let Some(member) = self.member(section) else { return false };
+        let items = &self.pools[member.pool as usize].items;
+        for item in &items[member.brought.start as usize..member.brought.end as usize] {
+            if item.host.is_none() {
+                bytes[item.offset as usize..][..item.bytes.len()].copy_from_slice(item.bytes);
+            }
+        }
+        true
+    }
+}
+
+/// A pool while its members are read.
+struct Filler<'a> {
+    pool: Pool<'a>,
+    index: HashMap<&'a [u8], u32>,
+}
+
+impl<'a> Filler<'a> {
+    fn add(&mut self, home: SectionId, bytes: &'a [u8], alignment: u32) -> u32 {
+        let items = &mut self.pool.items;
+        let new = items.len() as u32;
+        match self.index.entry(bytes) {
+            Entry::Occupied(found) if alignment == 1 => return *found.get(),
+            Entry::Occupied(found) if items[*found.get() as usize].alignment >= alignment => {
+                return *found.get();
+            }
+            Entry::Occupied(mut found) => items[found.insert(new) as usize].host = Some(new),
+            Entry::Vacant(place) => _ = place.insert(new),
+        }
+        items.push(Item { bytes, home, offset: 0, alignment, host: None });
+        if bytes.is_empty() {
+            self.pool.empty = Some(new);
+        }
+        new
+    }
+
+    fn add_constants(&mut self, id: SectionId, section: &InputSection<'a>) {
+        let size = section.entry_size as usize;
+        for (start, constant) in (0..).step_by(size).zip(section.data.chunks_exact(size)) {
+            let item = self.add(id, constant, 1);
+            self.pool.uses.push((start, item));
+        }
+    }
+
+    /// A string keeps as much of its section's alignment as it had. Zeros after it are padding,
+    /// though the first aligned one may be meant as an empty string.
+    fn add_strings(&mut self, id: SectionId, section: &InputSection<'a>) {
+        let (data, width, alignment) = (section.data, self.pool.terminator, section.alignment as u32);
+        let is_zero = |character: &[u8]| character.iter().all(|&byte| byte == 0);
+        let (mut start, mut has_empty) = (0, false);
+        while start < data.len() {
+            let rest = &data[start..];
+            let length = match width {
+                1 => memchr::memchr(0, rest),
+                _ => rest.chunks_exact(width).position(is_zero).map(|count| count * width),
+            };
+            let string = &rest[..length.unwrap_or(rest.len())];
+            let kept_alignment = 1 << (start as u32 | alignment).trailing_zeros();
+            if start == 0 || !string.is_empty() {
+                let item = self.add(id, string, kept_alignment);
+                self.pool.uses.push((start as u32, item));
+            } else if !has_empty && kept_alignment == alignment {
+                has_empty = true;
+                self.add(id, string, alignment);
+            }
+            start += string.len() + width;
+        }
+    }
+}
+
+impl Pool<'_> {
+    /// Sorted by their endings, a string comes just before those that end with it.
+    fn share_endings(&mut self) {
+        let items = &mut self.items;
+        let mut order: Vec<u32> =
+            (0..items.len() as u32).filter(|&index| items[index as usize].host.is_none()).collect();
+        let alignment = items[order[0] as usize].alignment as usize;
+        let is_uniform = order.iter().all(|&i| items[i as usize].alignment as usize == alignment);
+        // Then only strings whose lengths agree modulo the alignment can share.
+        let modulus = if is_uniform && alignment > self.terminator { alignment } else { 1 };
+        order.sort_unstable_by(|&a, &b| {
+            let (a, b) = (items[a as usize].bytes, items[b as usize].bytes);
+            let by_length = (a.len() & (modulus - 1)).cmp(&(b.len() & (modulus - 1)));
+            by_length.then_with(|| a.iter().rev().cmp(b.iter().rev()))
+        });
+        let mut host = order.pop().expect("a pool is never empty");
+        for index in order.into_iter().rev() {
+            let (long, short) = (items[host as usize], &mut items[index as usize]);
+            let fits = long.alignment >= short.alignment
+                && long.bytes.ends_with(short.bytes)
+                && (long.bytes.len() - short.bytes.len()).is_multiple_of(short.alignment as usize);
+            if fits {
+                short.host = Some(host);
+            } else {
+                host = index;
+            }
+        }
+    }
+
+    /// Places the items that one section keeps, and returns its size.
+    fn arrange(&mut self, brought: Range<u32>) -> u64 {
+        let items = &mut self.items[brought.start as usize..brought.end as usize];
+        items.iter_mut().filter(|item| item.host.is_none()).fold(0, |size, item| {
+            let offset = align_up(size, item.alignment.into());
+            item.offset = offset as u32;
+            offset + (item.bytes.len() + self.terminator) as u64
+        })
+    }
+
+    fn follow_hosts(&mut self) {
+        for index in 0..self.items.len() {
+            let mut host = self.items[index];
+            while let Some(next) = host.host {
+                host = self.items[next as usize];
+            }
+            let item = &mut self.items[index];
+            item.offset = host.offset + (host.bytes.len() - item.bytes.len()) as u32;
+            item.home = host.home;
+        }
     }
 }

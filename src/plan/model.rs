@@ -126,7 +126,7 @@ pub struct Plan<'a> {
     pub linked_lists: IndexSet<ListId>,
     /// The number of [`ValueId`]s.
     pub value_count: usize,
-    pub merged: Merged,
+    pub merged: Merged<'a>,
     /// Sections that `--icf` has replaced by an identical one. They are in no list.
     pub folded: HashMap<SectionId, SectionId>,
     pub(super) by_name: HashMap<&'a [u8], Vec<OutputId>>,

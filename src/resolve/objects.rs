@@ -54,6 +54,9 @@ impl<'a> Loader<'_, 'a> {
         }
         file.sections =
             (first_section..self.program.sections.len()).map(SectionId::from_index).collect();
+        let mut sections = file.sections.iter().rev().map(|&id| &self.program.sections[id]);
+        let note = sections.find(|section| section.name == b".note.GNU-stack");
+        file.stack_note = note.map(|note| note.traits.contains(Traits::CODE));
         self.program.files.push(file);
         self.program.link_order.push(id);
         self.sort_out_sections(id, first_gnu_id);

@@ -1,0 +1,77 @@
+//! A whole link, as a list of phases.
+
+mod deliver;
+mod failures;
+mod hints;
+mod judge;
+mod prepare;
+mod stopwatch;
+
+use deliver::Delivery;
+pub use prepare::{Prepared, prepare};
+use stopwatch::Stopwatch;
+
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::cli::{Config, Strip};
+use crate::input::Store;
+use crate::layout::{Adjustments, Driver, Engine, Layout, View};
+use crate::output::{self, Image};
+
+/// What a link has to say.
+pub struct Outcome {
+    pub diagnostics: Vec<Diagnostic>,
+    pub stdout: Vec<u8>,
+    pub succeeded: bool,
+}
+
+pub fn run(config: &Config) -> Outcome {
+    let (mut config, store, diagnostics) = (config.clone(), Store::default(), Diagnostics::default());
+    diagnostics.extend(std::mem::take(&mut config.warnings));
+    let mut delivery = Delivery::default();
+    let result = link(&mut config, &store, &mut delivery, &diagnostics);
+    let succeeded = result.map_err(|error| diagnostics.absorb(error)).is_ok();
+    let stdout = delivery.close(&config, &store, succeeded);
+    Outcome { diagnostics: judge::finish(&config, diagnostics.take()), stdout, succeeded }
+}
+
+fn link(config: &mut Config, store: &Store, delivery: &mut Delivery, diagnostics: &Diagnostics) -> Result<()> {
+    let mut clock = Stopwatch::start();
+    let prepared = prepare(config, store, &mut clock, diagnostics)?;
+    let config = &*config;
+    delivery.check_names(config, store, &prepared.program)?;
+    let layout = clock.time("lay out", || lay_out(&prepared, config, diagnostics))?;
+    let view = prepared.view(config, &layout);
+    let image = clock.time("write", || write(&prepared, view, diagnostics))?;
+    let side = prepared.target.side_outputs(view, diagnostics)?;
+    judge::check(config, diagnostics)?;
+    delivery.add_image(config, &image)?;
+    delivery.add_side_outputs(side)?;
+    clock.time("save", || delivery.commit())?;
+    if config.time {
+        delivery.print(clock.table().as_bytes());
+    }
+    Ok(())
+}
+
+fn lay_out(prepared: &Prepared<'_>, config: &Config, diagnostics: &Diagnostics) -> Result<Layout> {
+    let Prepared { program, plan, target, .. } = prepared;
+    let engine = Engine::new(config, program, plan, Adjustments::new(program, plan))?;
+    let keeps_trace = config.layout_trace.is_some() || !config.reports.is_empty();
+    let mut driver = Driver::new(engine, target.passes(config), keeps_trace);
+    driver.settle()?;
+    driver.finish(diagnostics)
+}
+
+/// Even a layout that has failed its checks is written if it can be, so that one run shows
+/// undefined symbols as well as a full region.
+fn write(prepared: &Prepared<'_>, view: View<'_, '_>, diagnostics: &Diagnostics) -> Result<Image> {
+    let writer = prepared.target.writer(view, diagnostics)?;
+    let has_symbols = view.config.strip != Strip::All || view.config.is_relocatable();
+    let (mut image, failures) = output::write(view, &*writer, has_symbols, diagnostics)?;
+    diagnostics.extend(output::entry_point(view).1);
+    failures::report(view, &image, failures, diagnostics);
+    if let Some(note) = prepared.build_id {
+        output::store_build_id(view, note, &mut image, diagnostics);
+    }
+    Ok(image)
+}

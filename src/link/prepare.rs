@@ -1,0 +1,63 @@
+//! The phases before layout: all that is done once, however often a link is laid out.
+
+use bstr::BStr;
+
+use super::Stopwatch;
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::base::ids::SectionId;
+use crate::cli::Config;
+use crate::input::Store;
+use crate::layout::{Layout, View};
+use crate::plan::{self, Plan};
+use crate::resolve::{self, Program};
+use crate::select::{Liveness, Selection, collect_garbage};
+use crate::target::{self, Context, Target};
+use crate::output;
+
+pub struct Prepared<'a> {
+    pub program: Program<'a>,
+    pub liveness: Liveness,
+    pub plan: Plan<'a>,
+    pub target: Box<dyn Target>,
+    pub build_id: Option<SectionId>,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn view<'v>(&'v self, config: &'v Config, layout: &'v Layout) -> View<'v, 'a> {
+        let Layout { adjustments, addresses, .. } = layout;
+        View { config, program: &self.program, plan: &self.plan, adjustments, addresses }
+    }
+}
+
+pub fn prepare<'a>(
+    config: &mut Config,
+    store: &'a Store,
+    clock: &mut Stopwatch,
+    diagnostics: &Diagnostics,
+) -> Result<Prepared<'a>> {
+    let mut program = clock.time("load", || resolve::load(config, store, diagnostics))?;
+    let config = &*config;
+    let context = Context { config, store, diagnostics };
+    require_defined(&program, config, diagnostics);
+    let build_id = output::add_build_id(&mut program, config);
+    let mut target = target::for_machine(program.format.machine)?;
+    let roots = clock.time("check inputs", || target.prepare(&mut program, context))?;
+    let mut selection = clock.time("match patterns", || Selection::new(&mut program));
+    let liveness =
+        clock.time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
+    clock.time("scan relocations", || target.scan(&mut program, context))?;
+    selection.catch_up(&mut program);
+    let mut plan = clock.time("place", || plan::place(&program, &selection, config, store, diagnostics))?;
+    target.size(&mut program, &plan, context)?;
+    clock.time("merge", || plan.merge(&program, config));
+    Ok(Prepared { program, liveness, plan, target, build_id })
+}
+
+fn require_defined(program: &Program<'_>, config: &Config, diagnostics: &Diagnostics) {
+    for name in &config.require_defined {
+        if program.symbols.find(name).is_none_or(|id| program.symbols[id].is_undefined()) {
+            let name = BStr::new(name);
+            diagnostics.push(Diagnostic::error(format!("required symbol `{name}' not defined")));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Puts the ELF file together from its headers, sections and tables.
+
+use std::ops::Range;
+
+use object::elf;
+use object::write::elf::{Encoder, FileHeader, FileHeaderLayout};
+
+use super::image::SHORTEST_HOLE;
+use super::offsets::Placed;
+use super::sections::{Body, SectionTable};
+use super::{Image, TargetWriter, compress, contents, entry_point, offsets, symtab};
+use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
+use crate::base::format::{Format, Machine};
+use crate::base::ids::IdVec;
+use crate::cli::OutputKind;
+use crate::layout::View;
+use crate::reloc::Failure;
+
+/// The most that patterns may fill in long gaps. Zeros cost nothing, and have no such limit.
+const FILL_LIMIT: u64 = 1 << 30;
+
+fn machine(format: Format) -> elf::Machine {
+    match format.machine {
+        Machine::Arm => elf::EM_ARM,
+        Machine::Aarch64 => elf::EM_AARCH64,
+    }
+}
+
+pub(super) fn encoder(format: Format) -> Encoder<object::Endianness> {
+    Encoder::new(format.order.endianness(), format.is_64(), machine(format))
+}
+
+/// The image is whole even if relocations have failed, so that their source lines can be found.
+pub fn write(
+    view: View<'_, '_>,
+    target: &dyn TargetWriter,
+    has_symbols: bool,
+    diagnostics: &Diagnostics,
+) -> Result<(Image, Vec<Failure>)> {
+    let mut table = SectionTable::new(view);
+    let mut failures = compress::debug_sections(view, target, &mut table, diagnostics)?;
+    if has_symbols {
+        symtab::add(view, target, &mut table)?;
+    }
+    table.add_names();
+    let placed = offsets::place(view, &mut table, diagnostics)?;
+    let mut in_file: Vec<_> = table.sections.iter().filter(|section| section.is_in_file()).collect();
+    in_file.sort_by_key(|section| (section.header.sh_offset, section.header.sh_size));
+    let offset_of = |&index: &u32| index.checked_sub(1).map_or(0, |at| table.sections[at as usize].header.sh_offset);
+    let offsets: IdVec<_, _> = table.index_of.iter().map(offset_of).collect();
+    let mut image = Image::zeroed(placed.size, holes(view, &in_file)?, offsets)?;
+    write_headers(view, target, &table, &placed, &mut image)?;
+    let (mut rest, mut position, mut outputs) = (&mut image[..], 0, Vec::new());
+    for section in in_file {
+        let (start, size) = (section.header.sh_offset as usize, section.header.sh_size as usize);
+        let bytes;
+        (bytes, rest) = rest[start - position..].split_at_mut(size);
+        position = start + size;
+        match &section.body {
+            Body::Output(id) => outputs.push((*id, bytes)),
+            Body::Bytes(prepared) => bytes.copy_from_slice(prepared),
+        }
+    }
+    failures.splice(..0, contents::write(view, target, outputs, diagnostics)?);
+    Ok((image, failures))
+}
+
+/// The long runs of zeros between and within sections, which are in file order.
+fn holes(view: View<'_, '_>, sections: &[&super::sections::FileSection<'_>]) -> Result<Vec<Range<u64>>> {
+    let (mut holes, mut filled) = (Vec::new(), 0);
+    let mut end = crate::layout::segments::header_size(view);
+    for section in sections {
+        let start = section.header.sh_offset;
+        holes.extend((start - end >= SHORTEST_HOLE).then_some(end..start));
+        end = start + section.header.sh_size;
+        let (Body::Output(id), SHORTEST_HOLE..) = (&section.body, section.header.sh_size) else {
+            continue;
+        };
+        for (blank, is_zero) in contents::blanks(view, *id) {
+            match blank.end - blank.start {
+                SHORTEST_HOLE.. if is_zero => holes.push(start + blank.start..start + blank.end),
+                size => filled += size,
+            }
+        }
+    }
+    if filled > FILL_LIMIT {
+        bail!("gaps of {filled} bytes would have to be filled, and the limit is {} GiB", FILL_LIMIT >> 30);
+    }
+    Ok(holes)
+}
+
+fn write_headers(
+    view: View<'_, '_>,
+    target: &dyn TargetWriter,
+    table: &SectionTable<'_>,
+    placed: &Placed,
+    image: &mut [u8],
+) -> Result<()> {
+    let (format, fields) = (view.program.format, target.header());
+    let header = FileHeader {
+        os_abi: elf::OsAbi(fields.os_abi),
+        abi_version: 0,
+        e_type: match view.config.output_kind {
+            OutputKind::Executable => elf::ET_EXEC,
+            OutputKind::Relocatable => elf::ET_REL,
+            OutputKind::Pie if !is_based_at_zero(placed) => elf::ET_EXEC,
+            OutputKind::Pie | OutputKind::Shared => elf::ET_DYN,
+        },
+        e_machine: machine(format),
+        e_entry: entry_point(view).0,
+        e_flags: elf::FileFlags(fields.flags),
+    };
+    let count = table.sections.len() as u32;
+    let layout = FileHeaderLayout {
+        e_phoff: placed.program_header_offset,
+        segment_num: placed.program_headers.len() as u32,
+        e_shoff: placed.section_header_offset,
+        section_num: count + 1,
+        shstrtab_index: count,
+    };
+    let (encoder, mut bytes) = (encoder(format), Vec::new());
+    encoder
+        .file_header(&mut bytes, &header, &layout)
+        .map_err(|error| Diagnostic::error(error.to_string()))?;
+    placed.program_headers.iter().for_each(|header| encoder.program_header(&mut bytes, header));
+    image[..bytes.len()].copy_from_slice(&bytes);
+    bytes.clear();
+    encoder.null_section_header(&mut bytes, &layout);
+    table.sections.iter().for_each(|section| encoder.section_header(&mut bytes, &section.header));
+    image[placed.section_header_offset as usize..].copy_from_slice(&bytes);
+    Ok(())
+}
+
+/// GNU ld marks a PIE that was linked for another address as an ordinary executable.
+fn is_based_at_zero(placed: &Placed) -> bool {
+    placed.program_headers.iter().any(|header| header.p_type == elf::PT_LOAD && header.p_vaddr == 0)
+}

@@ -1,0 +1,250 @@
+//! The symbol table: sections, each file's locals, veneers, and then the globals.
+
+use bstr::ByteSlice;
+use object::elf::{self, SymbolBind, SymbolInfo, SymbolOther, SymbolType};
+use object::write::elf::{Encoder, Sym};
+
+use super::TargetWriter;
+use super::sections::{FileSection, SectionTable};
+use crate::base::HashSet;
+use crate::base::diag::{Diagnostic, Result};
+use crate::base::ids::{IdVec, OutputId, SymbolId};
+use crate::cli::Discard;
+use crate::input::{Definition, FileKind, InputFile, Marks, Symbol, Traits};
+use crate::layout::{Home, Located, View};
+
+/// Mapping symbols are a third of all, so their names are stored once, at known places.
+const FIRST_NAMES: &[u8] = b"\0$a\0$t\0$d\0$x\0$c\0";
+
+/// A symbol with its final address.
+struct Entry<'e> {
+    name: &'e [u8],
+    place: Located,
+    size: u64,
+    kind: SymbolType,
+    binding: SymbolBind,
+    other: SymbolOther,
+}
+
+impl<'e> Entry<'e> {
+    fn local(name: &'e [u8], kind: SymbolType, home: Home, address: u64) -> Self {
+        let place = Located { address, home };
+        Self { name, place, size: 0, kind, binding: elf::STB_LOCAL, other: SymbolOther(0) }
+    }
+}
+
+struct Builder<'b, 'v, 'a> {
+    view: View<'v, 'a>,
+    index_of: &'b IdVec<OutputId, u32>,
+    encoder: Encoder<object::Endianness>,
+    tls_start: u64,
+    /// From `--retain-symbols-file`.
+    retained: Option<HashSet<&'b [u8]>>,
+    symbols: Vec<u8>,
+    names: Vec<u8>,
+    /// The symbols whose section's index does not fit in their own entry, with that index.
+    large_indices: Vec<(u32, u32)>,
+    count: u32,
+}
+
+pub fn add<'a>(view: View<'_, 'a>, target: &dyn TargetWriter, table: &mut SectionTable<'a>) -> Result<()> {
+    let (program, format) = (view.program, view.program.format);
+    let read = |path: &std::path::PathBuf| {
+        std::fs::read(path).map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))
+    };
+    let list = view.config.retain_symbols_file.as_ref().map(read).transpose()?;
+    let entry_size = if format.is_64() { 24 } else { 16 };
+    let mut builder = Builder {
+        view,
+        index_of: &table.index_of,
+        encoder: super::file::encoder(format),
+        tls_start: view.tls().map_or(0, |tls| tls.start),
+        retained: list.as_ref().map(|list| list.fields_with(|c| c.is_ascii_whitespace()).collect()),
+        symbols: Vec::with_capacity(program.symbols.len() * entry_size),
+        names: FIRST_NAMES.into(),
+        large_indices: Vec::new(),
+        count: 0,
+    };
+    builder.push(Entry::local(b"", elf::STT_NOTYPE, Home::Undefined, 0));
+    for (id, extent) in view.outputs() {
+        builder.push(Entry::local(b"", elf::STT_SECTION, Home::Output(id), extent.address));
+    }
+    program.files_in_order().for_each(|(_, file)| builder.add_locals(file));
+    let extra = target.extra_symbols();
+    let extra_entries = |is_local: bool| {
+        let chosen = extra.iter().filter(move |symbol| (symbol.binding == elf::STB_LOCAL) == is_local);
+        chosen.map(|symbol| Entry {
+            size: symbol.size,
+            binding: symbol.binding,
+            ..Entry::local(&symbol.name, symbol.kind, Home::Output(symbol.output), symbol.address)
+        })
+    };
+    let is_demoted = |&id: &SymbolId| {
+        program.symbols[id].marks.contains(Marks::FORCED_LOCAL) && !view.config.is_relocatable()
+    };
+    // A nameless file keeps the linker's own locals from seeming to be the last object's.
+    builder.push(Entry::local(b"", elf::STT_FILE, Home::Absolute, 0));
+    builder.add_veneers();
+    extra_entries(true).for_each(|entry| builder.push(entry));
+    program.symbols.globals().filter(is_demoted).for_each(|id| builder.add_global(id, true));
+    let first_global = builder.count;
+    program.symbols.globals().filter(|id| !is_demoted(id)).for_each(|id| builder.add_global(id, false));
+    extra_entries(false).for_each(|entry| builder.push(entry));
+
+    let Builder { symbols, names, large_indices, count, .. } = builder;
+    let mut section = FileSection::table(&b".symtab"[..], elf::SHT_SYMTAB, symbols);
+    (section.header.sh_addralign, section.header.sh_entsize) = (format.word_size(), entry_size as u64);
+    (section.header.sh_link, section.header.sh_info) = (table.sections.len() as u32 + 2, first_global);
+    let index = table.push(section);
+    table.push(FileSection::table(&b".strtab"[..], elf::SHT_STRTAB, names));
+    if !large_indices.is_empty() {
+        let mut bytes = vec![0; 4 * count as usize];
+        for (symbol, section) in large_indices {
+            format.order.write_u32(&mut bytes[4 * symbol as usize..], section);
+        }
+        let mut section = FileSection::table(&b".symtab_shndx"[..], elf::SHT_SYMTAB_SHNDX, bytes);
+        (section.header.sh_link, section.header.sh_addralign, section.header.sh_entsize) = (index, 4, 4);
+        table.push(section);
+    }
+    Ok(())
+}
+
+/// A label that a compiler or an assembler made up.
+fn is_temporary(name: &[u8]) -> bool {
+    matches!(name, [b'.', b'L' | b'.', ..] | [b'_', b'.', b'L', b'_', ..] | [b'L', b'0'..=b'9', 1 | 2, ..])
+}
+
+impl<'a> Builder<'_, '_, 'a> {
+    fn push(&mut self, entry: Entry<'_>) {
+        let st_name = match *entry.name {
+            [] => 0,
+            [b'$', letter] if let Some(at) = b"atdxc".find_byte(letter) => 1 + 3 * at,
+            _ => {
+                self.names.extend_from_slice(entry.name);
+                self.names.push(0);
+                self.names.len() - entry.name.len() - 1
+            }
+        };
+        let mut st_value = entry.place.address;
+        let (section, st_shndx) = match entry.place.home {
+            Home::Undefined | Home::Discarded(_) => (None, elf::SHN_UNDEF),
+            Home::Output(output) if let Some(present) = self.view.nearest_present(output) => {
+                if self.view.config.is_relocatable() {
+                    st_value = st_value.wrapping_sub(self.view.extent(present).address);
+                } else if entry.kind == elf::STT_TLS {
+                    st_value = st_value.wrapping_sub(self.tls_start);
+                }
+                (Some(self.index_of[present]), elf::SHN_UNDEF)
+            }
+            Home::Absolute | Home::Output(_) => (None, elf::SHN_ABS),
+        };
+        let symbol = Sym {
+            section,
+            st_name: st_name as u32,
+            st_info: SymbolInfo::new(entry.binding, entry.kind),
+            st_other: entry.other,
+            st_shndx,
+            st_value,
+            st_size: entry.size,
+        };
+        if let Some(index) = self.encoder.symbol(&mut self.symbols, &symbol) {
+            self.large_indices.push((self.count, index));
+        }
+        self.count += 1;
+    }
+
+    fn entry(&self, id: SymbolId) -> Entry<'a> {
+        let symbol = &self.view.program.symbols[id];
+        let mut place = self.view.symbol(id);
+        place.address |= u64::from(symbol.low_bit() && place.home != Home::Undefined);
+        let Symbol { name, size, kind, binding, other, .. } = *symbol;
+        Entry { name, place, size, kind, binding, other }
+    }
+
+    fn is_retained(&self, name: &[u8]) -> bool {
+        self.retained.as_ref().is_none_or(|retained| retained.contains(name))
+    }
+
+    fn keeps_local(&self, symbol: &Symbol<'_>) -> bool {
+        let is_merged = |section| self.view.program.sections[section].traits.contains(Traits::MERGE);
+        let is_discarded = match self.view.config.discard {
+            Discard::Nothing => false,
+            Discard::MergedTemporaries => {
+                is_temporary(symbol.name)
+                    && symbol.section().is_some_and(is_merged)
+                    && !self.view.config.is_relocatable()
+            }
+            Discard::Temporaries => is_temporary(symbol.name),
+            Discard::All => true,
+        };
+        !is_discarded && self.is_retained(symbol.name)
+    }
+
+    fn add_locals(&mut self, file: &InputFile<'a>) {
+        let view = self.view;
+        let is_empty = file.sections.iter().all(|&id| view.output_of(id).is_none());
+        if file.kind != FileKind::Object || is_empty {
+            return;
+        }
+        let mut is_named = false;
+        for &id in file.locals() {
+            let symbol = &view.program.symbols[id];
+            if symbol.kind == elf::STT_SECTION || !self.keeps_local(symbol) {
+                continue;
+            }
+            let entry = self.entry(id);
+            if matches!(entry.place.home, Home::Undefined | Home::Discarded(_)) {
+                continue;
+            }
+            if !std::mem::replace(&mut is_named, true) && symbol.kind != elf::STT_FILE {
+                let name = file.name.name.rsplit_str("/").next().unwrap_or_default();
+                self.push(Entry::local(name, elf::STT_FILE, Home::Absolute, 0));
+            }
+            self.push(entry);
+        }
+    }
+
+    fn add_veneers(&mut self) {
+        let view = self.view;
+        for (id, island) in view.adjustments.islands.entries() {
+            let Some((start, output)) = view.island_address(id).zip(view.output_of(island.after))
+            else {
+                continue;
+            };
+            let home = Home::Output(output);
+            for veneer in &island.veneers {
+                let (address, template) = (start.wrapping_add(veneer.offset), veneer.template);
+                if !veneer.name.is_empty() {
+                    let entry = address | u64::from(template.low_bit());
+                    let entry = Entry::local(&veneer.name, elf::STT_FUNC, home, entry);
+                    self.push(Entry { size: template.size(), ..entry });
+                }
+                let mut state = &b""[..];
+                for (offset, word) in template.placed_words() {
+                    let name = word.kind.mapping_symbol();
+                    if std::mem::replace(&mut state, name) != name {
+                        self.push(Entry::local(name, elf::STT_NOTYPE, home, address.wrapping_add(offset)));
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_global(&mut self, id: SymbolId, is_demoted: bool) {
+        let symbol = &self.view.program.symbols[id];
+        let mut entry = self.entry(id);
+        let is_listed = match entry.place.home {
+            Home::Discarded(_) => false,
+            // What only removed code asked for is not missing.
+            Home::Undefined if self.view.config.gc_sections && !self.view.config.is_relocatable() => {
+                symbol.marks.contains(Marks::LIVE_REFERENCE)
+            }
+            Home::Undefined => symbol.marks.contains(Marks::OUTSIDE_IR) && !is_demoted,
+            Home::Absolute | Home::Output(_) => true,
+        };
+        if is_listed && symbol.definition != Definition::Ir && self.is_retained(symbol.name) {
+            entry.binding = if is_demoted { elf::STB_LOCAL } else { entry.binding };
+            self.push(entry);
+        }
+    }
+}
