@@ -66,7 +66,16 @@ pub struct InputFile<'a> {
 impl<'a> InputFile<'a> {
     pub fn empty(name: FileName<'a>, kind: FileKind) -> Self {
         let (sections, symbols) = (Vec::new(), Vec::new());
-        Self { name, kind, flags: 0, os_abi: 0, sections, symbols, first_global: 0, stack_note: None }
+        Self {
+            name,
+            kind,
+            flags: 0,
+            os_abi: 0,
+            sections,
+            symbols,
+            first_global: 0,
+            stack_note: None,
+        }
     }
 
     /// Its local symbols, without the null symbol.

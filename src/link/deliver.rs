@@ -27,7 +27,8 @@ fn output_paths(config: &Config) -> impl Iterator<Item = &Path> {
         Some(Destination::File(path)) => Some(path),
         _ => None,
     });
-    let single = [&config.out_implib, &config.dependency_file, &config.layout_trace, &config.layout_problem];
+    let single =
+        [&config.out_implib, &config.dependency_file, &config.layout_trace, &config.layout_problem];
     let others = listings
         .chain(single.into_iter().flatten())
         .chain(config.emit.iter().map(|(path, _)| path))
@@ -40,17 +41,27 @@ impl Delivery {
     fn input_at(&self, config: &Config, store: &Store, path: &Path) -> Option<PathBuf> {
         let size = path.metadata().ok().filter(|found| found.is_file())?.len();
         let named = config.inputs.iter().filter_map(|item| match item {
-            InputItem::File(path, _) | InputItem::Script { path, .. } | InputItem::JustSymbols(path) => Some(path),
+            InputItem::File(path, _)
+            | InputItem::Script { path, .. }
+            | InputItem::JustSymbols(path) => Some(path),
             _ => None,
         });
         // A file that was read can only be this one if it has the same size, which saves a look at each.
-        let mut inputs = store.paths_with_size(size).into_iter().chain(self.scripts.iter().cloned())
+        let mut inputs = store
+            .paths_with_size(size)
+            .into_iter()
+            .chain(self.scripts.iter().cloned())
             .chain(named.filter(|_| !self.has_read_all).cloned());
         inputs.find(|input| is_same_file(input, path))
     }
 
     /// Refuses to overwrite an input with the image.
-    pub fn check_names(&mut self, config: &Config, store: &Store, program: &Program<'_>) -> Result<()> {
+    pub fn check_names(
+        &mut self,
+        config: &Config,
+        store: &Store,
+        program: &Program<'_>,
+    ) -> Result<()> {
         self.scripts = program.scripts.sources.files().map(PathBuf::from).collect();
         self.has_read_all = true;
         if let Some(input) = self.input_at(config, store, config.output_path()) {
@@ -68,7 +79,9 @@ impl Delivery {
             self.files.add_with(path, kind, |file| image.write_to(file))?;
         }
         let mut copies = config.emit.iter();
-        copies.try_for_each(|(path, format)| flash::write(&mut self.files, path, *format, image, config))
+        copies.try_for_each(|(path, format)| {
+            flash::write(&mut self.files, path, *format, image, config)
+        })
     }
 
     pub fn add_side_outputs(&mut self, side: SideOutputs) -> Result<()> {

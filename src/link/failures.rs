@@ -30,10 +30,13 @@ struct Narrator<'n, 'a> {
 pub fn report(view: View<'_, '_>, image: &[u8], failures: Vec<Failure>, diagnostics: &Diagnostics) {
     let program = view.program;
     let is_placed = |definition| match definition {
-        Definition::Section(section) => program.sections[section].fate != crate::input::Fate::Duplicate,
+        Definition::Section(section) => {
+            program.sections[section].fate != crate::input::Fate::Duplicate
+        }
         _ => true,
     };
-    let duplicates: Vec<_> = program.duplicates.iter().filter(|found| is_placed(found.definition)).collect();
+    let duplicates: Vec<_> =
+        program.duplicates.iter().filter(|found| is_placed(found.definition)).collect();
     if failures.is_empty() && duplicates.is_empty() && program.warning_sections.is_empty() {
         return;
     }
@@ -54,7 +57,8 @@ pub fn report(view: View<'_, '_>, image: &[u8], failures: Vec<Failure>, diagnost
 
 fn at_most(messages: impl ExactSizeIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
     let left_out = messages.len().checked_sub(MESSAGES_SHOWN).filter(|&count| count != 0);
-    let more = left_out.map(|count| Diagnostic::info(format!("{count} more errors of this kind follow")));
+    let more =
+        left_out.map(|count| Diagnostic::info(format!("{count} more errors of this kind follow")));
     messages.take(MESSAGES_SHOWN).chain(more).collect()
 }
 
@@ -63,15 +67,21 @@ fn warned_uses(view: View<'_, '_>) -> Vec<(Option<(SectionId, u64)>, String)> {
     let program = view.program;
     let warning = |&id: &SectionId| {
         let section = &program.sections[id];
-        let text = section.data.split_str("\0").next().unwrap_or_default().to_str_lossy().into_owned();
-        let Some(name) = section.name.strip_prefix(b".gnu.warning.") else { return Some((None, text)) };
+        let text =
+            section.data.split_str("\0").next().unwrap_or_default().to_str_lossy().into_owned();
+        let Some(name) = section.name.strip_prefix(b".gnu.warning.") else {
+            return Some((None, text));
+        };
         let symbol = program.symbols.find(name)?;
         let marks = if view.config.gc_sections { Marks::LIVE_REFERENCE } else { Marks::REFERENCED };
         if !program.symbols[symbol].marks.contains(marks) {
             return None;
         }
-        let users = program.files_in_order().filter(|&(id, file)| id != section.file && file.globals().contains(&symbol));
-        let mut sections = users.flat_map(|(_, file)| &file.sections).filter(|&&id| view.output_of(id).is_some());
+        let users = program
+            .files_in_order()
+            .filter(|&(id, file)| id != section.file && file.globals().contains(&symbol));
+        let mut sections =
+            users.flat_map(|(_, file)| &file.sections).filter(|&&id| view.output_of(id).is_some());
         let place = sections.find_map(|&id| {
             Some((id, program.relocations(id).find(|found| found.symbol == symbol)?.offset))
         })?;
@@ -92,8 +102,10 @@ impl Narrator<'_, '_> {
     /// `file:line` if debug information has it, and otherwise the place in the object.
     fn place(&self, section: SectionId, offset: u64) -> String {
         let located = self.view.locate(section, offset);
-        let is_code = self.view.program.sections[section].traits.contains(crate::input::Traits::CODE);
-        let lines = self.lines.as_ref().filter(|_| is_code && matches!(located.home, Home::Output(_)));
+        let is_code =
+            self.view.program.sections[section].traits.contains(crate::input::Traits::CODE);
+        let lines =
+            self.lines.as_ref().filter(|_| is_code && matches!(located.home, Home::Output(_)));
         match lines.and_then(|lines| lines.at(located.address)) {
             Some(line) => line.to_string(),
             None => self.view.program.describe_place(section, offset),
@@ -101,11 +113,19 @@ impl Narrator<'_, '_> {
     }
 
     /// A message about a place, with the function and the object that hold it.
-    fn at(&self, section: SectionId, offset: u64, make: fn(String) -> Diagnostic, text: &str) -> Diagnostic {
+    fn at(
+        &self,
+        section: SectionId,
+        offset: u64,
+        make: fn(String) -> Diagnostic,
+        text: &str,
+    ) -> Diagnostic {
         let program = self.view.program;
         let file = program.file_name(section);
         let holder = match program.symbol_at(section, offset) {
-            Some(symbol) if symbol.kind == elf::STT_FUNC => format!("in function `{}' in {file}", self.name(symbol.name)),
+            Some(symbol) if symbol.kind == elf::STT_FUNC => {
+                format!("in function `{}' in {file}", self.name(symbol.name))
+            }
             Some(symbol) => format!("in `{}' in {file}", self.name(symbol.name)),
             None => format!("in section `{}' of {file}", BStr::new(program.sections[section].name)),
         };
@@ -114,7 +134,9 @@ impl Narrator<'_, '_> {
 
     fn duplicate(&self, duplicate: &Duplicate) -> Diagnostic {
         let program = self.view.program;
-        let file_name = |file: Option<FileId>| file.map_or("a script".into(), |id| program.files[id].name.to_string());
+        let file_name = |file: Option<FileId>| {
+            file.map_or("a script".into(), |id| program.files[id].name.to_string())
+        };
         let place = |definition, value, file| match definition {
             Definition::Section(section) => self.place(section, value),
             _ => file_name(file),
@@ -126,13 +148,19 @@ impl Narrator<'_, '_> {
             self.symbol(duplicate.symbol),
             place(first.definition, first.value, first.file),
         ))
-        .note(format!("it is defined in {} and in {}", file_name(first.file), file_name(Some(duplicate.file))))
+        .note(format!(
+            "it is defined in {} and in {}",
+            file_name(first.file),
+            file_name(Some(duplicate.file))
+        ))
     }
 
     fn undefined(&self, failures: &[Failure]) -> Vec<Diagnostic> {
         let config = self.view.config;
         let mut by_symbol: IndexMap<SymbolId, Vec<&Failure>> = IndexMap::default();
-        failures.iter().for_each(|failure| by_symbol.entry(failure.symbol).or_default().push(failure));
+        failures
+            .iter()
+            .for_each(|failure| by_symbol.entry(failure.symbol).or_default().push(failure));
         let make: fn(String) -> Diagnostic =
             if config.warn_unresolved_symbols { Diagnostic::warning } else { Diagnostic::error };
         let hints = std::cell::LazyCell::new(|| Hints::new(self.view.program));
@@ -142,7 +170,8 @@ impl Narrator<'_, '_> {
             let text = format!("undefined reference to `{}'", self.symbol(symbol));
             // Each symbol is named, however many there are, but only the first ones at length.
             if index >= MESSAGES_SHOWN {
-                let place = self.view.program.describe_place(references[0].section, references[0].offset);
+                let place =
+                    self.view.program.describe_place(references[0].section, references[0].offset);
                 messages.push(make(format!("{place}: {text}")));
                 continue;
             }
@@ -151,7 +180,8 @@ impl Narrator<'_, '_> {
                 .collect();
             let last = group.last_mut().expect("a symbol is listed for a reference");
             if references.len() > shown {
-                last.notes.push(format!("{} more references to it follow", references.len() - shown));
+                last.notes
+                    .push(format!("{} more references to it follow", references.len() - shown));
             }
             if index < HINTS_GIVEN {
                 last.notes.extend(hints.about(symbol));
@@ -180,7 +210,9 @@ impl Narrator<'_, '_> {
             error
         };
         match &failure.fault {
-            Fault::Unsupported => error(format!("relocation {kind} against {against} is not supported")),
+            Fault::Unsupported => {
+                error(format!("relocation {kind} against {against} is not supported"))
+            }
             Fault::OutsideSection => error(format!("relocation {kind} lies outside its section")),
             Fault::Undefined => error(format!("undefined reference to `{name}'")),
             Fault::Discarded(lost) => Diagnostic::error(format!(
@@ -190,15 +222,21 @@ impl Narrator<'_, '_> {
                 BStr::new(program.sections[*lost].name),
                 program.file_name(*lost),
             )),
-            Fault::Overflow { value, range } => {
-                error(format!("relocation truncated to fit: {kind} against {against}"))
-                    .note(format!("the value {value} is not in the range {} to {}", range.start(), range.end()))
-            }
+            Fault::Overflow { value, range } => error(format!(
+                "relocation truncated to fit: {kind} against {against}"
+            ))
+            .note(format!(
+                "the value {value} is not in the range {} to {}",
+                range.start(),
+                range.end()
+            )),
             Fault::Misaligned { value, alignment } => {
                 error(format!("relocation truncated to fit: {kind} against {against}"))
                     .note(format!("the value {value:#x} is not a multiple of {alignment}"))
             }
-            Fault::Other(text) => error(text.clone()).note(format!("the relocation is {kind} against {against}")),
+            Fault::Other(text) => {
+                error(text.clone()).note(format!("the relocation is {kind} against {against}"))
+            }
         }
     }
 }

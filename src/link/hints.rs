@@ -35,12 +35,16 @@ fn plain_name(mangled: &[u8]) -> Option<&[u8]> {
 impl<'h, 'a> Hints<'h, 'a> {
     pub fn new(program: &'h Program<'a>) -> Self {
         let defined = program.symbols.globals().filter(|&id| !program.symbols[id].is_undefined());
-        let mut offers: Vec<_> =
-            defined.map(|id| Offer { name: program.symbols[id].name, source: Source::Loaded(id) }).collect();
+        let mut offers: Vec<_> = defined
+            .map(|id| Offer { name: program.symbols[id].name, source: Source::Loaded(id) })
+            .collect();
         for archive in &program.archives {
-            let index = Archive::parse(archive.path, archive.bytes).and_then(|parsed| parsed.index());
+            let index =
+                Archive::parse(archive.path, archive.bytes).and_then(|parsed| parsed.index());
             let source = Source::Archive(archive.path);
-            offers.extend(index.into_iter().flatten().map(|entry| Offer { name: entry.name, source }));
+            offers.extend(
+                index.into_iter().flatten().map(|entry| Offer { name: entry.symbol, source }),
+            );
         }
         Self { program, offers }
     }
@@ -53,14 +57,19 @@ impl<'h, 'a> Hints<'h, 'a> {
     }
 
     fn file_of(&self, symbol: &Symbol<'_>) -> String {
-        symbol.file.map_or("the linker script".into(), |file| self.program.files[file].name.to_string())
+        symbol
+            .file
+            .map_or("the linker script".into(), |file| self.program.files[file].name.to_string())
     }
 
     pub fn about(&self, id: SymbolId) -> Option<String> {
         let symbol = &self.program.symbols[id];
-        let find = |suits: &dyn Fn(&[u8]) -> bool| self.offers.iter().find(|offer| suits(offer.name));
+        let find =
+            |suits: &dyn Fn(&[u8]) -> bool| self.offers.iter().find(|offer| suits(offer.name));
         if symbol.marks.contains(Marks::WAS_DISCARDED) {
-            return Some("its only definition is in a COMDAT group of which another copy was taken".into());
+            return Some(
+                "its only definition is in a COMDAT group of which another copy was taken".into(),
+            );
         }
         if let Some(offer) = find(&|name| name == symbol.name) {
             return Some(format!(
@@ -71,18 +80,31 @@ impl<'h, 'a> Hints<'h, 'a> {
         }
         if let Some(offer) = find(&|name| plain_name(symbol.name) == Some(name)) {
             let (source, name) = (self.source(offer), BStr::new(offer.name));
-            return Some(format!("{source} defines `{name}' with C linkage: declare it extern \"C\""));
+            return Some(format!(
+                "{source} defines `{name}' with C linkage: declare it extern \"C\""
+            ));
         }
         if let Some(offer) = find(&|name| plain_name(name) == Some(symbol.name)) {
             let (source, name) = (self.source(offer), demangle(offer.name));
-            return Some(format!("{source} defines `{name}' with C++ linkage: define it extern \"C\""));
+            return Some(format!(
+                "{source} defines `{name}' with C++ linkage: define it extern \"C\""
+            ));
         }
         let mut symbols = self.program.symbols.iter();
-        if let Some(local) = symbols.find(|other| other.is_local() && other.section().is_some() && other.name == symbol.name) {
-            return Some(format!("{} has a static definition, which other files cannot use", self.file_of(local)));
+        if let Some(local) = symbols.find(|other| {
+            other.is_local() && other.section().is_some() && other.name == symbol.name
+        }) {
+            return Some(format!(
+                "{} has a static definition, which other files cannot use",
+                self.file_of(local)
+            ));
         }
         let near = self.nearest(symbol.name)?;
-        Some(format!("did you mean `{}', which {} defines?", demangle(near.name), self.source(near)))
+        Some(format!(
+            "did you mean `{}', which {} defines?",
+            demangle(near.name),
+            self.source(near)
+        ))
     }
 
     /// A name that differs only in case, in its parameters, or by a slip of the keyboard.
@@ -91,11 +113,14 @@ impl<'h, 'a> Hints<'h, 'a> {
         const LONGEST: usize = 200;
         let allowed = if name.len() > LONGEST { 0 } else { (name.len() / 4).min(2) };
         let distance = |other: &[u8]| {
-            if other.eq_ignore_ascii_case(name) || plain_name(name).is_some_and(|plain| plain_name(other) == Some(plain)) {
+            if other.eq_ignore_ascii_case(name)
+                || plain_name(name).is_some_and(|plain| plain_name(other) == Some(plain))
+            {
                 return Some(0);
             }
             let is_close = allowed != 0 && other.len().abs_diff(name.len()) <= allowed;
-            let distance = is_close.then(|| strsim::osa_distance(&name.to_str_lossy(), &other.to_str_lossy()));
+            let distance =
+                is_close.then(|| strsim::osa_distance(&name.to_str_lossy(), &other.to_str_lossy()));
             distance.filter(|&distance| distance <= allowed)
         };
         let near = self.offers.iter().filter_map(|offer| Some((distance(offer.name)?, offer)));

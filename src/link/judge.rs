@@ -33,13 +33,16 @@ pub fn check(config: &Config, diagnostics: &Diagnostics) -> Result<()> {
     diagnostics.extend(all);
     match (has_error, has_fatal_warning) {
         (true, _) => Err(Error::Reported),
-        (_, true) => Err(Diagnostic::error("warnings are treated as errors (--fatal-warnings)").into()),
+        (_, true) => {
+            Err(Diagnostic::error("warnings are treated as errors (--fatal-warnings)").into())
+        }
         _ => Ok(()),
     }
 }
 
 /// The messages as the user is to see them.
 pub fn finish(config: &Config, all: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let judged = |found: Diagnostic| Some(Diagnostic { severity: severity(config, &found)?, ..found });
+    let judged =
+        |found: Diagnostic| Some(Diagnostic { severity: severity(config, &found)?, ..found });
     all.into_iter().filter_map(judged).collect()
 }

@@ -25,7 +25,8 @@ pub struct Outcome {
 }
 
 pub fn run(config: &Config) -> Outcome {
-    let (mut config, store, diagnostics) = (config.clone(), Store::default(), Diagnostics::default());
+    let (mut config, store, diagnostics) =
+        (config.clone(), Store::default(), Diagnostics::default());
     diagnostics.extend(std::mem::take(&mut config.warnings));
     let mut delivery = Delivery::default();
     let result = link(&mut config, &store, &mut delivery, &diagnostics);
@@ -34,7 +35,12 @@ pub fn run(config: &Config) -> Outcome {
     Outcome { diagnostics: judge::finish(&config, diagnostics.take()), stdout, succeeded }
 }
 
-fn link(config: &mut Config, store: &Store, delivery: &mut Delivery, diagnostics: &Diagnostics) -> Result<()> {
+fn link(
+    config: &mut Config,
+    store: &Store,
+    delivery: &mut Delivery,
+    diagnostics: &Diagnostics,
+) -> Result<()> {
     let mut clock = Stopwatch::start();
     let prepared = prepare(config, store, &mut clock, diagnostics)?;
     let config = &*config;

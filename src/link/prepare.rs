@@ -8,11 +8,11 @@ use crate::base::ids::SectionId;
 use crate::cli::Config;
 use crate::input::Store;
 use crate::layout::{Layout, View};
+use crate::output;
 use crate::plan::{self, Plan};
 use crate::resolve::{self, Program};
 use crate::select::{Liveness, Selection, collect_garbage};
 use crate::target::{self, Context, Target};
-use crate::output;
 
 pub struct Prepared<'a> {
     pub program: Program<'a>,
@@ -43,11 +43,12 @@ pub fn prepare<'a>(
     let mut target = target::for_machine(program.format.machine)?;
     let roots = clock.time("check inputs", || target.prepare(&mut program, context))?;
     let mut selection = clock.time("match patterns", || Selection::new(&mut program));
-    let liveness =
-        clock.time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
+    let liveness = clock
+        .time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
     clock.time("scan relocations", || target.scan(&mut program, context))?;
     selection.catch_up(&mut program);
-    let mut plan = clock.time("place", || plan::place(&program, &selection, config, store, diagnostics))?;
+    let mut plan =
+        clock.time("place", || plan::place(&program, &selection, config, store, diagnostics))?;
     target.size(&mut program, &plan, context)?;
     clock.time("merge", || plan.merge(&program, config));
     Ok(Prepared { program, liveness, plan, target, build_id })

@@ -21,6 +21,7 @@ impl Stopwatch {
 
     pub fn table(&self) -> String {
         let rows = self.phases.iter().copied().chain([("total", self.start.elapsed())]);
-        rows.map(|(phase, time)| format!("{phase:<18}{:>9.2} ms\n", time.as_secs_f64() * 1e3)).collect()
+        rows.map(|(phase, time)| format!("{phase:<18}{:>9.2} ms\n", time.as_secs_f64() * 1e3))
+            .collect()
     }
 }

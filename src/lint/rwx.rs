@@ -21,8 +21,11 @@ pub fn check(view: View<'_, '_>, diagnostics: &Diagnostics) {
     }
     let all = elf::PF_R | elf::PF_W | elf::PF_X;
     let is_rwx = |flags: elf::ProgramFlags| flags.contains(all);
-    let segments =
-        view.addresses.segments.iter().filter(|it| it.kind == elf::PT_LOAD && is_rwx(it.flags));
+    let segments = view
+        .addresses
+        .segments
+        .iter()
+        .filter(|it| it.kind == elf::PT_LOAD && is_rwx(it.flags(view)));
     let occupied =
         segments.filter(|segment| segment.sections.iter().any(|&id| view.extent(id).size != 0));
     let causes: Vec<String> =

@@ -39,9 +39,15 @@ fn digest<D: Digest>(image: &Image) -> Vec<u8> {
 }
 
 /// Hashes the finished file, in which the note is still zeros.
-pub fn store_build_id(view: View<'_, '_>, note: SectionId, image: &mut Image, diagnostics: &Diagnostics) {
+pub fn store_build_id(
+    view: View<'_, '_>,
+    note: SectionId,
+    image: &mut Image,
+    diagnostics: &Diagnostics,
+) {
     let has_contents = |&output: &_| view.extent(output).traits.contains(Traits::CONTENTS);
-    let (Some(style), Some(output)) = (&view.config.build_id, view.output_of(note).filter(has_contents))
+    let (Some(style), Some(output)) =
+        (&view.config.build_id, view.output_of(note).filter(has_contents))
     else {
         let message = ".note.gnu.build-id section discarded, --build-id ignored";
         return diagnostics.push(Diagnostic::warning(message));
@@ -53,7 +59,9 @@ pub fn store_build_id(view: View<'_, '_>, note: SectionId, image: &mut Image, di
     };
     let start = image.offsets[output] + view.addresses.section_offset[note];
     let (header, descriptor) = image[start as usize..].split_at_mut(NOTE_HEADER_SIZE);
-    for (field, value) in header.chunks_exact_mut(4).zip([4, id.len() as u32, elf::NT_GNU_BUILD_ID.0]) {
+    for (field, value) in
+        header.chunks_exact_mut(4).zip([4, id.len() as u32, elf::NT_GNU_BUILD_ID.0])
+    {
         view.program.format.order.write_u32(field, value);
     }
     header[12..].copy_from_slice(b"GNU\0");

@@ -30,7 +30,8 @@ pub fn debug_sections(
             && view.output_name(id).starts_with(b".debug_")
             && (1..=SIZE_LIMIT).contains(&extent.size)
     });
-    let mut plain: Vec<_> = chosen.map(|(id, extent)| (id, vec![0; extent.size as usize])).collect();
+    let mut plain: Vec<_> =
+        chosen.map(|(id, extent)| (id, vec![0; extent.size as usize])).collect();
     let buffers = plain.iter_mut().map(|(id, bytes)| (*id, &mut bytes[..])).collect();
     let failures = contents::write(view, target, buffers, diagnostics)?;
     // Compressing a byte takes about ten times as long as relocating it.
@@ -73,7 +74,11 @@ fn header(format: Format, kind: elf::CompressionType, size: u64, alignment: u64)
     let mut header = vec![0; 3 * word];
     order.write_u32(&mut header, kind.0);
     for (field, value) in header[word..].chunks_exact_mut(word).zip([size, alignment]) {
-        if format.is_64() { order.write_u64(field, value) } else { order.write_u32(field, value as u32) }
+        if format.is_64() {
+            order.write_u64(field, value)
+        } else {
+            order.write_u32(field, value as u32)
+        }
     }
     header
 }

@@ -64,14 +64,23 @@ pub fn blanks(view: View<'_, '_>, id: OutputId) -> impl Iterator<Item = (Range<u
     with_fills(view, id).filter_map(move |(piece, fill)| {
         let is_zero = match piece.kind {
             PieceKind::Gap(_) => fill.iter().all(|&byte| byte == 0),
-            PieceKind::Section(id) if !view.program.sections[id].traits.contains(Traits::CONTENTS) => true,
+            PieceKind::Section(id)
+                if !view.program.sections[id].traits.contains(Traits::CONTENTS) =>
+            {
+                true
+            }
             _ => return None,
         };
         Some((piece.offset..piece.offset.saturating_add(piece.size), is_zero))
     })
 }
 
-fn divide<'j>(view: View<'j, '_>, output: OutputId, mut bytes: &'j mut [u8], jobs: &mut Vec<Job<'j>>) {
+fn divide<'j>(
+    view: View<'j, '_>,
+    output: OutputId,
+    mut bytes: &'j mut [u8],
+    jobs: &mut Vec<Job<'j>>,
+) {
     let pieces = &view.extent(output).pieces;
     let (mut first, mut fill) = (0, view.plan.outputs[output].fill);
     for (index, (piece, next_fill)) in with_fills(view, output).enumerate() {
@@ -126,7 +135,8 @@ fn write_section(
         Origin::Linker(Synthetic::Target) => target.write_section(id, bytes, failures),
         // These depend on the finished contents of other sections.
         Origin::Linker(_) | Origin::Common => {}
-        Origin::Input if section.traits.contains(Traits::MERGE) && view.plan.merged.write(id, bytes) => {}
+        Origin::Input
+            if section.traits.contains(Traits::MERGE) && view.plan.merged.write(id, bytes) => {}
         Origin::Input => {
             let rewrite = view.adjustments.rewrites.get(&id);
             let data = rewrite.map_or(section.data, |rewrite| &rewrite.bytes);

@@ -44,9 +44,12 @@ pub fn write(
     }
     table.add_names();
     let placed = offsets::place(view, &mut table, diagnostics)?;
-    let mut in_file: Vec<_> = table.sections.iter().filter(|section| section.is_in_file()).collect();
+    let mut in_file: Vec<_> =
+        table.sections.iter().filter(|section| section.is_in_file()).collect();
     in_file.sort_by_key(|section| (section.header.sh_offset, section.header.sh_size));
-    let offset_of = |&index: &u32| index.checked_sub(1).map_or(0, |at| table.sections[at as usize].header.sh_offset);
+    let offset_of = |&index: &u32| {
+        index.checked_sub(1).map_or(0, |at| table.sections[at as usize].header.sh_offset)
+    };
     let offsets: IdVec<_, _> = table.index_of.iter().map(offset_of).collect();
     let mut image = Image::zeroed(placed.size, holes(view, &in_file)?, offsets)?;
     write_headers(view, target, &table, &placed, &mut image)?;
@@ -66,7 +69,10 @@ pub fn write(
 }
 
 /// The long runs of zeros between and within sections, which are in file order.
-fn holes(view: View<'_, '_>, sections: &[&super::sections::FileSection<'_>]) -> Result<Vec<Range<u64>>> {
+fn holes(
+    view: View<'_, '_>,
+    sections: &[&super::sections::FileSection<'_>],
+) -> Result<Vec<Range<u64>>> {
     let (mut holes, mut filled) = (Vec::new(), 0);
     let mut end = crate::layout::segments::header_size(view);
     for section in sections {
@@ -84,7 +90,10 @@ fn holes(view: View<'_, '_>, sections: &[&super::sections::FileSection<'_>]) -> 
         }
     }
     if filled > FILL_LIMIT {
-        bail!("gaps of {filled} bytes would have to be filled, and the limit is {} GiB", FILL_LIMIT >> 30);
+        bail!(
+            "gaps of {filled} bytes would have to be filled, and the limit is {} GiB",
+            FILL_LIMIT >> 30
+        );
     }
     Ok(holes)
 }

@@ -1,12 +1,12 @@
 //! Turns a settled layout into the bytes of an ELF file, and into listings.
 
-pub mod map;
 mod build_id;
 mod compress;
 mod contents;
 mod entry;
 mod file;
 mod image;
+pub mod map;
 mod offsets;
 mod sections;
 mod symtab;

@@ -40,12 +40,15 @@ pub fn place<'a>(
     let mut placer = Placer { view, table, diagnostics, end, program_header_offset };
     let mut headers: Vec<_> = all.iter().map(|segment| placer.outline(segment)).collect();
     let mut loads: Vec<_> = (0..all.len()).filter(|&i| all[i].kind == elf::PT_LOAD).collect();
-    loads.sort_by_key(|&i| (!all[i].has_file_header, !all[i].has_program_headers, headers[i].p_paddr));
+    loads.sort_by_key(|&i| {
+        (!all[i].has_file_header, !all[i].has_program_headers, headers[i].p_paddr)
+    });
     for &index in &loads {
         placer.place_load(&all[index], &mut headers[index])?;
     }
     placer.place_others();
-    let loads: Vec<_> = loads.into_iter().map(|index| (&all[index], headers[index].clone())).collect();
+    let loads: Vec<_> =
+        loads.into_iter().map(|index| (&all[index], headers[index].clone())).collect();
     for (segment, header) in all.iter().zip(&mut headers) {
         match segment.kind {
             elf::PT_LOAD => {}
@@ -63,7 +66,8 @@ pub fn place<'a>(
         let largest = largest.max_by_key(|section| section.header.sh_size).map(|section| {
             format!("`{}' has {} bytes", BStr::new(&section.name), section.header.sh_size)
         });
-        let message = format!("the output would be over the limit of {} GiB", limit.div_ceil(1 << 30));
+        let message =
+            format!("the output would be over the limit of {} GiB", limit.div_ceil(1 << 30));
         return Err(largest.into_iter().fold(Diagnostic::error(message), Diagnostic::note).into());
     }
     let program_header_offset = placer.program_header_offset;
@@ -86,7 +90,8 @@ impl Placer<'_, '_, '_> {
             p_flags: segment.flags(view),
             p_offset: 0,
             p_vaddr: first.map_or(0, |first| first.address) & mask,
-            p_paddr: segment.stated_load_address.or(first.map(|f| f.load_address)).unwrap_or(0) & mask,
+            p_paddr: segment.stated_load_address.or(first.map(|f| f.load_address)).unwrap_or(0)
+                & mask,
             p_filesz: 0,
             p_memsz: 0,
             p_align: match segment.kind {
@@ -232,8 +237,11 @@ impl Placer<'_, '_, '_> {
 
     fn describe_relro(&mut self, header: &mut ProgramHeader, loads: &[(&Segment, ProgramHeader)]) {
         let (view, range) = (self.view, self.view.relro().unwrap_or_default());
-        let is_inside = |&&id: &&_| range.contains(&view.extent(id).address) && view.extent(id).size != 0;
-        let found = loads.iter().find_map(|(load, header)| Some((*load.sections.iter().find(is_inside)?, header)));
+        let is_inside =
+            |&&id: &&_| range.contains(&view.extent(id).address) && view.extent(id).size != 0;
+        let found = loads
+            .iter()
+            .find_map(|(load, header)| Some((*load.sections.iter().find(is_inside)?, header)));
         let Some((first, load)) = found else {
             header.p_type = elf::PT_NULL;
             return;

@@ -82,7 +82,8 @@ impl<'a> SectionTable<'a> {
 fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> SectionHeader {
     let (output, extent, format) = (&view.plan.outputs[id], view.extent(id), view.program.format);
     let is_unwind_index = format.machine == Machine::Arm
-        && (output.name.starts_with(b".ARM.exidx") || output.name.starts_with(b".gnu.linkonce.armexidx."));
+        && (output.name.starts_with(b".ARM.exidx")
+            || output.name.starts_with(b".gnu.linkonce.armexidx."));
     let is_zeroed = extent.traits.contains(Traits::ALLOC)
         && !extent.traits.intersects(Traits::LOAD | Traits::CONTENTS);
     let is_in_segment = |kind| {
@@ -112,7 +113,9 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
         elf::SHT_GNU_VERDEF | elf::SHT_GNU_VERNEED => (index_named(b".dynstr"), 0),
         elf::SHT_DYNAMIC => (index_named(b".dynstr"), 2 * word),
         elf::SHT_DYNSYM => (index_named(b".dynstr"), if format.is_64() { 24 } else { 16 }),
-        elf::SHT_RELR | elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => (0, word),
+        elf::SHT_RELR | elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => {
+            (0, word)
+        }
         _ if extent.traits.contains(Traits::MERGE) => (0, output.entry_size.into()),
         _ => (described, 0),
     };

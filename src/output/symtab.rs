@@ -47,10 +47,15 @@ struct Builder<'b, 'v, 'a> {
     count: u32,
 }
 
-pub fn add<'a>(view: View<'_, 'a>, target: &dyn TargetWriter, table: &mut SectionTable<'a>) -> Result<()> {
+pub fn add<'a>(
+    view: View<'_, 'a>,
+    target: &dyn TargetWriter,
+    table: &mut SectionTable<'a>,
+) -> Result<()> {
     let (program, format) = (view.program, view.program.format);
     let read = |path: &std::path::PathBuf| {
-        std::fs::read(path).map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))
+        std::fs::read(path)
+            .map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))
     };
     let list = view.config.retain_symbols_file.as_ref().map(read).transpose()?;
     let entry_size = if format.is_64() { 24 } else { 16 };
@@ -72,7 +77,8 @@ pub fn add<'a>(view: View<'_, 'a>, target: &dyn TargetWriter, table: &mut Sectio
     program.files_in_order().for_each(|(_, file)| builder.add_locals(file));
     let extra = target.extra_symbols();
     let extra_entries = |is_local: bool| {
-        let chosen = extra.iter().filter(move |symbol| (symbol.binding == elf::STB_LOCAL) == is_local);
+        let chosen =
+            extra.iter().filter(move |symbol| (symbol.binding == elf::STB_LOCAL) == is_local);
         chosen.map(|symbol| Entry {
             size: symbol.size,
             binding: symbol.binding,
@@ -88,13 +94,19 @@ pub fn add<'a>(view: View<'_, 'a>, target: &dyn TargetWriter, table: &mut Sectio
     extra_entries(true).for_each(|entry| builder.push(entry));
     program.symbols.globals().filter(is_demoted).for_each(|id| builder.add_global(id, true));
     let first_global = builder.count;
-    program.symbols.globals().filter(|id| !is_demoted(id)).for_each(|id| builder.add_global(id, false));
+    program
+        .symbols
+        .globals()
+        .filter(|id| !is_demoted(id))
+        .for_each(|id| builder.add_global(id, false));
     extra_entries(false).for_each(|entry| builder.push(entry));
 
     let Builder { symbols, names, large_indices, count, .. } = builder;
     let mut section = FileSection::table(&b".symtab"[..], elf::SHT_SYMTAB, symbols);
-    (section.header.sh_addralign, section.header.sh_entsize) = (format.word_size(), entry_size as u64);
-    (section.header.sh_link, section.header.sh_info) = (table.sections.len() as u32 + 2, first_global);
+    (section.header.sh_addralign, section.header.sh_entsize) =
+        (format.word_size(), entry_size as u64);
+    (section.header.sh_link, section.header.sh_info) =
+        (table.sections.len() as u32 + 2, first_global);
     let index = table.push(section);
     table.push(FileSection::table(&b".strtab"[..], elf::SHT_STRTAB, names));
     if !large_indices.is_empty() {
@@ -103,7 +115,8 @@ pub fn add<'a>(view: View<'_, 'a>, target: &dyn TargetWriter, table: &mut Sectio
             format.order.write_u32(&mut bytes[4 * symbol as usize..], section);
         }
         let mut section = FileSection::table(&b".symtab_shndx"[..], elf::SHT_SYMTAB_SHNDX, bytes);
-        (section.header.sh_link, section.header.sh_addralign, section.header.sh_entsize) = (index, 4, 4);
+        (section.header.sh_link, section.header.sh_addralign, section.header.sh_entsize) =
+            (index, 4, 4);
         table.push(section);
     }
     Ok(())
@@ -111,7 +124,10 @@ pub fn add<'a>(view: View<'_, 'a>, target: &dyn TargetWriter, table: &mut Sectio
 
 /// A label that a compiler or an assembler made up.
 fn is_temporary(name: &[u8]) -> bool {
-    matches!(name, [b'.', b'L' | b'.', ..] | [b'_', b'.', b'L', b'_', ..] | [b'L', b'0'..=b'9', 1 | 2, ..])
+    matches!(
+        name,
+        [b'.', b'L' | b'.', ..] | [b'_', b'.', b'L', b'_', ..] | [b'L', b'0'..=b'9', 1 | 2, ..]
+    )
 }
 
 impl<'a> Builder<'_, '_, 'a> {
@@ -166,7 +182,8 @@ impl<'a> Builder<'_, '_, 'a> {
     }
 
     fn keeps_local(&self, symbol: &Symbol<'_>) -> bool {
-        let is_merged = |section| self.view.program.sections[section].traits.contains(Traits::MERGE);
+        let is_merged =
+            |section| self.view.program.sections[section].traits.contains(Traits::MERGE);
         let is_discarded = match self.view.config.discard {
             Discard::Nothing => false,
             Discard::MergedTemporaries => {
@@ -223,7 +240,12 @@ impl<'a> Builder<'_, '_, 'a> {
                 for (offset, word) in template.placed_words() {
                     let name = word.kind.mapping_symbol();
                     if std::mem::replace(&mut state, name) != name {
-                        self.push(Entry::local(name, elf::STT_NOTYPE, home, address.wrapping_add(offset)));
+                        self.push(Entry::local(
+                            name,
+                            elf::STT_NOTYPE,
+                            home,
+                            address.wrapping_add(offset),
+                        ));
                     }
                 }
             }
@@ -236,7 +258,9 @@ impl<'a> Builder<'_, '_, 'a> {
         let is_listed = match entry.place.home {
             Home::Discarded(_) => false,
             // What only removed code asked for is not missing.
-            Home::Undefined if self.view.config.gc_sections && !self.view.config.is_relocatable() => {
+            Home::Undefined
+                if self.view.config.gc_sections && !self.view.config.is_relocatable() =>
+            {
                 symbol.marks.contains(Marks::LIVE_REFERENCE)
             }
             Home::Undefined => symbol.marks.contains(Marks::OUTSIDE_IR) && !is_demoted,

@@ -207,7 +207,8 @@ impl<'a> Filler<'a> {
     /// A string keeps as much of its section's alignment as it had. Zeros after it are padding,
     /// though the first aligned one may be meant as an empty string.
     fn add_strings(&mut self, id: SectionId, section: &InputSection<'a>) {
-        let (data, width, alignment) = (section.data, self.pool.terminator, section.alignment as u32);
+        let (data, width, alignment) =
+            (section.data, self.pool.terminator, section.alignment as u32);
         let is_zero = |character: &[u8]| character.iter().all(|&byte| byte == 0);
         let (mut start, mut has_empty) = (0, false);
         while start < data.len() {

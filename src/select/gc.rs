@@ -50,6 +50,7 @@ struct Marker<'m, 'a> {
     config: &'m Config,
     reasons: IdVec<SectionId, Option<Reason>>,
     pending: Vec<SectionId>,
+    is_referenced: IdVec<SymbolId, bool>,
     /// A list for each section, chained through `dependents`.
     first_dependent: IdVec<SectionId, Option<u32>>,
     dependents: Vec<(Dependent, Option<u32>)>,
@@ -72,7 +73,10 @@ pub fn collect_garbage(
     marker.mark_roots(target_roots);
     marker.propagate();
     marker.keep_metadata();
-    let reasons = marker.reasons;
+    let Marker { reasons, is_referenced, .. } = marker;
+    for (id, _) in is_referenced.entries().filter(|&(_, &is_referenced)| is_referenced) {
+        program.symbols[id].marks |= Marks::LIVE_REFERENCE;
+    }
     for index in 0..program.link_order.len() {
         let file = &program.files[program.link_order[index]];
         for &id in &file.sections {
@@ -103,6 +107,7 @@ impl<'m, 'a> Marker<'m, 'a> {
             config,
             reasons: IdVec::filled(None, count),
             pending: Vec::new(),
+            is_referenced: IdVec::filled(false, program.symbols.len()),
             first_dependent: IdVec::filled(None, count),
             dependents: Vec::new(),
             frame_sections: HashSet::default(),
@@ -165,6 +170,7 @@ impl<'m, 'a> Marker<'m, 'a> {
 
     #[inline]
     fn mark_symbol(&mut self, id: SymbolId, reason: Reason) {
+        self.is_referenced[id] = true;
         match self.program.symbols[id].definition {
             Definition::Section(section) | Definition::Script { home: Some(section) } => {
                 self.mark(section, reason)

@@ -23,7 +23,8 @@ pub(in crate::layout) fn declared(sweep: &mut Sweep<'_, '_>) -> Result<Vec<Segme
         let kind = value(Some(&header.kind), "program header type")?.unwrap_or(0);
         segments.push(Segment {
             kind: ProgramType(kind as u32),
-            stated_flags: value(header.flags.as_ref(), "phdr flags")?.map(|f| ProgramFlags(f as u32)),
+            stated_flags: value(header.flags.as_ref(), "phdr flags")?
+                .map(|f| ProgramFlags(f as u32)),
             stated_load_address: value(header.at.as_ref(), "phdr load address")?,
             has_file_header: header.file_header,
             has_program_headers: header.program_headers,

@@ -104,7 +104,8 @@ pub fn map(view: View<'_, '_>) -> Result<Vec<Segment>> {
         loads::sort(view, &mut segment.sections);
     }
     if !segments.iter().any(|segment| segment.kind == elf::PT_ARM_EXIDX) {
-        segments.splice(..0, unwind_index(view).map(|id| Segment::new(elf::PT_ARM_EXIDX, vec![id])));
+        segments
+            .splice(..0, unwind_index(view).map(|id| Segment::new(elf::PT_ARM_EXIDX, vec![id])));
     }
     Ok(segments)
 }
@@ -130,9 +131,11 @@ fn derive(view: View<'_, '_>) -> Result<Vec<Segment>> {
     let is_next = |last: &Extent, next: &Extent| {
         align_up(last.load_address.wrapping_add(last.size), last.alignment) == next.load_address
     };
-    segments.extend(note_runs(view, is_next).into_iter().map(|run| Segment::new(elf::PT_NOTE, run)));
+    segments
+        .extend(note_runs(view, is_next).into_iter().map(|run| Segment::new(elf::PT_NOTE, run)));
     segments.extend(thread_local(view)?);
-    segments.extend(single(elf::PT_GNU_PROPERTY, properties(view)).map(|s| s.with_flags(elf::PF_R)));
+    segments
+        .extend(single(elf::PT_GNU_PROPERTY, properties(view)).map(|s| s.with_flags(elf::PF_R)));
     segments.extend(single(elf::PT_GNU_EH_FRAME, frame_table(view)));
     let empty = |kind, flags| Segment::new(kind, Vec::new()).with_flags(flags);
     segments.extend(stack_flags(view).map(|flags| empty(elf::PT_GNU_STACK, flags)));
@@ -201,7 +204,11 @@ fn thread_local(view: View<'_, '_>) -> Result<Option<Segment>> {
     let file = view.config.output_path().display();
     let error = Diagnostic::error(format!("{file}: TLS sections are not adjacent:"));
     let describe = |id: &OutputId| {
-        format!("{}: {}", if is_tls(id) { "TLS" } else { "non-TLS" }, BStr::new(view.output_name(*id)))
+        format!(
+            "{}: {}",
+            if is_tls(id) { "TLS" } else { "non-TLS" },
+            BStr::new(view.output_name(*id))
+        )
     };
     Err(run.iter().map(describe).fold(error, Diagnostic::note).into())
 }
@@ -233,7 +240,8 @@ pub fn header_size(view: View<'_, '_>) -> u64 {
 pub fn file_header(view: View<'_, '_>) -> Option<(u64, OutputId)> {
     let mut loads = view.addresses.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
     let segment = loads.clone().find(|segment| segment.has_file_header)?;
-    let first = *segment.sections.first().or_else(|| loads.find_map(|load| load.sections.first()))?;
+    let first =
+        *segment.sections.first().or_else(|| loads.find_map(|load| load.sections.first()))?;
     let start = view.extent(first).address.checked_sub(header_size(view))?;
     Some((start & !(load_alignment(view, segment) - 1), first))
 }
