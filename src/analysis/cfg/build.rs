@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::indirect::Resolution;
 use super::listing::{Listing, index_of, runs_on};
-use super::{Block, Cfg, Exit, Target};
+use super::{Block, Cfg, Exit, Returns, Target};
 use crate::analysis::annotations::Annotations;
 use crate::analysis::decode::decode_range;
 use crate::analysis::image::{FunctionId, Image};
@@ -33,9 +33,11 @@ impl Scratch {
 /// Thumb-1's `b` reaches 2 KiB, so in a larger function compilers jump with `bl`.
 const FAR_JUMP_FUNCTION_SIZE: u64 = 2000;
 
+/// `returns` is empty until it has been worked out from a first set of graphs.
 pub fn build(
     image: &Image<'_>,
     annotations: &Annotations,
+    returns: &[Returns],
     id: FunctionId,
     scratch: &mut Scratch,
 ) -> Cfg {
@@ -51,7 +53,7 @@ pub fn build(
 
     let inside =
         |address| range.contains(&address).then(|| index_of(instructions, address)).flatten();
-    let mut next_address = None;
+    let (mut next_address, mut thunks_are_called) = (None, false);
     for (index, instruction) in (0u32..).zip(instructions.iter()) {
         blocks[index as usize] |= u32::from(next_address != Some(instruction.address));
         next_address = Some(instruction.end());
@@ -63,6 +65,11 @@ pub fn build(
                     && range.end - range.start >= FAR_JUMP_FUNCTION_SIZE
                     && address != range.start;
                 match inside(address) {
+                    // Armv4T has no `blx`, and calls a `bx` at the end of the function.
+                    Some(target) if is_call && is_thunk(instructions, target) => {
+                        thunks_are_called = true;
+                        Exit::IndirectCall
+                    }
                     Some(target) if !is_call || is_far_jump => {
                         jumps.push((target as u32, index));
                         edges.push((index, target as u32));
@@ -78,6 +85,9 @@ pub fn build(
                 }
             }
             Flow::CallTo(_) => Exit::IndirectCall,
+            Flow::JumpTo(_) if is_thunk(instructions, index as usize) && thunks_are_called => {
+                Exit::IndirectTailCall
+            }
             Flow::JumpTo(_) | Flow::JumpComputed | Flow::JumpTable => Exit::Unresolved,
             Flow::Return | Flow::ExceptionReturn => Exit::Return,
             Flow::Trap => Exit::Trap,
@@ -88,7 +98,19 @@ pub fn build(
     }
     jumps.sort_unstable();
 
-    let listing = Listing { image, instructions, jumps, budget: Cell::new(0) };
+    let is_last_call = |&&(index, exit): &&(u32, Exit)| {
+        let Exit::Call(target) = exit else { return false };
+        !instructions[index as usize].is_conditional()
+            && target.entry(image).is_some_and(|it| returns[it.index()] == Returns::Never)
+    };
+    let last_calls: Vec<u32> = exits
+        .iter()
+        .take_while(|_| !returns.is_empty())
+        .filter(is_last_call)
+        .map(|exit| exit.0)
+        .collect();
+    let listing =
+        Listing { image, instructions, jumps, last_calls: &last_calls, budget: Cell::new(0) };
     let mut refiner = Refiner { listing, annotations, edges, further: Vec::new() };
     for (index, exit) in exits.iter_mut() {
         *exit = refiner.refine(*index as usize, *exit);
@@ -97,6 +119,16 @@ pub fn build(
     edges.sort_unstable();
     edges.dedup();
     connect(image, scratch, further)
+}
+
+/// Whether an instruction is a Thumb `bx` that follows no code of its own.
+fn is_thunk(instructions: &[Instruction], index: usize) -> bool {
+    let (this, before) = (&instructions[index], index.checked_sub(1).map(|it| &instructions[it]));
+    this.isa == Isa::Thumb
+        && matches!(this.flow, Flow::JumpTo(_))
+        && before.is_some_and(|it| {
+            it.end() != this.address || it.flow != Flow::Next || it.effect == Effect::Nothing
+        })
 }
 
 /// Looks closer at the exits whose instruction alone does not say where they go.

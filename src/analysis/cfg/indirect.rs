@@ -84,7 +84,8 @@ impl Listing<'_> {
             }
             Some(value) => match self.table(value, index) {
                 Some(targets) => return Resolution::Table(targets),
-                None => plain(value) && !self.is_sum(index),
+                // Generated code may start a few words into its block.
+                None => value.shift == 0 && value.constant < 0x100 && !self.is_sum(index),
             },
             None => {
                 instruction.flow == Flow::JumpComputed

@@ -11,6 +11,8 @@ pub struct Listing<'a> {
     pub instructions: &'a [Instruction],
     /// The direct jumps as `(target, source)` indices, sorted.
     pub jumps: &'a [(u32, u32)],
+    /// The calls that are known not to return, sorted.
+    pub last_calls: &'a [u32],
     /// How many more instructions the present question may visit, which keeps the whole linear.
     pub budget: Cell<u32>,
 }
@@ -57,7 +59,9 @@ impl Listing<'_> {
     pub fn predecessors(&self, index: usize) -> impl Iterator<Item = Predecessor> {
         let above = index.checked_sub(1).filter(|&above| {
             let instruction = &self.instructions[above];
-            runs_on(instruction) && instruction.end() == self.instructions[index].address
+            runs_on(instruction)
+                && instruction.end() == self.instructions[index].address
+                && self.last_calls.binary_search(&(above as u32)).is_err()
         });
         let rest = &self.jumps[self.jumps.partition_point(|jump| (jump.0 as usize) < index)..];
         let jumps = rest.iter().take_while(move |jump| jump.0 as usize == index);

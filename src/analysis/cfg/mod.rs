@@ -146,7 +146,7 @@ impl<'a> Program<'a> {
     ) -> (Self, Vec<T>) {
         let annotations = Annotations::read(image);
         let build = |scratch: &mut build::Scratch, index: u32| {
-            let cfg = build::build(image, &annotations, FunctionId(index), scratch);
+            let cfg = build::build(image, &annotations, &[], FunctionId(index), scratch);
             let seen = observe(FunctionId(index), scratch.instructions(), &cfg);
             (cfg, seen)
         };
@@ -158,7 +158,11 @@ impl<'a> Program<'a> {
         } else {
             indices.into_par_iter().map_init(build::Scratch::default, build).unzip()
         };
-        let returns = noreturn::settle(image, &annotations, &mut graphs);
+        let mut returns = noreturn::settle(image, &annotations, &mut graphs);
+        if retry_unresolved(image, &annotations, &returns, &mut graphs) {
+            returns = noreturn::settle(image, &annotations, &mut graphs);
+        }
+        noreturn::cut_edges(image, &annotations, &returns, &mut graphs);
         (Self { image, annotations, graphs, returns }, seen.into_iter().flatten().collect())
     }
 
@@ -176,6 +180,27 @@ impl<'a> Program<'a> {
     pub fn returns(&self, function: FunctionId) -> Returns {
         self.returns[function.index()]
     }
+}
+
+/// A path that runs on from a call that never returns can hide what a register holds at a jump.
+/// Returns whether knowing those calls has resolved any.
+fn retry_unresolved(
+    image: &Image<'_>,
+    annotations: &Annotations,
+    returns: &[Returns],
+    graphs: &mut [Cfg],
+) -> bool {
+    let unresolved =
+        |cfg: &Cfg| cfg.blocks.iter().filter(|block| block.exit == Exit::Unresolved).count();
+    let (mut scratch, mut changed) = (build::Scratch::default(), false);
+    for (function, cfg) in image.function_ids().zip(graphs).filter(|(_, cfg)| unresolved(cfg) != 0)
+    {
+        let again = build::build(image, annotations, returns, function, &mut scratch);
+        if unresolved(&again) < unresolved(cfg) {
+            (*cfg, changed) = (again, true);
+        }
+    }
+    changed
 }
 
 impl Target {

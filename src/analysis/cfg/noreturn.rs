@@ -60,8 +60,9 @@ struct Search<'a> {
     woken: Vec<FunctionId>,
 }
 
-/// Marks reachable blocks, and cuts the edges after calls that do not return.
+/// Marks reachable blocks, and says of each function whether it returns.
 pub fn settle(image: &Image<'_>, annotations: &Annotations, graphs: &mut [Cfg]) -> Vec<Returns> {
+    graphs.iter_mut().flat_map(|cfg| &mut cfg.blocks).for_each(|block| block.reachable = false);
     let mut declared = vec![false; graphs.len()];
     let named = image.symbols.iter().filter(|it| it.global && is_defined_not_to_return(it.name));
     for address in named.map(|symbol| symbol.address).chain(annotations.noreturn.iter().copied()) {
@@ -83,24 +84,42 @@ pub fn settle(image: &Image<'_>, annotations: &Annotations, graphs: &mut [Cfg]) 
         search.pending.push((function, 0));
         search.run(graphs);
     }
+    search.returns
+}
+
+/// Cuts the edges after calls that do not return.
+pub fn cut_edges(
+    image: &Image<'_>,
+    annotations: &Annotations,
+    returns: &[Returns],
+    graphs: &mut [Cfg],
+) {
     for block in graphs.iter_mut().flat_map(|cfg| &mut cfg.blocks) {
         if let (Exit::Call(target), false) = (block.exit, block.conditional)
-            && search.comes_back(target) == Returns::Never
+            && comes_back(image, annotations, returns, target) == Returns::Never
         {
             block.successors.end = block.successors.start;
             block.falls_into = None;
         }
     }
-    search.returns
+}
+
+fn comes_back(
+    image: &Image<'_>,
+    annotations: &Annotations,
+    returns: &[Returns],
+    target: Target,
+) -> Returns {
+    match target.entry(image) {
+        Some(function) => returns[function.index()],
+        None if annotations.noreturn.contains(&target.address) => Returns::Never,
+        None => Returns::Perhaps,
+    }
 }
 
 impl Search<'_> {
     fn comes_back(&self, target: Target) -> Returns {
-        match target.entry(self.image) {
-            Some(function) => self.returns[function.index()],
-            None if self.annotations.noreturn.contains(&target.address) => Returns::Never,
-            None => Returns::Perhaps,
-        }
+        comes_back(self.image, self.annotations, &self.returns, target)
     }
 
     fn wait(&mut self, target: Target, waiter: Waiter) {

@@ -200,9 +200,50 @@ impl Listing<'_> {
             Base::Register(Register::SP) if access.writeback > 0 && !instruction.isa.is_64() => {
                 Some(Value::variable(Variable::ReturnAddress))
             }
+            Base::Register(Register::SP) if access.index.is_none() => {
+                self.spilled(offset, access.size, index, depth)
+            }
             Base::Register(Register::SP) => None,
             _ => self.load(Access { offset: offset as i32, ..access }, index, depth),
         }
+    }
+
+    /// The table address that every path keeps in a stack slot. Only an address of constant data is
+    /// believed, since a variable's slot may be changed through a pointer.
+    fn spilled(&self, offset: i64, size: u8, before: usize, depth: u8) -> Option<Value> {
+        let mut agreed = None;
+        let from_entry = self.walk_back(before, |index| {
+            let instruction = &self.instructions[index];
+            let store = match instruction.effect {
+                _ if instruction.stack_change() != Some(0) => return Step::Fail,
+                Effect::Memory(store)
+                    if !store.load && store.base == Base::Register(Register::SP) =>
+                {
+                    store
+                }
+                _ => return Step::Continue,
+            };
+            let place = offset - i64::from(store.offset);
+            if place <= -i64::from(size) || place >= store.bytes.into() {
+                return Step::Continue;
+            }
+            let whole = store.size == size
+                && place >= 0
+                && place % i64::from(size) == 0
+                && !instruction.is_conditional();
+            let register = whole
+                .then(|| store.registers.iter().nth((place / i64::from(size)) as usize))
+                .flatten();
+            match register.and_then(|register| self.value(register, index, depth).known()) {
+                Some(value) if *agreed.get_or_insert(value) == value => Step::Stop,
+                _ => Step::Fail,
+            }
+        })?;
+        let is_data = |&address: &u64| {
+            self.image.span_at(address).is_none_or(|span| span.isa.is_none())
+                && self.image.read_constant(address, 1).is_some()
+        };
+        agreed.filter(|address| !from_entry && is_data(address)).map(Value::constant)
     }
 
     /// What a load of one item reads.

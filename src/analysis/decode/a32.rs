@@ -171,6 +171,9 @@ fn media(i: &mut Instruction) {
         (0x0b, 7) => i.extend(to, left, from, Extend::Signed(16)),
         (0x0e, 7) => i.extend(to, left, from, Extend::Unsigned(8)),
         (0x0f, 7) => i.extend(to, left, from, Extend::Unsigned(16)),
+        (0x1c | 0x1d, low) if low & 7 == 1 && from == PC && to != PC => {
+            i.clear_field(to, low >> 3, i.field(20, 16))
+        }
         (0x14, _) => i.write_fields(&[12, 16]),
         (0x10..=0x18, _) => i.write_fields(&[16]),
         _ => i.write_fields(&[12]),

@@ -143,6 +143,12 @@ impl Instruction {
         self.binary(Operation::Add, to, left, right, true);
     }
 
+    /// `bfc`, with which Clang aligns the stack.
+    pub(super) fn clear_field(&mut self, to: Register, low: u32, high: u32) {
+        let mask = u32::MAX << low & u32::MAX >> (31 - high);
+        self.binary(Operation::Clear, to, to, immediate(mask), true);
+    }
+
     /// `movw` or `movt`.
     pub(super) fn move_half(&mut self, to: Register, value: u32, top: bool) {
         if to == Register::PC {

@@ -9,6 +9,8 @@ mod a64_memory;
 mod arm;
 mod coprocessor;
 mod morello;
+#[cfg(test)]
+mod tests;
 mod thumb16;
 mod thumb32;
 

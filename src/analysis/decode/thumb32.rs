@@ -136,6 +136,7 @@ fn plain_immediate(i: &mut Instruction) {
         0 => i.data(Opcode::Binary(Operation::Add), to, left, right),
         10 => i.data(Opcode::Binary(Operation::Subtract), to, left, right),
         4 | 12 => i.move_half(to, i.field(19, 16) << 12 | value, i.bit(23)),
+        22 if left == PC => i.clear_field(to, i.field(14, 12) << 2 | i.field(7, 6), i.field(4, 0)),
         16 | 18 | 20 | 22 | 24 | 26 | 28 => i.write(to),
         _ => i.unknown(),
     }

@@ -120,10 +120,23 @@ fn add_spans(
     let ends = changes.iter().skip(1).map(|change| change.0).chain([range.end]);
     for (&(start, isa), end) in changes.iter().zip(ends).filter(|(change, end)| change.0 < *end) {
         match spans[first..].last_mut() {
+            Some(last) if last.isa == Some(Isa::A32) && is_spelled_out(image, start..end) => {
+                last.range.end = end
+            }
             Some(last) if last.isa == isa => last.range.end = end,
             _ => spans.push(Span { range: start..end, isa, mapped }),
         }
     }
+}
+
+/// Assembly that must build for older cores writes `bx lr`, `smc` and `hvc` as `.word`.
+fn is_spelled_out(image: &Image<'_>, range: Range<u64>) -> bool {
+    let bytes = image
+        .bytes_from(range.start)
+        .filter(|bytes| range.end - range.start == 4 && bytes.len() >= 4);
+    bytes.is_some_and(|bytes| {
+        matches!(image.code_order.read_u32(bytes), 0xe12f_ff1e | 0xe160_0070 | 0xe140_0070)
+    })
 }
 
 fn add_functions<'a>(

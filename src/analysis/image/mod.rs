@@ -95,6 +95,8 @@ pub struct Features {
     pub bti: bool,
     /// Morello's pure-capability ABI.
     pub purecap: bool,
+    /// Whether a weak symbol is undefined, so that a `nop` may stand where a call was.
+    pub undefined_weak: bool,
 }
 
 /// A linked image.
@@ -163,7 +165,9 @@ impl<'a> Image<'a> {
                 && self.object_at(address).is_none()
                 && self.symbols_at(address).is_empty()
         };
-        (!section.writable || in_pool()).then(|| self.read(address, size))?
+        // Start-up may reuse the room of relocations for `.bss`.
+        let is_reused = matches!(section.kind, object::elf::SHT_REL | object::elf::SHT_RELA);
+        (!is_reused && (!section.writable || in_pool())).then(|| self.read(address, size))?
     }
 
     /// The span of an executable section that holds `address`.

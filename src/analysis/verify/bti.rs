@@ -66,6 +66,11 @@ pub fn check(program: &Program<'_>, facts: &[Facts], forced: bool, report: &mut 
     for &(pointer, at) in facts.iter().flat_map(|facts| &facts.taken) {
         targets.add_pointer(pointer, Reason::Made(at));
     }
+    for &(pointer, at) in facts.iter().flat_map(|facts| &facts.branched) {
+        if let Some(need) = decode_at(image, at).as_ref().and_then(need_of) {
+            targets.add(pointer & !1, need, Reason::Branch(at), true);
+        }
+    }
     for (pointer, slot) in pointers::stored(image) {
         // A literal counts where it is loaded, since its use may be seen there.
         let is_literal = image.function_at(slot).is_some_and(|it| image.function(it).typed)

@@ -7,7 +7,7 @@ use super::{Check, Finding, Report, describe};
 use crate::analysis::cfg::{Block, Exit, Program, Returns, Target};
 use crate::analysis::decode::Stream;
 use crate::analysis::image::FunctionId;
-use crate::analysis::instruction::{Effect, Flow};
+use crate::analysis::instruction::{Effect, Flow, Instruction};
 use crate::base::HashSet;
 
 pub const ANNOTATE_JUMP: &str = "list its targets with the jump-table macro of tenon-annotate.h";
@@ -137,8 +137,14 @@ impl Checker<'_> {
         };
         let at = last.map_or(block.last_address(), |instruction| instruction.address);
         let name = image.function_name(function);
+        let neighbour = self.after_padding(next);
+        // Two entry points of one routine, such as `memmove` and `memcpy`, share the rest of it.
+        let joins = |it: &Block| matches!(it.exit, Exit::TailCall(to) if to.function == neighbour.function && to.entry(image).is_none());
+        if is_code && neighbour.entry(image).is_some() && blocks.iter().any(joins) {
+            return self.reach(neighbour);
+        }
         let into = match image.section_at(next.address) {
-            Some(_) if is_code => describe(image, next.address),
+            Some(_) if is_code => describe(image, neighbour.address),
             Some(_) => format!("data at {:#x}", next.address),
             None => format!("nothing, at {:#x}", next.address),
         };
@@ -159,7 +165,7 @@ impl Checker<'_> {
                 let callee = describe(image, target.address);
                 match target.entry(image).map(|callee| program.returns(callee)) {
                     _ if self.is_declared_noreturn(target) => {}
-                    Some(Returns::Yes) => {
+                    Some(Returns::Yes) if !self.may_stop(target) => {
                         let message =
                             format!("`{name}' runs off its end into {into} when {callee} returns");
                         self.fault(at, message, Some(ANNOTATE_CALL));
@@ -170,11 +176,41 @@ impl Checker<'_> {
             Exit::IndirectCall if !block.conditional => {
                 self.doubt(at, unless("its indirect call"), None)
             }
-            _ if last.is_some_and(|last| last.flow == Flow::Service) => {
+            _ if run.iter().any(|instruction| instruction.flow == Flow::Service) => {
                 self.doubt(at, unless("its last request to a handler"), None);
+            }
+            _ if image.features.undefined_weak
+                && image.function(function).sized
+                && run.last().is_some_and(is_removed_call) =>
+            {
+                self.doubt(at, format!("`{name}' runs off its end into {into}, where it may have called an undefined weak function"), None);
             }
             _ => self.fault(at, format!("`{name}' runs off its end into {into}"), None),
         }
+    }
+
+    /// Where control gets to once it has run through the padding between two functions.
+    fn after_padding(&self, next: Target) -> Target {
+        let (program, image) = (self.program, self.program.image);
+        let is_padding = |&id: &FunctionId| {
+            image.function(id).name.is_none()
+                && program.instructions(id).iter().all(|it| it.effect == Effect::Nothing)
+        };
+        let end = next.function.filter(is_padding).map(|id| image.function(id).range.end);
+        end.map_or(next, |address| Target { address, function: image.function_at(address) })
+    }
+
+    /// Whether a function also has a path that stops the program, which its arguments may choose.
+    fn may_stop(&self, callee: Target) -> bool {
+        let Some(cfg) = callee.function.map(|function| self.program.cfg(function)) else {
+            return false;
+        };
+        let stops = |block: &Block| {
+            matches!(block.exit, Exit::Call(_))
+                && cfg.successors(block).is_empty()
+                && block.falls_into.is_none()
+        };
+        cfg.blocks.iter().any(|block| block.reachable && stops(block))
     }
 
     fn is_declared_noreturn(&self, target: Target) -> bool {
@@ -182,6 +218,11 @@ impl Checker<'_> {
         let declared = self.declared.get_or_init(|| image.declared_noreturn());
         image.symbols_at(target.address).iter().any(|symbol| declared.contains(symbol.name))
     }
+}
+
+/// Linkers turn a call of an undefined weak function into a `nop` of the same size.
+fn is_removed_call(instruction: &Instruction) -> bool {
+    instruction.effect == Effect::Nothing && instruction.length == 4
 }
 
 fn is_call(block: &Block) -> bool {

@@ -116,6 +116,8 @@ struct Facts {
     reads: Vec<xom::Read>,
     /// The addresses in code that it makes and lets escape, each with the instruction that does.
     taken: Vec<(u64, u64)>,
+    /// The addresses that it makes and branches to, each with the branch.
+    branched: Vec<(u64, u64)>,
     signs: bool,
 }
 
@@ -126,16 +128,19 @@ fn verify(image: &Image<'_>, request: &Request<'_>) -> Report {
     let bti = checks.bti && (checks != ALL || bti::may_apply(image));
     let (program, facts) = Program::observed(image, |function, instructions, cfg| {
         let signs = checks.pac && pac::signs(instructions);
-        let mut facts = Facts { function, reads: Vec::new(), taken: Vec::new(), signs };
+        let mut facts =
+            Facts { function, reads: Vec::new(), taken: Vec::new(), branched: Vec::new(), signs };
         if xom || bti {
             let mut taken = pointers::Taken::new(image);
             constants::trace(image, instructions, cfg, |instruction, known| {
                 facts.reads.extend(memory.read_by(instruction, known));
                 taken.observe(instruction, known);
             });
+            facts.branched = std::mem::take(&mut taken.branched);
             facts.taken = taken.escaping();
         }
-        (signs || !facts.reads.is_empty() || !facts.taken.is_empty()).then_some(facts)
+        (signs || !facts.reads.is_empty() || !facts.taken.is_empty() || !facts.branched.is_empty())
+            .then_some(facts)
     });
 
     let mut report = Report { indirect_jumps: count_jumps(&program), ..Report::default() };

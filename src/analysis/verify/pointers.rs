@@ -18,6 +18,8 @@ pub struct Taken<'a> {
     made: Vec<(u64, u64)>,
     /// Those with a use other than as a pointer to call.
     spent: Vec<u64>,
+    /// Those that are branched to on some path, each with the branch.
+    pub branched: Vec<(u64, u64)>,
 }
 
 fn code_extent(image: &Image<'_>) -> std::ops::Range<u64> {
@@ -27,7 +29,13 @@ fn code_extent(image: &Image<'_>) -> std::ops::Range<u64> {
 
 impl<'a> Taken<'a> {
     pub fn new(image: &'a Image<'a>) -> Self {
-        Self { image, code: code_extent(image), made: Vec::new(), spent: Vec::new() }
+        Self {
+            image,
+            code: code_extent(image),
+            made: Vec::new(),
+            spent: Vec::new(),
+            branched: Vec::new(),
+        }
     }
 
     #[inline]
@@ -36,6 +44,10 @@ impl<'a> Taken<'a> {
             let spent = other_uses(instruction).into_iter().flatten();
             let values = spent.filter_map(|register| seen.before.get(register));
             self.spent.extend(values.filter(|value| self.code.contains(value)));
+            if let Flow::JumpTo(register) | Flow::CallTo(Some(register)) = instruction.flow {
+                let value = seen.before.get(register).filter(|value| self.code.contains(value));
+                self.branched.extend(value.map(|value| (value, instruction.address)));
+            }
         }
         let Some((to, value)) = seen.result.filter(|(_, value)| self.code.contains(value)) else {
             return;
@@ -67,7 +79,7 @@ impl<'a> Taken<'a> {
 }
 
 /// The registers that an instruction uses as something other than a pointer to keep: for the
-/// hardware, in arithmetic, to read through, or to branch to at once, which the graph sees.
+/// hardware, in arithmetic, to read through, or to branch to at once.
 fn other_uses(instruction: &Instruction) -> [Option<Register>; 2] {
     let is_msr = instruction.isa.is_64() && instruction.bits >> 20 == 0xd51;
     match (instruction.flow, instruction.effect) {
