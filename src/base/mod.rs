@@ -1,5 +1,6 @@
 //! What every phase shares: typed ids, diagnostics, the ELF format and wildcards.
 
+pub mod capability;
 pub mod demangle;
 pub mod diag;
 pub mod format;

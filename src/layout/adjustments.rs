@@ -3,7 +3,7 @@
 use super::{Island, IslandId, Rewrite};
 use crate::base::HashMap;
 use crate::base::ids::{Id, IdVec, OutputId, SectionId};
-use crate::plan::{ListId, Plan};
+use crate::plan::{ListId, Plan, ValueId};
 use crate::resolve::Program;
 
 /// Room that is added for exact capability bounds, or by a layout strategy.
@@ -24,6 +24,15 @@ impl Default for Spacing {
     }
 }
 
+/// How a script's assignment gives way, so that a capability to its symbol has exact bounds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Pin {
+    /// The location counter is aligned first. For an assignment inside an output section.
+    Aligned(u64),
+    /// The symbol stays at the start of this output section, however far that is moved.
+    StartOf(OutputId),
+}
+
 /// One change that a pass proposes. Each sets a value, so none depends on the order of others.
 #[derive(Clone, Debug)]
 pub enum Edit {
@@ -36,6 +45,7 @@ pub enum Edit {
     Resize(SectionId, u64),
     SpaceInput(SectionId, Spacing),
     SpaceOutput(OutputId, Spacing),
+    Pin(ValueId, Pin),
     Reorder(ListId, Vec<SectionId>),
 }
 
@@ -53,6 +63,7 @@ pub struct Adjustments {
     pub island_for: IdVec<SectionId, Option<IslandId>>,
     pub input_spacing: HashMap<SectionId, Spacing>,
     pub output_spacing: IdVec<OutputId, Spacing>,
+    pub pins: HashMap<ValueId, Pin>,
     /// The number of program headers that room is left for.
     pub header_count: usize,
     /// Set once the loop has come back to an earlier state. From then on a pass must not shrink
@@ -74,6 +85,7 @@ impl Adjustments {
             island_for: IdVec::filled(None, program.sections.len()),
             input_spacing: HashMap::default(),
             output_spacing: IdVec::filled(Spacing::default(), plan.outputs.len()),
+            pins: HashMap::default(),
             header_count: 0,
             padding_only_grows: false,
         }
@@ -97,6 +109,7 @@ impl Adjustments {
             Edit::Resize(section, size) => self.size[section] = size,
             Edit::SpaceInput(section, spacing) => _ = self.input_spacing.insert(section, spacing),
             Edit::SpaceOutput(output, spacing) => self.output_spacing[output] = spacing,
+            Edit::Pin(assignment, pin) => _ = self.pins.insert(assignment, pin),
             Edit::Reorder(list, sections) => self.order[list] = sections,
         }
     }

@@ -49,6 +49,7 @@ pub struct Driver<'d, 'e, 'a> {
     is_stale: bool,
     is_mapped: bool,
     seen: HashSet<u64>,
+    last_state: u64,
     /// The output sections whose address or size the last round changed.
     moving: Vec<OutputId>,
 }
@@ -66,6 +67,7 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
             is_stale,
             is_mapped: false,
             seen,
+            last_state: 0,
             moving: Vec::new(),
         }
     }
@@ -125,6 +127,9 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
             if self.passes[index].stage() != stage {
                 continue;
             }
+            if self.passes[index].needs_fresh_addresses() {
+                self.catch_up()?;
+            }
             let proposals = self.passes[index].propose(self.engine.view())?;
             if !proposals.is_empty() {
                 let edits = proposals.into_iter().map(|proposal| (proposal.edit, proposal.cause));
@@ -161,9 +166,12 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
         self.is_stale |= moves;
         if moves && sweeps {
             self.lay_out()?;
-            if !self.seen.insert(self.fingerprint()) {
+            // A round that moved nothing, such as one that only rearranges an island, is no cycle.
+            let state = self.fingerprint();
+            if !self.seen.insert(state) && self.last_state != state {
                 self.engine.adjustments.padding_only_grows = true;
             }
+            self.last_state = state;
         }
         if self.rounds > ROUND_LIMIT { Err(self.unsettled(pass).into()) } else { Ok(()) }
     }

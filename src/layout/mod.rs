@@ -16,7 +16,7 @@ mod veneers;
 mod view;
 
 pub use addresses::{Addresses, Extent, GapCause, Piece, PieceKind, Presence, RegionUse};
-pub use adjustments::{Adjustments, Edit, Spacing};
+pub use adjustments::{Adjustments, Edit, Pin, Spacing};
 pub use driver::{Driver, Event, Layout};
 pub use engine::Engine;
 pub use pass::{Pass, Proposal, Stage};

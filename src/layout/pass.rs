@@ -33,6 +33,11 @@ pub trait Pass {
 
     fn stage(&self) -> Stage;
 
+    /// Whether it must not see the stale addresses that `Stage::Tables` leaves.
+    fn needs_fresh_addresses(&self) -> bool {
+        false
+    }
+
     /// What should change, given the present layout; nothing once the pass is content. The engine
     /// sweeps after applying it, unless nothing could have moved (empty islands and `Edit::Serve`).
     ///

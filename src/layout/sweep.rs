@@ -3,7 +3,7 @@
 use bstr::BStr;
 
 use super::{
-    Addresses, Adjustments, Extent, GapCause, Piece, PieceKind, Presence, RegionUse, View,
+    Addresses, Adjustments, Extent, GapCause, Piece, PieceKind, Pin, Presence, RegionUse, View,
 };
 use crate::base::align_up;
 use crate::base::diag::{Diagnostic, Result};
@@ -135,6 +135,12 @@ impl<'a> Sweep<'_, 'a> {
             return Ok(dot);
         }
         let symbol = self.evaluate(scope, dot, |evaluator| evaluator.assign(assignment))?;
+        if let Some(&Pin::StartOf(output)) = self.adjustments.pins.get(&id)
+            && let Some(assigned) =
+                symbol.and_then(|id| self.addresses.script.assigned.get_mut(&id))
+        {
+            assigned.value = Value { base: Base::Output(output), offset: 0 };
+        }
         self.addresses.values[id] = symbol.map(|symbol| {
             match self.addresses.script.assigned.get(&symbol).map(|assigned| assigned.value) {
                 Some(Value { base: Base::Output(output), offset }) => {
@@ -204,15 +210,19 @@ impl<'a> Sweep<'_, 'a> {
         if !output.exists {
             return Ok(dot);
         }
+        let for_bounds = if output.has_fixed_address() {
+            1
+        } else {
+            self.adjustments.output_spacing[id].alignment
+        };
+        let extent = &mut self.addresses.extents[id];
+        extent.alignment = extent.alignment.max(for_bounds);
         let (unaligned, alignment) = if output.address.is_some() {
+            dot = align_up(dot, for_bounds);
             (dot, self.stated_alignment(id)?)
         } else {
             let region = self.choose_region(id);
-            let spacing = self.adjustments.output_spacing[id];
-            (
-                self.addresses.regions[region].next,
-                self.addresses.extents[id].alignment.max(spacing.alignment),
-            )
+            (self.addresses.regions[region].next, self.addresses.extents[id].alignment)
         };
         let start = align_up(unaligned, alignment);
         let moved = start.wrapping_sub(unaligned);
@@ -285,6 +295,11 @@ impl<'a> Sweep<'_, 'a> {
         pieces.clear();
         let mut filling = Filling { id, start, dot: start, end: start, pieces, is_ignored };
         for (index, item) in (0..).zip(&output.items) {
+            if let Item::Assign(_, value) = item
+                && let Some(&Pin::Aligned(alignment)) = self.adjustments.pins.get(value)
+            {
+                filling.align(alignment, GapCause::Spacing);
+            }
             filling.add(PieceKind::Item(index), 0);
             match *item {
                 Item::Inputs(list) => self.fill_list(&mut filling, list)?,

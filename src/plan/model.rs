@@ -96,6 +96,17 @@ impl OutputSection<'_> {
         self.name == b"/DISCARD/"
     }
 
+    /// Whether its address is not the linker's to round up. One such as `ALIGN(8)` or
+    /// `ADDR(.a) + SIZEOF(.a)` only says where to go on from.
+    pub fn has_fixed_address(&self) -> bool {
+        match self.address {
+            Some(Address::Expression(expression, _)) => {
+                self.overlay.is_some() || !expression.follows_layout()
+            }
+            address => address.is_some(),
+        }
+    }
+
     pub fn script_kind(&self) -> ast::SectionKind {
         self.source.map_or(ast::SectionKind::Normal, |source| source.kind)
     }

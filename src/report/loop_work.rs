@@ -177,6 +177,12 @@ impl Describer<'_, '_> {
             Edit::Resize(id, size) => format!("{} sized to {size} bytes", self.name_section(*id)),
             Edit::SpaceInput(id, spacing) => spaced(self.name_section(*id), spacing),
             Edit::SpaceOutput(id, spacing) => spaced(output(*id), spacing),
+            Edit::Pin(_, crate::layout::Pin::Aligned(alignment)) => {
+                format!("a script symbol aligned to {alignment}")
+            }
+            Edit::Pin(_, crate::layout::Pin::StartOf(id)) => {
+                format!("a script symbol tied to the start of {}", output(*id))
+            }
             Edit::Reorder(list, sections) => {
                 let name = output(self.view.plan.lists[*list].output);
                 format!("{} sections of {name} reordered", sections.len())

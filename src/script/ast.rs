@@ -120,6 +120,23 @@ pub enum Expr {
     Assert(Box<Assertion>),
 }
 
+impl Expr {
+    /// Whether it uses the location counter or the size of a section.
+    pub fn follows_layout(&self) -> bool {
+        match self {
+            Self::Dot
+            | Self::Unary(UnaryOp::AlignDot | UnaryOp::Next, _)
+            | Self::Query(Query::Sizeof, ..) => true,
+            Self::Unary(_, operand) => operand.follows_layout(),
+            Self::Binary(_, left, right, _) => left.follows_layout() || right.follows_layout(),
+            Self::Conditional(_, then, otherwise) => {
+                then.follows_layout() || otherwise.follows_layout()
+            }
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum UnaryOp {
     Negate,

@@ -3,6 +3,7 @@
 
 mod aarch64;
 mod arm;
+mod islands;
 mod tables;
 
 use std::path::PathBuf;
