@@ -14,7 +14,9 @@ pub fn entry_point(view: View<'_, '_>) -> (u64, Option<Diagnostic>) {
         && let located = view.symbol(id)
         && matches!(located.home, Home::Absolute | Home::Output(_))
     {
-        let is_odd = program.symbols[id].low_bit() || config.thumb_entry.is_some();
+        // ld gives the Thumb bit only to an entry symbol that was asked for.
+        let is_odd = program.entry.is_some() && program.symbols[id].low_bit()
+            || config.thumb_entry.is_some();
         return (located.address | u64::from(is_odd), None);
     }
     if let Ok(address) = parse_number(&name.to_str_lossy()) {

@@ -70,6 +70,7 @@ pub fn place<'a>(
     let Builder { mut plan, statements, .. } = builder;
     plan.statements = statements.after(Statements::HEAD).map(|(_, statement)| statement).collect();
     plan.inherit_load_regions();
+    plan.align_thread_local_start();
     if let Some(text) = plan.output_named(b".text").filter(|_| !config.is_relocatable()) {
         plan.outputs[text]
             .traits
@@ -92,6 +93,16 @@ impl<'a> Plan<'a> {
         }
         if !config.is_relocatable() {
             self.merged = Merged::new(program, self);
+        }
+    }
+
+    /// The thread-local template starts at the alignment of its most aligned section.
+    fn align_thread_local_start(&mut self) {
+        let is_tls = |&id: &OutputId| self.outputs[id].traits.contains(Traits::TLS);
+        let existing = self.output_order().filter(|&id| self.outputs[id].exists);
+        let run: Vec<_> = existing.skip_while(|id| !is_tls(id)).take_while(is_tls).collect();
+        if let Some(alignment) = run.iter().map(|&id| self.outputs[id].alignment).max() {
+            self.outputs[run[0]].alignment = alignment;
         }
     }
 
