@@ -3,8 +3,8 @@
 use object::elf::{SymbolBind, SymbolType};
 
 use crate::base::diag::{Diagnostics, Result};
-use crate::base::ids::{OutputId, SectionId};
-use crate::layout::IslandId;
+use crate::base::ids::{OutputId, SectionId, SymbolId};
+use crate::layout::{IslandId, Located};
 use crate::reloc::Failure;
 
 /// The target's part of the ELF header.
@@ -47,6 +47,12 @@ pub trait TargetWriter: Sync {
     /// For `-r` and `--emit-relocs`: adds `delta` to the addend that an `SHT_REL` relocation keeps
     /// in its field, which `field` starts with. False if it does not fit.
     fn adjust_addend(&self, kind: u32, field: &mut [u8], delta: i64) -> bool;
+
+    /// The place and size that the symbol table gives a global, if they are not those that
+    /// references to it get: a secure entry function is listed as its gateway.
+    fn listed_as(&self, _: SymbolId) -> Option<(Located, u64)> {
+        None
+    }
 
     fn extra_symbols(&self) -> Vec<ExtraSymbol> {
         Vec::new()

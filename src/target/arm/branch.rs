@@ -2,10 +2,13 @@
 
 use object::elf;
 
+use super::Arm;
 use super::core::Core;
 use super::field::{ARM_BLX, ARM_BRANCH, THUMB_BRANCH, THUMB_JUMP19, within};
 use super::relocations::Branch;
+use crate::base::ids::SymbolId;
 use crate::input::Symbol;
+use crate::layout::{Destination, Home, Located, View};
 use crate::reloc::Fault;
 
 /// The instruction set at a branch's destination.
@@ -20,7 +23,7 @@ pub enum State {
 }
 
 impl State {
-    pub fn of(symbol: &Symbol<'_>, branch: Branch, core: Core) -> Self {
+    fn of(symbol: &Symbol<'_>, branch: Branch, core: Core) -> Self {
         match symbol.kind {
             elf::STT_SECTION => Self::Local,
             _ if symbol.low_bit() || core.is_thumb_only && branch.is_thumb() => Self::Thumb,
@@ -30,8 +33,47 @@ impl State {
     }
 }
 
+/// Where a branch leads.
+#[derive(Clone, Copy, Debug)]
+pub struct Callee {
+    pub destination: Destination,
+    pub address: u64,
+    pub state: State,
+}
+
+impl Callee {
+    /// Whether it is in the other state, and the branch cannot change to that.
+    pub fn needs_exchange(&self, branch: Branch, core: Core) -> bool {
+        let other = if branch.is_thumb() { State::Arm } else { State::Thumb };
+        self.state == other
+            && !(core.has_blx && matches!(branch, Branch::ArmCall | Branch::ThumbCall))
+    }
+}
+
+impl Arm {
+    /// `None` if the symbol is undefined or discarded. `addend` is the relocation's.
+    #[inline]
+    pub fn callee(
+        &self,
+        view: View<'_, '_>,
+        branch: Branch,
+        symbol: SymbolId,
+        addend: i64,
+    ) -> Option<Callee> {
+        let destination = Destination::Symbol(symbol, addend.wrapping_add(branch.pc_bias()));
+        let Located { address, home } = view.destination(destination);
+        let state = State::of(&view.program.symbols[symbol], branch, self.core);
+        let address = address & view.program.format.address_mask();
+        matches!(home, Home::Output(_) | Home::Absolute).then_some(Callee {
+            destination,
+            address,
+            state,
+        })
+    }
+}
+
 /// The bit that `bl` has and `blx` lacks, in Thumb code.
-pub const THUMB_STAYS: u32 = 1 << 12;
+const THUMB_STAYS: u32 = 1 << 12;
 const ARM_BL: u32 = 0xeb00_0000;
 const ARM_BLX_OPCODE: u32 = 0xfa00_0000;
 
@@ -58,6 +100,16 @@ pub fn aim(branch: Branch, bits: u32, offset: i64, state: State, core: Core) -> 
     }
     field.check(bits, offset)?;
     Ok(field.encode(bits, offset))
+}
+
+/// The instruction `bits` with as much of `offset` as fits.
+pub fn aim_blindly(branch: Branch, bits: u32, offset: i64) -> u32 {
+    match branch {
+        Branch::ArmCall | Branch::ArmJump => ARM_BRANCH,
+        Branch::ThumbCall | Branch::ThumbJump => THUMB_BRANCH,
+        Branch::ThumbConditional => THUMB_JUMP19,
+    }
+    .encode(bits, offset)
 }
 
 /// What becomes of a branch to a weak symbol that nothing defines: the next instruction runs.

@@ -63,17 +63,16 @@ impl Glue {
         }
     }
 
-    /// Writes `section` if it is `.v4_bx`, and says whether it is.
-    pub fn write(&self, section: SectionId, bytes: &mut [u8], order: ByteOrder) -> bool {
+    /// Writes `section` if it is `.v4_bx`.
+    pub fn write(&self, section: SectionId, bytes: &mut [u8], order: ByteOrder) {
         if self.sections.last() != Some(&section) {
-            return false;
+            return;
         }
         // tst rN, #1; moveq pc, rN; bx rN
         let routine = |n: &u32| [0xe310_0001 | n << 16, 0x01a0_f000 | n, 0xe12f_ff10 | n];
         for (word, bits) in bytes.chunks_exact_mut(4).zip(self.registers.iter().flat_map(routine)) {
             Unit::Word.store(order, word, bits);
         }
-        true
     }
 
     /// What the `bx` at `place` becomes.

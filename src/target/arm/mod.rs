@@ -2,16 +2,22 @@
 
 mod attributes;
 mod branch;
+mod cmse;
 mod core;
+mod exidx;
 mod field;
 mod glue;
+mod islands;
+mod mapping;
 mod relocations;
+mod veneers;
 mod writer;
 
 use self::attributes::Merged;
+use self::cmse::Gateways;
 use self::core::Core;
 use self::glue::Glue;
-use super::{Context, Target};
+use super::{Context, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result, bail};
 use crate::base::format::ByteOrder;
 use crate::base::ids::SectionId;
@@ -30,6 +36,7 @@ struct Arm {
     merged: Merged,
     core: Core,
     glue: Glue,
+    gateways: Gateways,
 }
 
 impl Target for Arm {
@@ -48,7 +55,8 @@ impl Target for Arm {
             bail!("BE8 images only valid in big-endian mode");
         }
         self.glue = Glue::new(program);
-        Ok(Vec::new())
+        self.gateways = Gateways::new(program, self.core, context)?;
+        Ok(self.gateways.roots(program))
     }
 
     fn scan<'a>(&mut self, _: &mut Program<'a>, _: Context<'_, 'a>) -> Result<()> {
@@ -63,18 +71,34 @@ impl Target for Arm {
     ) -> Result<()> {
         self.merged.replace_inputs(program, plan, context.store);
         self.glue.size(program, context.config);
-        Ok(())
+        self.gateways.check_placement(program, plan, context)
     }
 
-    fn passes(&self, _: &Config) -> Vec<Box<dyn Pass + '_>> {
-        Vec::new()
+    fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>> {
+        let mut passes: Vec<Box<dyn Pass>> = vec![Box::new(exidx::UnwindIndex)];
+        if !config.is_relocatable() {
+            passes.push(Box::new(veneers::Veneers::new(self)));
+        }
+        passes
     }
 
     fn writer<'v>(
         &'v self,
         view: View<'v, '_>,
-        _: &Diagnostics,
+        diagnostics: &Diagnostics,
     ) -> Result<Box<dyn TargetWriter + 'v>> {
+        self.gateways.check_address(view, diagnostics);
         Ok(Box::new(writer::Writer::new(self, view)))
+    }
+
+    fn side_outputs(&self, view: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
+        let mut outputs = SideOutputs::default();
+        if let Some(path) = &view.config.out_implib {
+            let header = writer::Writer::new(self, view).header();
+            outputs
+                .files
+                .push((path.clone(), cmse::import_library(path, view, &self.gateways, header)?));
+        }
+        Ok(outputs)
     }
 }

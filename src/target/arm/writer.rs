@@ -5,25 +5,50 @@ use object::elf;
 use super::Arm;
 use super::attributes::tag;
 use super::branch::{self, State};
+use super::islands::Directory;
+use super::mapping::Mapping;
 use super::relocations::{self, Base, Branch, Formula, Howto};
+use super::veneers::choice::choose;
 use crate::base::align_up;
 use crate::base::format::ByteOrder;
-use crate::base::ids::SectionId;
+use crate::base::ids::{SectionId, SymbolId};
 use crate::cli::Target2;
-use crate::layout::{Home, IslandId, Tls, View};
-use crate::output::{HeaderFields, TargetWriter};
+use crate::layout::{Home, IslandId, Located, Tls, View};
+use crate::output::{ExtraSymbol, HeaderFields, TargetWriter};
 use crate::reloc::{Failure, Fault, Relocator, Site, relocate};
 
 pub struct Writer<'v, 'a> {
     pub arm: &'v Arm,
     pub view: View<'v, 'a>,
     pub order: ByteOrder,
+    /// Of the instructions that the linker writes. It differs from `order` in a BE8 image.
+    pub code_order: ByteOrder,
+    pub directory: Directory<'v>,
+    /// Empty except in a BE8 image.
+    swapped: Mapping,
     tls: Option<Tls>,
 }
 
 impl<'v, 'a> Writer<'v, 'a> {
     pub fn new(arm: &'v Arm, view: View<'v, 'a>) -> Self {
-        Self { arm, view, order: view.program.format.order, tls: view.tls() }
+        let (order, be8) =
+            (view.program.format.order, view.config.be8 && !view.config.is_relocatable());
+        let mut swapped = Mapping::default();
+        view.program
+            .link_order
+            .iter()
+            .filter(|_| be8)
+            .for_each(|&file| swapped.load(view.program, file));
+        let code_order = if be8 { ByteOrder::Little } else { order };
+        Self {
+            arm,
+            view,
+            order,
+            code_order,
+            directory: Directory::new(view),
+            swapped,
+            tls: view.tls(),
+        }
     }
 
     #[inline]
@@ -43,15 +68,36 @@ impl<'v, 'a> Writer<'v, 'a> {
     }
 
     fn branch(&self, branch: Branch, site: &Site, bits: u32) -> Result<u32, Fault> {
-        let (core, symbol) = (self.arm.core, &self.view.program.symbols[site.relocation.symbol]);
-        if site.target.home == Home::Undefined
-            && symbol.is_weak()
-            && branch != Branch::ThumbConditional
-        {
-            return Ok(branch::skip(branch, bits, core));
+        let (view, core, symbol) = (self.view, self.arm.core, site.relocation.symbol);
+        let aim = |address: u64, state| {
+            let offset = (address.wrapping_sub(site.place) as i64).wrapping_sub(branch.pc_bias());
+            branch::aim(branch, bits, offset, state, core)
+        };
+        let Some(callee) = self.arm.callee(view, branch, symbol, site.addend) else {
+            return match (view.program.symbols[symbol].is_weak(), branch) {
+                (true, Branch::ThumbConditional) => aim(0, State::Untyped),
+                (true, _) => Ok(branch::skip(branch, bits, core)),
+                // The user has asked for undefined symbols to be let through, in reach or not.
+                (false, _) => Ok(branch::aim_blindly(
+                    branch,
+                    bits,
+                    site.addend.wrapping_sub(site.place as i64),
+                )),
+            };
+        };
+        let Some(template) = choose(view, core, (site.section, site.place), branch, &callee) else {
+            return aim(callee.address, callee.state);
+        };
+        let island = view.adjustments.island_for[site.section];
+        match island.and_then(|id| self.directory.find((id, template.name, callee.destination))) {
+            Some(veneer) => aim(veneer, if template.low_bit() { State::Thumb } else { State::Arm }),
+            // Only sections that are marked as code get veneers.
+            None if callee.needs_exchange(branch, core) => Err(Fault::Other(
+                "a branch that changes state needs a veneer, but its section is not executable"
+                    .into(),
+            )),
+            None => aim(callee.address, callee.state),
         }
-        let offset = site.target.address.wrapping_add_signed(site.addend).wrapping_sub(site.place);
-        branch::aim(branch, bits, offset as i64, State::of(symbol, branch, core), core)
     }
 }
 
@@ -141,11 +187,31 @@ impl TargetWriter for Writer<'_, '_> {
     }
 
     fn write_section(&self, section: SectionId, bytes: &mut [u8], failures: &mut Vec<Failure>) {
-        self.arm.glue.write(section, bytes, self.order);
+        self.arm.glue.write(section, bytes, self.code_order);
+        if self.arm.gateways.section == Some(section) {
+            let start = self.view.section_address(section).unwrap_or(0);
+            for gateway in self.arm.gateways.veneers(self.view.program) {
+                self.write_veneer(&gateway, start, bytes, failures);
+            }
+        }
         relocate(self, self.view, section, bytes, failures);
+        self.divert(section, bytes, failures);
+        self.swapped.swap_code(section, bytes);
     }
 
-    fn write_island(&self, _: IslandId, _: &mut [u8], _: &mut Vec<Failure>) {}
+    fn write_island(&self, island: IslandId, bytes: &mut [u8], failures: &mut Vec<Failure>) {
+        self.write_veneers(island, bytes, failures);
+    }
+
+    fn extra_symbols(&self) -> Vec<ExtraSymbol> {
+        let mut symbols = self.arm.glue.symbols(self.view);
+        symbols.extend(self.arm.gateways.mapping_symbol(self.view));
+        symbols
+    }
+
+    fn listed_as(&self, symbol: SymbolId) -> Option<(Located, u64)> {
+        self.arm.gateways.gateway_of(self.view, symbol)
+    }
 
     fn adjust_addend(&self, kind: u32, field: &mut [u8], delta: i64) -> bool {
         let Some(howto) = relocations::howto(kind) else { return delta == 0 };

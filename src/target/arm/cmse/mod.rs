@@ -1,0 +1,252 @@
+//! Secure gateways, as in "Armv8-M Security Extensions: Requirements on Development Tools". An
+//! entry function has two names, `f` and `__acle_se_f`. If both label the same place, the linker
+//! makes `sg; b.w __acle_se_f`, and lists that as `f` for non-secure code to call.
+
+mod import_library;
+
+use bstr::BStr;
+use object::elf;
+
+use super::core::Core;
+use super::glue::add_code;
+use super::veneers::templates::GATEWAY;
+use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
+use crate::base::gnu_hash_order::visiting_order;
+use crate::base::ids::{FileId, SectionId, SymbolId};
+use crate::base::{IndexMap, align_up};
+use crate::input::Symbol;
+use crate::layout::{Destination, Located, Veneer, View};
+use crate::output::ExtraSymbol;
+use crate::plan::Plan;
+use crate::resolve::Program;
+use crate::target::Context;
+pub use import_library::write as import_library;
+
+const PREFIX: &[u8] = b"__acle_se_";
+const SECTION_NAME: &[u8] = b".gnu.sgstubs";
+const GATEWAY_SIZE: u64 = 8;
+/// The granule of the security attribution unit.
+const ALIGNMENT: u64 = 32;
+
+#[derive(Default)]
+pub struct Gateways {
+    pub section: Option<SectionId>,
+    /// The plain name of each entry function, with the offset of its gateway unless it has its own `sg`.
+    entries: IndexMap<SymbolId, Option<u64>>,
+    /// Where `--in-implib` has the first gateway.
+    previous_start: Option<u64>,
+}
+
+fn is_global_function(symbol: &Symbol<'_>) -> bool {
+    !symbol.is_local() && !symbol.is_undefined() && symbol.kind == elf::STT_FUNC
+}
+
+/// The plain name for a special one, and whether it needs a gateway.
+fn entry(
+    program: &Program<'_>,
+    file: FileId,
+    special: &Symbol<'_>,
+) -> std::result::Result<(SymbolId, bool), String> {
+    const RULE: &str = "it must be a global or weak function symbol";
+    let name = BStr::new(&special.name[PREFIX.len()..]);
+    if !is_global_function(special) {
+        return Err(format!("invalid special symbol `{}'; {RULE}", BStr::new(special.name)));
+    }
+    let mut locals = program.files[file].locals().iter().copied();
+    let id =
+        program.symbols.find(name).or_else(|| locals.find(|&id| program.symbols[id].name == name));
+    let id = id.ok_or_else(|| format!("absent standard symbol `{name}'"))?;
+    let plain = &program.symbols[id];
+    let is_same_place = plain.value == special.value;
+    Err(match () {
+        _ if !is_global_function(plain) => format!("invalid standard symbol `{name}'; {RULE}"),
+        _ if plain.definition != special.definition || plain.section().is_none() => {
+            format!("`{name}' and its special symbol are in different sections")
+        }
+        _ if is_same_place && plain.size == 0 => format!("entry function `{name}' is empty"),
+        _ => return Ok((id, is_same_place)),
+    })
+}
+
+impl Gateways {
+    pub fn new<'a>(
+        program: &mut Program<'a>,
+        core: Core,
+        context: Context<'_, 'a>,
+    ) -> Result<Self> {
+        let mut gateways = Self::default();
+        let mut needed = Vec::new();
+        for (id, file) in program.files_in_order().filter(|_| core.is_thumb_only) {
+            let symbols = if core.has_security_extension { &file.symbols } else { file.globals() };
+            let symbols = symbols.iter().map(|&id| &program.symbols[id]);
+            for special in symbols.filter(|it| it.name.starts_with(PREFIX) && it.file == Some(id)) {
+                let found = match core.has_security_extension {
+                    true => entry(program, id, special),
+                    false => Err(format!(
+                        "special symbol `{}' only allowed for ARMv8-M architecture or later",
+                        BStr::new(special.name)
+                    )),
+                };
+                match found {
+                    Ok((plain, needs_gateway)) => {
+                        gateways.entries.insert(plain, None);
+                        needed.extend(needs_gateway.then_some(plain));
+                    }
+                    Err(why) => {
+                        context.diagnostics.push(Diagnostic::error(format!("{}: {why}", file.name)))
+                    }
+                }
+            }
+        }
+        let names = needed.iter().map(|&id| program.symbols[id].name);
+        let order = visiting_order(names, context.config.hash_size);
+        let needed: Vec<_> = order.into_iter().map(|index| needed[index]).collect();
+        let mut size = gateways.keep_previous(program, &needed, context)?;
+        let mut new = Vec::new();
+        for id in needed {
+            gateways.entries[&id].get_or_insert_with(|| {
+                new.push(id);
+                size += GATEWAY_SIZE;
+                size - GATEWAY_SIZE
+            });
+        }
+        if context.config.in_implib.is_some()
+            && context.config.out_implib.is_none()
+            && !new.is_empty()
+        {
+            let warning =
+                "new entry function(s) introduced but no output import library specified:";
+            let names = new.iter().map(|&id| program.describe_symbol(id));
+            context.diagnostics.push(names.fold(Diagnostic::warning(warning), Diagnostic::note));
+        }
+        if size != 0 {
+            let section = add_code(program, SECTION_NAME, ALIGNMENT);
+            program.sections[section].size = align_up(size, ALIGNMENT);
+            gateways.section = Some(section);
+        }
+        Ok(gateways)
+    }
+
+    /// Gives gateways the offsets that `--in-implib` has, and returns the offset after its last.
+    fn keep_previous<'a>(
+        &mut self,
+        program: &Program<'a>,
+        needed: &[SymbolId],
+        context: Context<'_, 'a>,
+    ) -> Result<u64> {
+        let Some(path) = &context.config.in_implib else { return Ok(0) };
+        let library = path.display();
+        if !context.config.cmse_implib {
+            bail!("{library}: --in-implib only supported for Secure Gateway import libraries");
+        }
+        let needed: crate::base::HashSet<_> = needed.iter().collect();
+        let mut previous = Vec::new();
+        for import in import_library::read(path, context.store)? {
+            let name = BStr::new(import.name);
+            let id = program.symbols.find(name).filter(|&id| !program.symbols[id].is_undefined());
+            let warn = |message| context.diagnostics.push(Diagnostic::warning(message));
+            match id {
+                None => warn(format!("entry function `{name}' disappeared from secure code")),
+                Some(id) if !self.entries.contains_key(&id) => {
+                    bail!("`{name}' refers to a non entry function")
+                }
+                Some(id) if !needed.contains(&id) => continue,
+                Some(id) if program.symbols[id].is_weak() != import.is_weak => {
+                    warn(format!("{library}: visibility of symbol `{name}' has changed"));
+                }
+                Some(_) => {}
+            }
+            if import.size != GATEWAY_SIZE {
+                bail!("{library}: incorrect size for symbol `{name}'");
+            }
+            previous.push((import.address, name, id));
+        }
+        previous.sort_unstable();
+        if let Some(pair) = previous.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            bail!("{library}: `{}' and `{}' have the same address", pair[0].1, pair[1].1);
+        }
+        self.previous_start = previous.first().map(|first| first.0);
+        let mut end = 0;
+        for (address, name, id) in previous {
+            let offset = address - self.previous_start.unwrap_or(0);
+            if offset % GATEWAY_SIZE != 0 {
+                bail!("offset of veneer for entry function `{name}' not a multiple of its size");
+            }
+            // The slot of a function that is gone stays empty, so that a call to it faults.
+            self.entries.extend(id.map(|id| (id, Some(offset))));
+            end = offset + GATEWAY_SIZE;
+        }
+        Ok(end)
+    }
+
+    /// The sections of the entry functions, which only the other world calls.
+    pub fn roots(&self, program: &Program<'_>) -> Vec<SectionId> {
+        self.entries.keys().filter_map(|&id| program.symbols[id].section()).collect()
+    }
+
+    /// Gateways must be where the user means them to be, since that memory is opened to the other world.
+    pub fn check_placement(
+        &self,
+        program: &Program<'_>,
+        plan: &Plan<'_>,
+        context: Context<'_, '_>,
+    ) -> Result<()> {
+        let Some(section) = self.section else { return Ok(()) };
+        let has_address =
+            context.config.section_starts.iter().any(|(name, _)| name == SECTION_NAME);
+        let is_placed = plan
+            .output_of(section)
+            .is_some_and(|id| has_address || plan.outputs[id].source.is_some());
+        if !is_placed {
+            let name = BStr::new(program.sections[section].name);
+            let error = Diagnostic::error(format!("no address assigned to the veneers output section {name}"))
+                .note(format!("add `{name} : {{ *({name}*) }} >REGION` to the script, or give --section-start={name}=ADDRESS"));
+            return Err(error.into());
+        }
+        Ok(())
+    }
+
+    pub fn check_address(&self, view: View<'_, '_>, diagnostics: &Diagnostics) {
+        let start = self.section.and_then(|section| view.section_address(section));
+        if let (Some(start), Some(previous)) = (start, self.previous_start)
+            && start != previous
+        {
+            let error = Diagnostic::error(
+                "start address of `.gnu.sgstubs' is different from previous link",
+            )
+            .note(format!("the gateways were at {previous:#x}, and are now at {start:#x}"));
+            diagnostics.push(error);
+        }
+    }
+
+    pub fn veneers(&self, program: &Program<'_>) -> impl Iterator<Item = Veneer> {
+        self.entries.iter().filter_map(|(&id, &offset)| {
+            let (symbol, destination) = (&program.symbols[id], Destination::Symbol(id, 0));
+            let cause = (symbol.section()?, symbol.value);
+            Some(Veneer {
+                name: Vec::new(),
+                template: &GATEWAY,
+                destination,
+                cause,
+                offset: offset?,
+            })
+        })
+    }
+
+    /// The address and size that the symbol table gives a plain name that has a gateway. Within the
+    /// image the name still means the function, as in GNU ld: secure callers skip the gateway.
+    pub fn gateway_of(&self, view: View<'_, '_>, symbol: SymbolId) -> Option<(Located, u64)> {
+        Some((view.locate(self.section?, (*self.entries.get(&symbol)?)?), GATEWAY_SIZE))
+    }
+
+    pub fn mapping_symbol(&self, view: View<'_, '_>) -> Option<ExtraSymbol> {
+        Some(ExtraSymbol {
+            name: b"$t".into(),
+            output: view.output_of(self.section?)?,
+            address: view.section_address(self.section?)?,
+            size: 0,
+            kind: elf::STT_NOTYPE,
+            binding: elf::STB_LOCAL,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Whether a branch needs a veneer, and which. The pass and the writer both ask here.
+
+use std::ops::RangeInclusive;
+
+use super::templates::*;
+use crate::base::ids::SectionId;
+use crate::layout::{Template, View};
+use crate::target::arm::branch::{Callee, State};
+use crate::target::arm::core::Core;
+use crate::target::arm::relocations::Branch;
+
+/// The distances from an instruction that GNU ld trusts it to cover.
+fn reach(branch: Branch, state: State, core: Core) -> RangeInclusive<i64> {
+    match branch {
+        Branch::ThumbConditional => 4 - (1 << 20)..=(1 << 20) + 2,
+        _ if branch.is_thumb() && core.has_long_bl => 4 - (1 << 24)..=1 << 24,
+        _ if branch.is_thumb() => THUMB1_REACH,
+        _ => 8 - (1 << 25)..=(1 << 25) + if state == State::Thumb { 6 } else { 4 },
+    }
+}
+
+const THUMB1_REACH: RangeInclusive<i64> = 4 - (1 << 22)..=1 << 22;
+
+/// The veneer for a branch at `place` in `section`.
+#[inline]
+pub fn choose(
+    view: View<'_, '_>,
+    core: Core,
+    (section, place): (SectionId, u64),
+    branch: Branch,
+    callee: &Callee,
+) -> Option<&'static Template> {
+    let distance = callee.address.wrapping_sub(place) as i64;
+    let is_direct = reach(branch, callee.state, core).contains(&distance)
+        && !callee.needs_exchange(branch, core);
+    if is_direct || callee.state == State::Local {
+        return None;
+    }
+    let template = with_literal(core, branch, callee.state == State::Thumb, distance);
+    let is_readable = !view.is_execute_only(section) || std::ptr::eq(template, &THUMB_TO_ARM_NEAR);
+    Some(if is_readable { template } else { without_literal(core, branch, callee.state) })
+}
+
+fn with_literal(core: Core, branch: Branch, to_thumb: bool, distance: i64) -> &'static Template {
+    let is_entered_in_arm = !branch.is_thumb() || branch == Branch::ThumbCall && core.has_blx;
+    let [absolute, relative] = match (is_entered_in_arm, to_thumb) {
+        _ if core.is_thumb_only && branch.is_thumb() => {
+            [if core.has_thumb2 { &THUMB2_ONLY } else { &THUMB1_ONLY }, &THUMB1_ONLY_RELATIVE]
+        }
+        (true, false) => [&ARM_LOAD_PC, &ARM_RELATIVE],
+        (true, true) if core.has_blx => [&ARM_LOAD_PC, &ARM_EXCHANGE_RELATIVE],
+        (true, true) => [&ARM_EXCHANGE, &ARM_EXCHANGE_RELATIVE_V4T],
+        (false, true) => [&THUMB_EXCHANGE, &THUMB_EXCHANGE_RELATIVE],
+        (false, false) if THUMB1_REACH.contains(&distance) => {
+            [&THUMB_TO_ARM_NEAR, &THUMB_TO_ARM_RELATIVE]
+        }
+        (false, false) => [&THUMB_TO_ARM, &THUMB_TO_ARM_RELATIVE],
+    };
+    if core.has_relative_veneers { relative } else { absolute }
+}
+
+fn without_literal(core: Core, branch: Branch, state: State) -> &'static Template {
+    let [absolute, relative] = match branch.is_thumb() {
+        true if core.has_thumb_movw => [&THUMB_MOVES, &THUMB_MOVES_RELATIVE],
+        true => [&THUMB_BYTES, &THUMB_BYTES_RELATIVE],
+        false if core.has_arm_movw => [&ARM_MOVES, &ARM_MOVES_RELATIVE],
+        false if core.has_bx || state == State::Thumb => [&ARM_BYTES, &ARM_BYTES_RELATIVE],
+        false => [&ARM_BYTES_V4, &ARM_BYTES_RELATIVE_V4],
+    };
+    if core.has_relative_veneers { relative } else { absolute }
+}

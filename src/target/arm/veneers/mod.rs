@@ -1,0 +1,243 @@
+//! The pass that gives a veneer to each branch that cannot reach its callee or change to its state.
+//! A veneer, once made, stays: that is what GNU ld does, and what makes the loop end.
+
+mod arrange;
+pub mod choice;
+pub mod cortex_a8;
+mod groups;
+pub mod templates;
+
+use self::cortex_a8::Straddlers;
+use self::templates::{BTI, LANDING_PAD, PACBTI, SG, is_detour};
+use super::Arm;
+use super::branch::{Callee, State};
+use super::field::Unit;
+use super::mapping::Mapping;
+use super::relocations::{self, Branch, Formula};
+use crate::base::diag::Result;
+use crate::base::ids::{IdVec, SectionId, SymbolId};
+use crate::base::{HashMap, HashSet, IndexMap, IndexSet};
+use crate::input::Traits;
+use crate::layout::{Destination, Edit, Island, IslandId, Pass, Proposal, Stage, Veneer, View};
+
+/// What makes two branches share a veneer: the island, the template's name, and the destination.
+pub type Key = (IslandId, &'static str, Destination);
+
+pub fn key(island: IslandId, veneer: &Veneer) -> Key {
+    (island, veneer.template.name, veneer.destination)
+}
+
+const SUFFIXES: [&[u8]; 3] = [b"_from_thumb", b"_from_arm", b"_veneer"];
+
+fn veneer_name(callee: &[u8], branch: Branch, state: State) -> Vec<u8> {
+    let suffix = match (branch.is_thumb(), state) {
+        (true, State::Arm) => SUFFIXES[0],
+        (false, State::Thumb) => SUFFIXES[1],
+        _ => SUFFIXES[2],
+    };
+    [b"__", callee, suffix].concat()
+}
+
+fn callee_name(veneer: &[u8]) -> &[u8] {
+    let name = SUFFIXES.iter().find_map(|suffix| veneer.strip_suffix(*suffix));
+    name.and_then(|name| name.strip_prefix(b"__")).unwrap_or(veneer)
+}
+
+struct BranchSite {
+    section: SectionId,
+    offset: u64,
+    symbol: SymbolId,
+    addend: i64,
+    branch: Branch,
+}
+
+/// What the first look finds, and no change of addresses alters.
+struct Survey {
+    /// In the order in which GNU ld meets them.
+    code: Vec<SectionId>,
+    sites: Vec<BranchSite>,
+    anchors: IdVec<SectionId, Option<SectionId>>,
+}
+
+impl Survey {
+    fn new(view: View<'_, '_>, arm: &Arm) -> Self {
+        let program = view.program;
+        // The erratum's veneers must lie in a later page than their branches.
+        let anchors = groups::anchors(view, arm.core.avoids_cortex_a8_erratum);
+        let sections = program.sections_in_order().map(|(id, _)| id);
+        let code: Vec<_> = sections.filter(|&id| anchors[id].is_some()).collect();
+        let mut sites = Vec::new();
+        for &section in &code {
+            sites.extend(program.relocations(section).filter_map(|relocation| {
+                let howto = relocations::howto(relocation.kind)?;
+                let Formula::Branch(branch) = howto.formula else { return None };
+                let bytes = program.sections[section].data.get(relocation.offset as usize..)?;
+                let bits = howto.field.unit.load(program.format.order, bytes.get(..4)?);
+                let addend = relocation.addend.unwrap_or_else(|| howto.field.decode(bits));
+                let (offset, symbol) = (relocation.offset, relocation.symbol);
+                Some(BranchSite { section, offset, symbol, addend, branch })
+            }));
+        }
+        Self { code, sites, anchors }
+    }
+}
+
+/// The islands as they should be.
+struct Draft<'d, 'a> {
+    view: View<'d, 'a>,
+    anchors: &'d IdVec<SectionId, Option<SectionId>>,
+    islands: IdVec<IslandId, Island>,
+    new_after: HashMap<SectionId, IslandId>,
+    newly_served: IndexMap<SectionId, IslandId>,
+    present: HashSet<Key>,
+}
+
+impl<'d, 'a> Draft<'d, 'a> {
+    /// The present islands without the erratum's veneers, which depend on exact addresses.
+    fn new(view: View<'d, 'a>, anchors: &'d IdVec<SectionId, Option<SectionId>>) -> Self {
+        let mut islands = view.adjustments.islands.clone();
+        islands.iter_mut().for_each(|island| island.veneers.retain(|it| !is_detour(it.template)));
+        let keys =
+            islands.entries().flat_map(|(id, it)| it.veneers.iter().map(move |it| key(id, it)));
+        let present = keys.collect();
+        Self {
+            view,
+            anchors,
+            islands,
+            new_after: <_>::default(),
+            newly_served: <_>::default(),
+            present,
+        }
+    }
+
+    fn island_for(&mut self, section: SectionId) -> IslandId {
+        let adjustments = self.view.adjustments;
+        adjustments.island_for[section].unwrap_or_else(|| {
+            let after = self.anchors[section].unwrap_or(section);
+            let add =
+                || self.islands.push(Island { after, alignment: 8, size: 0, veneers: Vec::new() });
+            let id = adjustments.island_after[after]
+                .unwrap_or_else(|| *self.new_after.entry(after).or_insert_with(add));
+            self.newly_served.insert(section, id);
+            id
+        })
+    }
+
+    /// Adds a veneer near `section`, unless there is one like it. Returns its key if it is new.
+    fn add(
+        &mut self,
+        section: SectionId,
+        veneer: Veneer,
+        name: impl FnOnce() -> Vec<u8>,
+    ) -> Option<Key> {
+        let island = self.island_for(section);
+        let key = key(island, &veneer);
+        self.present.insert(key).then(|| {
+            self.islands[island].veneers.push(Veneer { name: name(), ..veneer });
+            key
+        })
+    }
+
+    fn into_proposals(self) -> Vec<Proposal> {
+        let old = &self.view.adjustments.islands;
+        let changed = self.islands.entries().filter(|&(id, island)| old.get(id) != Some(island));
+        let islands = changed.map(|(id, island)| Proposal {
+            edit: Edit::Island(id, island.clone()),
+            cause: match island.veneers.iter().all(|veneer| is_detour(veneer.template)) {
+                true => "a branch would meet the Cortex-A8 erratum",
+                false => "a branch cannot reach its callee, or change to its state",
+            },
+        });
+        let served = self.newly_served.into_iter().map(|(section, island)| Proposal {
+            edit: Edit::Serve(section, island),
+            cause: "its branches use this island",
+        });
+        islands.chain(served).collect()
+    }
+}
+
+pub struct Veneers<'p> {
+    arm: &'p Arm,
+    survey: Option<Survey>,
+    history: IndexSet<Key>,
+    mapping: Mapping,
+}
+
+impl<'p> Veneers<'p> {
+    pub fn new(arm: &'p Arm) -> Self {
+        Self { arm, survey: None, history: <_>::default(), mapping: <_>::default() }
+    }
+}
+
+/// The section of a callee that would fault if a veneer's indirect branch led straight to it.
+fn lacks_landing_pad(view: View<'_, '_>, arm: &Arm, callee: &Callee) -> Option<SectionId> {
+    let Destination::Symbol(id, addend) = callee.destination else { return None };
+    let section = view.program.symbols[id].section().filter(|_| arm.core.is_thumb_only)?;
+    let section = view.plan.folded.get(&section).copied().unwrap_or(section);
+    let input = &view.program.sections[section];
+    if !arm.merged.uses_bti.contains(&input.file) || !input.traits.contains(Traits::CODE) {
+        return None;
+    }
+    let offset = view.symbol(id).address.wrapping_sub(view.section_address(section)?);
+    let first = input.data.get(offset.wrapping_add_signed(addend) as usize & !1..)?.get(..4);
+    let first = first.map(|bytes| Unit::HalfPair.load(view.program.format.order, bytes));
+    (!matches!(first, Some(BTI | PACBTI | SG))).then_some(section)
+}
+
+impl Pass for Veneers<'_> {
+    fn name(&self) -> &'static str {
+        "veneers"
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Veneers
+    }
+
+    fn propose(&mut self, view: View<'_, '_>) -> Result<Vec<Proposal>> {
+        let (arm, is_first_look) = (self.arm, self.survey.is_none());
+        let survey = &*self.survey.get_or_insert_with(|| Survey::new(view, arm));
+        let checks_erratum = arm.core.avoids_cortex_a8_erratum;
+        if is_first_look
+            && checks_erratum
+            && let Some(&any) = survey.code.first()
+        {
+            let edit = Edit::Resize(any, view.section_size(any));
+            return Ok(vec![Proposal { edit, cause: "the Cortex-A8 check needs fresh addresses" }]);
+        }
+        let mut draft = Draft::new(view, &survey.anchors);
+        let mut straddlers = Straddlers::default();
+        for &BranchSite { section, offset, symbol, addend, branch } in &survey.sites {
+            let Some(start) = view.section_address(section) else { continue };
+            let (place, cause) = (start.wrapping_add(offset), (section, offset));
+            let callee = arm.callee(view, branch, symbol, addend);
+            let choose = |callee| choice::choose(view, arm.core, (section, place), branch, callee);
+            let template = callee.as_ref().and_then(choose);
+            if checks_erratum && cortex_a8::straddles(place) {
+                straddlers.insert(cause, callee.filter(|_| template.is_none()));
+            }
+            let (Some(callee), Some(template)) = (callee, template) else { continue };
+            let (name, destination) = (view.program.symbol_name(symbol), callee.destination);
+            let veneer =
+                |template| Veneer { name: Vec::new(), template, destination, cause, offset: 0 };
+            let added =
+                draft.add(section, veneer(template), || veneer_name(name, branch, callee.state));
+            self.history.extend(added);
+            if let Some(home) = lacks_landing_pad(view, arm, &callee) {
+                draft.add(home, veneer(&LANDING_PAD), || [b"__", name, b"_bti_veneer"].concat());
+            }
+        }
+        for &section in survey.code.iter().filter(|_| checks_erratum) {
+            for detour in cortex_a8::detours(view, section, &straddlers, &mut self.mapping) {
+                let island = draft.island_for(section);
+                draft.islands[island].veneers.push(detour);
+            }
+        }
+        arrange::arrange(view, &mut draft.islands, &mut self.history);
+        // Dropping the erratum's veneer can bring the erratum back.
+        if view.adjustments.padding_only_grows {
+            let sizes = draft.islands.iter_mut().zip(view.adjustments.islands.iter());
+            sizes.for_each(|(new, old)| new.size = new.size.max(old.size));
+        }
+        Ok(draft.into_proposals())
+    }
+}
