@@ -10,6 +10,7 @@ use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::cli::describe;
 use crate::link::Outcome;
 use crate::lint::explain;
+use crate::report::diff;
 use crate::{allocs, stack};
 
 pub struct Tool {
@@ -32,6 +33,7 @@ const TOOLS: &[Tool] = &[
         command: allocs::command,
         run: |matches| printing(allocs::run(matches)),
     },
+    Tool { name: "diff", command: diff::command, run: |matches| printing(diff::run(matches)) },
     Tool {
         name: "man",
         command: || Command::new("man").about("Print the man page"),

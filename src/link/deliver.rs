@@ -1,4 +1,5 @@
-//! Hands over the files of a link: all of them if it succeeds, and otherwise none.
+//! Hands over the files of a link: all of them if it succeeds, and otherwise only those that
+//! describe it.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,8 @@ pub struct Delivery {
     /// The scripts that were read, which the store does not know of.
     scripts: Vec<PathBuf>,
     has_read_all: bool,
+    /// The files that stay even if the link fails.
+    descriptions: Vec<PathBuf>,
 }
 
 /// Every file that the link is to write.
@@ -97,6 +100,16 @@ impl Delivery {
         Ok(())
     }
 
+    /// As [`Self::add_listing`], but at once and for good.
+    pub fn describe(&mut self, place: &Destination, bytes: &[u8]) -> Result<()> {
+        let Destination::File(path) = place else { return self.add_listing(place, bytes) };
+        let mut file = Outputs::default();
+        file.add(path, Kind::Listing, bytes)?;
+        file.commit()?;
+        self.descriptions.push(path.clone());
+        Ok(())
+    }
+
     pub fn print(&mut self, text: &[u8]) {
         self.stdout.extend_from_slice(text);
     }
@@ -109,7 +122,8 @@ impl Delivery {
     pub fn close(self, config: &Config, store: &Store, succeeded: bool) -> Vec<u8> {
         if !succeeded {
             let is_only_output = |path: &&Path| self.input_at(config, store, path).is_none();
-            output_paths(config).filter(is_only_output).for_each(remove_stale);
+            let is_old = |path: &&Path| self.descriptions.iter().all(|new| new != path);
+            output_paths(config).filter(is_old).filter(is_only_output).for_each(remove_stale);
         }
         self.stdout
     }

@@ -4,6 +4,7 @@ mod deliver;
 mod failures;
 mod hints;
 mod judge;
+mod listings;
 mod prepare;
 mod stopwatch;
 
@@ -47,6 +48,8 @@ fn link(
     delivery.check_names(config, store, &prepared.program)?;
     let layout = clock.time("lay out", || lay_out(&prepared, config, diagnostics))?;
     let view = prepared.view(config, &layout);
+    clock
+        .time("list", || listings::write(&prepared, view, &layout.trace, delivery, diagnostics))?;
     let image = clock.time("write", || write(&prepared, view, diagnostics))?;
     let side = prepared.target.side_outputs(view, diagnostics)?;
     judge::check(config, diagnostics)?;

@@ -2,9 +2,13 @@
 //! `--why-live`, `--why-extract` and `tenon diff`.
 
 mod describe;
+pub mod diff;
+mod html;
+mod items;
 mod json;
 mod loop_work;
 pub mod model;
+mod why;
 
 pub use describe::describe;
 pub use model::Report;

@@ -15,7 +15,7 @@ use crate::base::format::Machine;
 use crate::base::ids::{FileId, SectionId};
 use crate::base::{HashMap, glob};
 use crate::cli::{Config, InputItem, InputState};
-use crate::input::{GroupId, Marks, Store, Symbol};
+use crate::input::{FileName, GroupId, Marks, Store, Symbol};
 use crate::script::ast::Statement;
 use crate::script::{self, Origin, builtin};
 
@@ -321,7 +321,12 @@ impl<'a> Loader<'_, 'a> {
         }
         self.program.load_log.extend(is_listed.then_some(LoadEvent::Load(self.inputs[input].path)));
         match self.inputs[input].loaded.clone() {
-            Some(Loaded::Archive(archive)) => self.search_archive(archive),
+            Some(Loaded::Archive(archive)) => {
+                if !is_first_visit {
+                    self.trace(FileName::plain(self.inputs[input].path));
+                }
+                self.search_archive(archive)
+            }
             Some(Loaded::Script(actions)) => self.run(&actions, is_first_visit),
             _ => Ok(()),
         }

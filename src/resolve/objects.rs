@@ -41,6 +41,9 @@ impl<'a> Loader<'_, 'a> {
         first_gnu_id: Option<u32>,
     ) -> Result<FileId> {
         let name = object.name;
+        if name.archive.is_some() {
+            self.trace(name);
+        }
         let mut file = InputFile::empty(name, kind);
         let id = self.program.files.next_id();
         let (first_section, first_group) = (self.program.sections.len(), self.program.groups.len());

@@ -162,6 +162,12 @@ impl<'a> Loader<'_, 'a> {
         )
     }
 
+    /// One `--trace` lists the files on disk, and a second one archive members too.
+    pub(super) fn trace(&mut self, file: FileName<'a>) {
+        let level = if file.archive.is_some() && !file.thin { 2 } else { 1 };
+        self.program.opened.extend((self.config.trace >= level).then_some(file));
+    }
+
     pub(super) fn open(&mut self, input: usize) -> Result<Loaded<'a>> {
         let (path, bytes) = match self.find(input) {
             Ok(found) => found,
@@ -176,6 +182,7 @@ impl<'a> Loader<'_, 'a> {
         };
         let name = self.store.copy(path.as_os_str().as_encoded_bytes());
         self.inputs[input].path = name;
+        self.trace(FileName::plain(name));
         let (lookup, state) = (self.inputs[input].lookup.clone(), self.inputs[input].state);
         let object = Member { name: FileName::plain(name), bytes, offset: 0, position: 0 };
         if state.binary {

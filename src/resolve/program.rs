@@ -84,6 +84,8 @@ pub struct Program<'a> {
     pub warning_sections: Vec<SectionId>,
     pub archives: Vec<SearchedArchive<'a>>,
     pub load_log: Vec<LoadEvent<'a>>,
+    /// What `--trace` lists. An archive is there each time that it is searched.
+    pub opened: Vec<FileName<'a>>,
     /// In the order of loading. Recorded only for `--cref`.
     pub mentions: Vec<(SymbolId, FileId, Mention)>,
 }
@@ -110,6 +112,7 @@ impl<'a> Program<'a> {
             warning_sections: Vec::new(),
             archives: Vec::new(),
             load_log: Vec::new(),
+            opened: Vec::new(),
             mentions: Vec::new(),
         }
     }

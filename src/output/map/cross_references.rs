@@ -9,7 +9,6 @@ use crate::layout::View;
 use crate::resolve::Mention;
 
 const FILE_COLUMN: usize = 50;
-const BYTES_PER_MENTION: usize = 160;
 
 struct Row<'a> {
     id: SymbolId,
@@ -18,9 +17,8 @@ struct Row<'a> {
     index: usize,
 }
 
-pub fn cross_references(view: View<'_, '_>) -> Vec<u8> {
+pub fn table(text: &mut Text, view: View<'_, '_>) {
     let (program, mentions) = (view.program, &view.program.mentions);
-    let mut text = Text::new(view, mentions.len() * BYTES_PER_MENTION);
     let line = text.put("\nCross Reference Table\n\n").mark();
     text.put("Symbol").pad(line, FILE_COLUMN).put("File\n");
     if mentions.is_empty() {
@@ -56,5 +54,4 @@ pub fn cross_references(view: View<'_, '_>) -> Vec<u8> {
             }
         }
     }
-    text.bytes
 }

@@ -8,6 +8,18 @@ const REFERENCE_COLUMN: usize = 30;
 const SIZE_COLUMN: usize = 20;
 const FILE_COLUMN: usize = 38;
 
+/// What `--trace` prints.
+pub fn opened_files(view: View<'_, '_>) -> Vec<u8> {
+    let mut text = Text::new(view, 0);
+    for file in &view.program.opened {
+        if let Some(archive) = file.archive.filter(|_| !file.thin) {
+            text.put("(").put(archive).put(")");
+        }
+        text.put(file.name).end_line();
+    }
+    text.bytes
+}
+
 pub fn archive_members(text: &mut Text, view: View<'_, '_>) {
     let program = view.program;
     if !program.extractions.is_empty() {

@@ -11,24 +11,31 @@ mod script;
 mod symbols;
 mod text;
 
-pub use cross_references::cross_references;
+pub use inputs::opened_files;
 pub use memory::memory_usage;
 
 use crate::layout::View;
 use text::Text;
 
-/// Enough for most sections' lines, so that the buffer is seldom moved.
-const BYTES_PER_SECTION: usize = 192;
+/// Enough for most links, so that the buffer is seldom moved. What is not used is never touched.
+const BYTES_PER_ENTRY: usize = 256;
 
-/// The map file, without the cross-reference table.
-pub fn map(view: View<'_, '_>) -> Vec<u8> {
-    let mut text = Text::new(view, view.program.sections.len() * BYTES_PER_SECTION);
-    inputs::archive_members(&mut text, view);
-    inputs::common_symbols(&mut text, view);
-    if !view.config.no_print_map_discarded {
-        inputs::discarded_sections(&mut text, view);
+/// Whichever of the two were asked for. They go to the same place.
+pub fn map_and_cross_references(view: View<'_, '_>) -> Vec<u8> {
+    let (config, program) = (view.config, view.program);
+    let sections = if config.map.is_some() { program.sections.len() } else { 0 };
+    let mut text = Text::new(view, (sections + program.mentions.len()) * BYTES_PER_ENTRY);
+    if config.map.is_some() {
+        inputs::archive_members(&mut text, view);
+        inputs::common_symbols(&mut text, view);
+        if !config.no_print_map_discarded {
+            inputs::discarded_sections(&mut text, view);
+        }
+        memory::configuration(&mut text, view);
+        script::statements(&mut text, view);
     }
-    memory::configuration(&mut text, view);
-    script::statements(&mut text, view);
+    if config.cref {
+        cross_references::table(&mut text, view);
+    }
     text.bytes
 }

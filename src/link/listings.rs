@@ -1,0 +1,47 @@
+//! What a link writes about itself: maps, reports and answers. As in GNU ld they are written as soon
+//! as there is a layout, even if the link then fails, since a full region is when they help most.
+
+use bstr::BStr;
+
+use super::{Delivery, Prepared};
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::cli::Destination;
+use crate::layout::{Event, View};
+use crate::output::map;
+use crate::report;
+
+pub fn write(
+    prepared: &Prepared<'_>,
+    view: View<'_, '_>,
+    trace: &[Event],
+    delivery: &mut Delivery,
+    diagnostics: &Diagnostics,
+) -> Result<()> {
+    let config = view.config;
+    delivery.print(&map::opened_files(view));
+    let place = config.map.as_ref().unwrap_or(&Destination::Stdout);
+    delivery.describe(place, &map::map_and_cross_references(view))?;
+    if config.print_memory_usage {
+        delivery.print(&map::memory_usage(view));
+    }
+    if config.reports.is_empty() && config.why_live.is_empty() && config.why_extract.is_none() {
+        return Ok(());
+    }
+    let report = report::describe(view, &prepared.liveness, trace);
+    for path in &config.reports {
+        let is_page = path.as_os_str().as_encoded_bytes().ends_with(b".html");
+        let bytes = if is_page { report.to_html() } else { report.to_json() };
+        delivery.describe(&Destination::File(path.clone()), &bytes)?;
+    }
+    for pattern in &config.why_live {
+        match report.why_live(pattern) {
+            Some(answer) => delivery.print(answer.as_bytes()),
+            None => diagnostics.push(Diagnostic::info(format!(
+                "--why-live: no symbol in the link matches `{}'",
+                BStr::new(pattern)
+            ))),
+        }
+    }
+    let mut place = config.why_extract.iter();
+    place.try_for_each(|place| delivery.describe(place, report.why_extract().as_bytes()))
+}

@@ -1,0 +1,86 @@
+// The panel that says where one thing is, and why it is in the image.
+
+import { asItem, fileName, itemName, outputName, report } from "./data.js";
+import { button, byId, grouped, make } from "./elements.js";
+
+/** @param {Item} item */
+export function itemLink(item, name = itemName(item)) {
+  return button("link", () => showDetails(item), name);
+}
+
+/** @param {number | null | undefined} index */
+export function sectionLink(index) {
+  if (typeof index !== "number") return "a discarded section";
+  const section = report.sections[index];
+  return itemLink(asItem("section", index, section), `${section.name} in ${fileName(section.file)}`);
+}
+
+/** @param {Kept | undefined} kept */
+function keptBecause(kept) {
+  if (!kept) return ["--gc-sections is off"];
+  return {
+    reference: () => [sectionLink(kept.from), ` refers to ${kept.symbol}`],
+    companion: () => ["it belongs with ", sectionLink(kept.from)],
+    symbol: () => [`${kept.symbol} is the entry point, or named by -u, EXTERN or an export`],
+    script: () => ["the script has that section under KEEP"],
+    linker: () => ["the linker always keeps that section"],
+    metadata: () => ["that section describes a file that is in use"],
+  }[kept.by]();
+}
+
+/** @param {number | null | undefined} index */
+function whyLive(index) {
+  const [steps, seen] = [make("ol", ""), new Set()];
+  while (typeof index === "number" && !seen.has(index)) {
+    seen.add(index);
+    /** @type {Kept | undefined} */
+    const kept = report.sections[index].kept;
+    steps.append(make("li", "", ...keptBecause(kept)));
+    index = kept && kept.from;
+  }
+  return seen.size ? [make("h3", "", "Why it is kept"), steps] : [];
+}
+
+/** @param {number | null} index */
+function whyExtracted(index) {
+  const [steps, seen] = [make("ol", ""), new Set()];
+  while (index !== null && !seen.has(index)) {
+    const { extracted } = report.files[index];
+    if (!extracted) break;
+    seen.add(index);
+    const by = fileName(extracted.by) || "the command line or a script";
+    const why = extracted.symbol === null ? "--whole-archive" : `${by} wants ${extracted.symbol}`;
+    steps.append(make("li", "", why));
+    index = extracted.by;
+  }
+  return seen.size ? [make("h3", "", "Why its file was extracted"), steps] : [];
+}
+
+/** @param {Item} item */
+export function showDetails(item) {
+  const symbol = item.kind === "symbol" ? report.symbols[item.index] : null;
+  const veneer = item.kind === "veneer" ? report.veneers[item.index] : null;
+  const section = item.kind === "section" ? item.index : symbol && symbol.section;
+  const facts = {
+    Kind: symbol ? `${symbol.global ? "global" : "local"} ${symbol.kind}` : item.kind,
+    Symbol: symbol && symbol.demangled && symbol.name,
+    Address: item.address,
+    Bytes: grouped(item.size),
+    Output: outputName(item.output),
+    Section: section !== null && report.sections[section].name,
+    File: fileName(item.file, (path) => path),
+    "Leads to": veneer && `${veneer.target} at ${veneer.target_address}`,
+    "Needed by": veneer && sectionLink(veneer.caller),
+  };
+  const list = make("dl", "");
+  for (const [name, fact] of Object.entries(facts)) {
+    if (fact) list.append(make("dt", "", name), make("dd", "", fact));
+  }
+  const title = make("div", "bar", make("h2", "", itemName(item)), button("link", hideDetails, "Close"));
+  byId("details").replaceChildren(title, list, ...whyLive(section), ...whyExtracted(item.file));
+  byId("details").hidden = false;
+}
+
+export function hideDetails() {
+  byId("details").hidden = true;
+}

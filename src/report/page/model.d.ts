@@ -1,0 +1,69 @@
+// The data in the page, as ../model.rs and ../items.rs write it.
+
+type Address = string;
+type Contents = "code" | "constants" | "data" | "reserved" | "metadata" | "thread-zeros";
+
+interface Region { name: string; origin: Address; length: number; used: number }
+
+interface Output {
+  name: string; contents: Contents; address: Address; load_address: Address; size: number;
+  alignment: number; region: number | null; load_region: number | null;
+}
+
+interface InputFile {
+  name: string; archive?: string; extracted?: { symbol: string | null; by: number | null };
+}
+
+interface Kept {
+  by: "symbol" | "script" | "linker" | "reference" | "companion" | "metadata";
+  from?: number | null; symbol?: string;
+}
+
+interface Section {
+  name: string; file: number; output: number; address: Address; size: number; kept?: Kept;
+}
+
+interface LinkSymbol {
+  name: string; demangled?: string; address: Address; size: number; kind: string; global: boolean;
+  output: number | null; section: number | null; file: number | null;
+}
+
+interface Discarded {
+  name: string; file: number; size: number; cause: "unused" | "duplicate" | "folded" | "script";
+  symbols: string[];
+}
+
+interface Veneer {
+  name: string; kind: string; output: number; address: Address; size: number; target: string;
+  target_address: Address; caller: number | null; caller_address: Address;
+}
+
+interface Padding {
+  output: number | null; address: Address; size: number; cause: string; detail: string;
+}
+
+interface Capability {
+  location: Address; target: string; base: Address; length: number; address: Address;
+  permissions: string; slack: number;
+}
+
+interface LinkReport {
+  image: string; format: string; regions: Region[]; outputs: Output[]; files: InputFile[];
+  sections: Section[]; symbols: LinkSymbol[]; discarded: Discarded[]; veneers: Veneer[];
+  padding: Padding[]; capabilities: Capability[];
+  rounds: { pass: string; changes: { what: string; cause: string }[] }[];
+}
+
+/** Something with a place in the image. `index` is into the report's list of that kind. */
+interface Item {
+  kind: "symbol" | "section" | "veneer" | "padding" | "output"; index: number;
+  output: number | null; file: number | null; address: Address; size: number;
+}
+
+/** A library, a file or an item in the treemap. */
+interface TreeNode {
+  name: string; level: "scope" | "library" | "file" | "item"; size: number;
+  parent: TreeNode | null; children: Map<string, TreeNode>; item: Item;
+}
+
+interface Box { x: number; y: number; width: number; height: number }

@@ -1,0 +1,128 @@
+//! `--report=FILE.html`, used in Chromium: a script added to the page clicks and types, and notes
+//! what a person would then see.
+
+use serde_json::{Value, json};
+
+use super::{LINK, assemble, firmware};
+use crate::harness::Scratch;
+
+/// The steps fill `seen`, which is left in the page as URL-encoded JSON.
+const VISITOR: &str = r#"<script type="module">
+const seen = {};
+const all = (selector) => [...document.querySelectorAll(selector)];
+const texts = (selector) => all(selector).filter((it) => it.checkVisibility()).map((it) => it.innerText.replace(/\s+/g, " "));
+const click = (selector, start) => all(selector).find((it) => it.textContent.startsWith(start)).click();
+const type = (text) => { search.value = text; search.dispatchEvent(new Event("input")); };
+STEPS
+document.body.append(`SEEN(${encodeURIComponent(JSON.stringify(seen))})SEEN`);
+</script>"#;
+
+fn visit(scratch: &Scratch, steps: &str) -> Value {
+    scratch
+        .write("visited.html", scratch.read_text("page.html") + &VISITOR.replace("STEPS", steps));
+    // The sandbox cannot start as root, which is how containers run the tests.
+    let options = "--headless --no-sandbox --disable-gpu --disable-background-networking \
+        --disable-component-update --no-first-run --user-data-dir=profile --enable-logging=stderr \
+        --window-size=1280,900 --dump-dom visited.html";
+    let run = scratch.run("chromium", options).succeeds();
+    assert!(!run.stderr.contains(":CONSOLE"), "the page logged something\n{}", run.stderr);
+    let encoded = run.stdout.rsplit_once("SEEN(").unwrap().1.split_once(")SEEN").unwrap().0;
+    let mut parts = encoded.split('%');
+    let mut decoded = parts.next().unwrap().as_bytes().to_vec();
+    for part in parts {
+        decoded.extend(hex::decode(&part[..2]).unwrap());
+        decoded.extend(part[2..].bytes());
+    }
+    serde_json::from_slice(&decoded).unwrap()
+}
+
+#[track_caller]
+fn shows(seen: &Value, text: &str) {
+    let mut lines = seen.as_array().unwrap().iter();
+    assert!(lines.any(|line| line.as_str().unwrap().contains(text)), "{text:?} is not in {seen:#}");
+}
+
+#[test]
+fn a_visitor_zooms_searches_and_asks_why() {
+    let scratch = firmware();
+    scratch.link(format!("{LINK} --report=page.html"));
+    let steps = r##"
+        for (const id of ["gauges", "strips", "outputs", "veneers", "padding", "rounds", "discarded"]) seen[id] = texts(`#${id}`);
+        const area = (it) => (it.offsetWidth + 1) * (it.offsetHeight + 1);
+        seen.library = area(all(".cell.library").find((it) => it.textContent.startsWith("libsensor.a"))) / area(treemap);
+        click(".cell", "libsensor.a");
+        seen.files = texts("button.cell");
+        click(".cell", "scale.o");
+        seen.symbols = texts(".cell");
+        click(".cell", "scale");
+        seen.details = texts("#details li");
+        click("#trail button", "FLASH");
+        seen.out = texts("#trail");
+        type("sensor::READ");
+        seen.byName = texts("#results tbody tr");
+        seen.lit = texts(".cell.library:not(.dimmed)");
+        type("0x20000010");
+        seen.byAddress = texts("#results tbody tr");
+        type("unused");
+        seen.gone = texts("#results tbody tr");
+        click("#scopes button", "RAM");
+        seen.ram = texts(".cell.item");
+        seen.requests = performance.getEntriesByType("resource").length;"##;
+    let seen = visit(&scratch, steps);
+    shows(&seen["gauges"], "RAM 25.8% 264 B of 1 KiB at 0x20000000 · 760 B free");
+    shows(&seen["strips"], "image of .data");
+    shows(&seen["outputs"], ".bss reserved RAM 0x20000008 4 256");
+    shows(&seen["veneers"], ".text.main in main.o");
+    shows(&seen["padding"], "board.ld:5: . = ALIGN(16)");
+    shows(&seen["rounds"], "1 veneer in 8 bytes");
+    shows(&seen["discarded"], ".text.unused main.o nothing refers to it 2");
+    let flash = scratch.flash_bytes(&scratch.elf("tenon.elf")).len() as f64;
+    assert!(
+        (seen["library"].as_f64().unwrap() - 108.0 / flash).abs() < 0.01,
+        "{}",
+        seen["library"]
+    );
+    assert_eq!(seen["files"], json!(["scale.o 102 B", "sensor.o 6 B"]));
+    // Its alias `__scale` is not counted again.
+    assert_eq!(seen["symbols"], json!(["scale 102 B"]));
+    shows(&seen["details"], ".text.main in main.o refers to Sensor::read(int)");
+    shows(&seen["details"], "libsensor.a(sensor.o) wants scale");
+    assert_eq!(seen["out"], json!([format!("FLASH · {flash} B")]));
+    shows(&seen["byName"], "Sensor::read(int) symbol libsensor.a(sensor.o) .text");
+    assert_eq!(seen["lit"], json!(["libsensor.a 108 B"]));
+    assert_eq!(seen["byAddress"], json!(["buffer symbol main.o .bss 0x20000008 256"]));
+    shows(&seen["gone"], ".text.unused");
+    shows(&seen["ram"], "buffer 256 B");
+    assert_eq!(seen["requests"], 0);
+}
+
+#[test]
+fn names_stay_text_and_a_full_region_shows() {
+    let scratch = firmware();
+    let name = "</script><!--<img src=x>&amp;/* script */";
+    let source =
+        format!(".section .vectors, \"a\"; \"{name}\": .space 5120; .size \"{name}\", 5120");
+    assemble(&scratch, "<b>.o", &source);
+    scratch.link_fails(format!("{LINK} <b>.o --report=page.html"));
+    let steps = r##"
+        type("img"); click("#results button", "</script>");
+        seen.shown = [texts("#details h2")[0], texts(".cell.file")[0]];
+        seen.elements = all("img, b").length;
+        seen.gauges = texts(".gauge .danger");"##;
+    let seen = visit(&scratch, steps);
+    assert_eq!((&seen["shown"], &seen["elements"]), (&json!([name, "<b>.o 5 KiB"]), &json!(0)));
+    shows(&seen["gauges"], "KiB over");
+}
+
+#[test]
+fn addresses_above_two_to_the_53_are_exact_without_regions() {
+    let scratch = Scratch::aarch64();
+    let source = ".globl _start; _start: nop; .size _start, 4; next: nop; .size next, 4";
+    scratch.assemble("a.o", source);
+    scratch.link("a.o -Ttext=0xffff800008000000 --report=page.html");
+    let steps = r##"type("0xffff800008000005"); seen.found = texts("#results tbody tr");
+        seen.scopes = texts("#scopes button");"##;
+    let seen = visit(&scratch, steps);
+    assert_eq!(seen["found"], json!(["next symbol a.o .text 0xffff800008000004 4"]));
+    assert_eq!(seen["scopes"], json!(["Stored", "All"]));
+}
