@@ -83,11 +83,15 @@ impl<'a> Plan<'a> {
     /// Runs once the target has sized its sections and dropped those that it does not need.
     pub fn merge(&mut self, program: &Program<'a>, config: &Config) {
         for list in self.lists.iter_mut() {
+            let mut count = 0;
             list.sections.retain(|&id| {
                 let stays = program.sections[id].is_live() && !self.folded.contains_key(&id);
                 if !stays {
                     self.list_of[id] = None;
+                    list.unneeded
+                        .extend(program.sections[id].is_synthetic().then_some((count, id)));
                 }
+                count += usize::from(stays);
                 stays
             });
         }
@@ -420,11 +424,7 @@ impl<'a> Builder<'_, 'a> {
         description: &'a ast::InputSections,
         mut candidates: Vec<(SectionId, u32)>,
     ) -> Result<ListId> {
-        let list = self.plan.lists.push(List {
-            output,
-            description: Some(description),
-            sections: Vec::new(),
-        });
+        let list = self.plan.lists.push(List::new(output, Some(description)));
         if description.sections.iter().any(|pattern| pattern.glob == b"COMMON") {
             self.common_output.get_or_insert(output);
         }

@@ -32,6 +32,8 @@ struct Member {
     pool: u32,
     size: u64,
     input_size: u64,
+    /// What GNU ld's map shows. See [`Merged::listed_size`].
+    listed_size: u64,
     /// Its part of the pool's `uses`.
     uses: Range<u32>,
     /// The items that it was the first to bring.
@@ -109,6 +111,7 @@ impl<'a> Merged<'a> {
                 pool: self.pools.len() as u32,
                 size: 0,
                 input_size: section.size,
+                listed_size: section.size,
                 uses: first_use..filler.pool.uses.len() as u32,
                 brought: first_item..filler.pool.items.len() as u32,
             });
@@ -126,6 +129,11 @@ impl<'a> Merged<'a> {
         {
             last.size = align_up(last.size, alignment);
         }
+        let mut stale_size = 0;
+        for member in members.iter_mut().filter(|member| !member.brought.is_empty()) {
+            stale_size = if member.size == 0 { stale_size } else { member.size };
+            member.listed_size = stale_size;
+        }
         self.pools.push(pool);
     }
 
@@ -138,6 +146,12 @@ impl<'a> Merged<'a> {
     /// nothing left is absent, and does not even align.
     pub fn size(&self, section: SectionId) -> Option<u64> {
         self.member(section).map(|member| member.size)
+    }
+
+    /// As [`Self::size`], but for a section with nothing left ld's map shows a stale size: its own
+    /// if all of it was seen before, and otherwise that of the last section with something left.
+    pub fn listed_size(&self, section: SectionId) -> Option<u64> {
+        self.member(section).map(|member| member.listed_size)
     }
 
     /// Where a byte of a merged section went, or `None` if the section was not merged.

@@ -51,6 +51,15 @@ pub struct List<'a> {
     /// Sorted as the script asks. Under `--enable-non-contiguous-regions` a section is in every
     /// list that matches it, and goes to the first with room.
     pub sections: Vec<SectionId>,
+    /// Sections that the linker made and did not need, which the map still lists. Each has the
+    /// number of `sections` that come before it.
+    pub unneeded: Vec<(usize, SectionId)>,
+}
+
+impl<'a> List<'a> {
+    pub(super) fn new(output: OutputId, description: Option<&'a ast::InputSections>) -> Self {
+        Self { output, description, sections: Vec::new(), unneeded: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

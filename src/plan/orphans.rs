@@ -133,8 +133,7 @@ impl<'a> Builder<'_, 'a> {
         let list = match self.plan.outputs[output].items.last() {
             Some(&Item::Inputs(list)) if self.plan.lists[list].description.is_none() => list,
             _ => {
-                let list =
-                    self.plan.lists.push(List { output, description: None, sections: Vec::new() });
+                let list = self.plan.lists.push(List::new(output, None));
                 self.plan.outputs[output].items.push(Item::Inputs(list));
                 list
             }

@@ -3,13 +3,15 @@
 //! ld evaluates the script once more as it lists it, with a location counter that follows the lines
 //! that it has printed. So does this, which is why a value can differ from the one that was used.
 
+use object::elf;
+
 use super::order::{self, Order};
 use super::symbols::SectionSymbols;
 use super::text::{ADDRESS_COLUMN, Text};
 use super::{expressions, patterns};
 use crate::base::format::Machine;
 use crate::base::ids::{OutputId, SectionId};
-use crate::layout::{GapCause, IslandId, Piece, PieceKind, Presence, View};
+use crate::layout::{IslandId, Piece, PieceKind, Presence, View};
 use crate::plan::{Item, Statement, ValueId};
 use crate::resolve::expression::{Base, Evaluator, Phase, ScriptState};
 use crate::script::ast::{self, Assertion, Assignment, DataWidth, Expr};
@@ -123,40 +125,65 @@ impl<'a> Listing<'_, '_, 'a> {
             self.dot = self.value(end).unwrap_or(self.dot);
         }
         (self.scope, self.fill) = (Base::Output(id), output.fill);
-        let is_gap = |piece: Option<&Piece>, cause| {
-            piece.is_some_and(|piece| piece.kind == PieceKind::Gap(cause))
-        };
-        let padded = &view.addresses.ever_padded;
-        for (index, piece) in extent.pieces.iter().enumerate() {
-            let address = extent.address.wrapping_add(piece.offset);
-            let is_aligned = || is_gap(extent.pieces[..index].last(), GapCause::Alignment);
-            match piece.kind {
-                PieceKind::Item(item) => {
-                    let item = output.items[item as usize];
-                    self.item(item, address);
-                    if matches!(item, Item::Assign(_, value) if padded.moves[value])
-                        && !is_gap(extent.pieces.get(index + 1), GapCause::Script)
-                    {
-                        self.gap(address, 0);
-                    }
-                }
-                PieceKind::Section(section) => {
-                    if padded.sections[section] && !is_aligned() {
-                        self.gap(address, 0);
-                    }
-                    self.section(section, address, piece.size);
-                }
-                PieceKind::Island(island) => {
-                    if padded.islands[view.adjustments.islands[island].after] && !is_aligned() {
-                        self.gap(address, 0);
-                    }
-                    self.island(island, address, piece.size);
-                }
-                PieceKind::Gap(_) => self.gap(address, piece.size),
-                PieceKind::Data(_) => {}
+        // An item's pieces follow its mark.
+        let is_mark = |piece: &Piece| matches!(piece.kind, PieceKind::Item(_));
+        for pieces in extent.pieces.chunk_by(|_, next| !is_mark(next)) {
+            if let PieceKind::Item(index) = pieces[0].kind {
+                let (item, address) =
+                    (output.items[index as usize], extent.address.wrapping_add(pieces[0].offset));
+                self.item(item, address);
+                self.pieces(item, &pieces[1..], address);
             }
         }
         self.scope = Base::Absolute;
+    }
+
+    /// What an item placed from `address` on, and the gaps that earlier sweeps left among it.
+    fn pieces(&mut self, item: Item<'a>, pieces: &[Piece], mut address: u64) {
+        let (view, padded) = (self.view, &self.view.addresses.ever_padded);
+        let mut unneeded = match item {
+            Item::Inputs(list) => &view.plan.lists[list].unneeded[..],
+            _ => &[],
+        };
+        if pieces.is_empty() && matches!(item, Item::Assign(_, value) if padded.moves[value]) {
+            self.gap(address, 0);
+        }
+        let (mut count, mut is_aligned) = (0, false);
+        for piece in pieces {
+            if !matches!(piece.kind, PieceKind::Island(_)) {
+                self.unneeded(&mut unneeded, count, address);
+            }
+            let was_padded = match piece.kind {
+                PieceKind::Section(section) => padded.sections[section],
+                PieceKind::Island(island) => padded.islands[view.adjustments.islands[island].after],
+                _ => false,
+            };
+            if was_padded && !is_aligned {
+                self.gap(address, 0);
+            }
+            match piece.kind {
+                PieceKind::Section(section) => {
+                    self.section(section, address, piece.size);
+                    count += 1;
+                }
+                PieceKind::Island(island) => self.island(island, address, piece.size),
+                PieceKind::Gap(_) => self.gap(address, piece.size),
+                PieceKind::Data(_) | PieceKind::Item(_) => {}
+            }
+            is_aligned = matches!(piece.kind, PieceKind::Gap(_));
+            address = address.wrapping_add(piece.size);
+        }
+        self.unneeded(&mut unneeded, usize::MAX, address);
+    }
+
+    /// Lists those of the linker's empty sections that come after at most `count` others.
+    fn unneeded(&mut self, waiting: &mut &[(usize, SectionId)], count: usize, address: u64) {
+        while let [(before, id), ref rest @ ..] = **waiting
+            && before <= count
+        {
+            self.section(id, address, 0);
+            *waiting = rest;
+        }
     }
 
     /// The plan keeps only the assignments of a section whose constraint does not hold.
@@ -216,9 +243,14 @@ impl<'a> Listing<'_, '_, 'a> {
 
     fn section(&mut self, id: SectionId, address: u64, size: u64) {
         let (view, section) = (self.view, &self.view.program.sections[id]);
-        // One that merging has emptied shows the size that it had.
-        let size =
-            if size == 0 && view.plan.merged.size(id).is_some() { section.size } else { size };
+        let (address, size) = if view.program.format.machine == Machine::Arm
+            && section.kind == elf::SHT_ARM_ATTRIBUTES
+        {
+            // They are merged into one, but ld lists them as if they lay end to end.
+            (self.dot, section.size)
+        } else {
+            (address, view.plan.merged.listed_size(id).unwrap_or(size))
+        };
         self.text.section([section.name, b""], address, size, view.program.file_name(id));
         if size != section.size && section.size != 0 && !section.is_synthetic() {
             let indent = ADDRESS_COLUMN + 2 + self.text.address_width;

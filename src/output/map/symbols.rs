@@ -4,7 +4,7 @@
 use crate::base::gnu_hash_order::visiting_order_among;
 use crate::base::ids::{IdVec, SectionId};
 use crate::input::{Definition, Marks};
-use crate::layout::View;
+use crate::layout::{Presence, View};
 
 #[derive(Clone, Copy)]
 pub struct Listed<'a> {
@@ -38,7 +38,11 @@ impl<'a> SectionSymbols<'a> {
             let section =
                 view.plan.merged.translate(section, symbol.value).map_or(section, |to| to.0);
             let section = view.plan.folded.get(&section).copied().unwrap_or(section);
-            if view.output_of(section).is_some() {
+            // ld hands the symbols of an empty output section to a neighbour, and lists them nowhere.
+            if view
+                .output_of(section)
+                .is_some_and(|id| view.extent(id).presence == Presence::Present)
+            {
                 let address = view.symbol(id).address;
                 listed.push(Listed { section, address, name: symbol.name, index });
             }

@@ -7,6 +7,7 @@ import { squarify } from "./squarify.js";
 
 const HUES = [214, 162, 32, 268, 350, 188, 52, 312, 104, 12];
 const LINKER = "Added by the linker";
+const TITLE_WIDTH = 52;
 const TITLE_HEIGHT = 18;
 const INSET = 3;
 /** Smaller cells than this are not drawn, which bounds their number whatever the image's size. */
@@ -30,8 +31,11 @@ function pathOf(item) {
     return [["library", LINKER, LINKER], ["file", group, group], leaf];
   }
   const { archive, name: file } = report.files[item.file];
-  const library = archive === undefined ? "Object files" : baseName(archive);
-  return [["library", archive || "", library], ["file", `${item.file}`, baseName(file)], leaf];
+  // The objects of one directory count as a library.
+  const folders = file.split(/[/\\]/).slice(0, -1).filter((folder) => folder !== ".");
+  const folder = folders.length ? `${folders.slice(-2).join("/")}/` : "Object files";
+  const [id, library] = archive === undefined ? [`${folders.join("/")}/`, folder] : [archive, baseName(archive)];
+  return [["library", id, library], ["file", `${item.file}`, baseName(file)], leaf];
 }
 
 /** @param {string} name @param {Item[]} members */
@@ -88,8 +92,9 @@ function drawChildren(parent, room, libraries, target) {
     const node = nodes[at];
     const line = lineage(node);
     const cell = make(target ? "div" : "button", `cell ${node.level}`);
-    const hasTitle = width > 34 && height > TITLE_HEIGHT;
-    if (hasTitle) cell.append(make("span", "", node.name), make("span", "", bytes(node.size)));
+    const hasTitle = width > TITLE_WIDTH && height > TITLE_HEIGHT;
+    const classes = node.level === "item" && height > 2 * TITLE_HEIGHT ? "label tall" : "label";
+    if (hasTitle) cell.append(make("span", classes, make("span", "", node.name), make("span", "", bytes(node.size))));
     const share = ((100 * node.size) / line[0].size).toFixed(1);
     cell.title = `${line.slice(1).map((it) => it.name).join(" › ")}\n${bytes(node.size)}, ${share}% of ${line[0].name}`;
     cell.classList.toggle("dimmed", !holdsHighlight(node));
@@ -118,11 +123,11 @@ export function highlight(test) {
   redrawTreemap();
 }
 
-/** A tab for each region with something in it or, without regions, for stored and writable bytes. */
+/** A tab for each region in use or, where there are not two, for stored and writable bytes. */
 export function drawTreemap() {
   /** @type {[string, (output: Output) => boolean][]} */
   const scopes = report.regions.map(({ name }, at) => [name, (it) => [it.region, it.load_region].includes(at)]);
-  if (scopes.length === 0) scopes.push(["Stored", isStored], ["Writable", isWritable]);
+  if (scopes.length < 2) scopes.splice(0, 1, ["Stored", isStored], ["Writable", isWritable]);
   scopes.push(["All", () => true]);
   for (const [name, holds] of scopes) {
     const members = items.filter((item) => item.output !== null && holds(report.outputs[item.output]));
