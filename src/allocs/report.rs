@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::verdict::Evidence;
+use crate::base::capability;
 use crate::stack::tool::table;
 
 const FORMAT_VERSION: u32 = 1;
@@ -50,6 +51,17 @@ pub struct Bounds {
     pub length: u64,
     pub padding: u64,
     pub alignment: u64,
+}
+
+impl Bounds {
+    pub fn of(size: u64) -> Self {
+        let length = capability::representable_length(size);
+        Self {
+            length,
+            padding: length.saturating_sub(size),
+            alignment: capability::required_alignment(size),
+        }
+    }
 }
 
 impl Site {

@@ -9,7 +9,7 @@ use super::calls::{Call, Search};
 use super::catalog::{Catalog, Role};
 use super::debug::{DebugInfo, Pointee};
 use super::expr::Expr;
-use super::report::{Report, Site};
+use super::report::{Bounds, Report, Site};
 use super::verdict;
 use crate::analysis::cfg::Program;
 use crate::analysis::image::Image;
@@ -128,6 +128,6 @@ fn site(
         object_size: only(&candidates).and_then(|cache| cache.object_size),
         cache_variable: caches.variable(request),
         size_candidates: sizes.filter(|_| size.is_none()).unwrap_or_default(),
-        bounds: None,
+        bounds: size.filter(|_| image.features.purecap).map(Bounds::of),
     })
 }

@@ -14,7 +14,8 @@ mod symbol;
 pub use file::{FileKind, FileName, InputFile};
 pub use relocation::{RawRelocations, Relocation};
 pub use section::{
-    Fate, Group, GroupId, InputSection, Origin, SHF_PURECODE, Synthetic, Traits, is_c_identifier,
+    Fate, Group, GroupId, InputSection, JUMP_TABLES, NORETURN, Origin, SHF_PURECODE, Synthetic,
+    Traits, is_c_identifier,
 };
 pub use store::{Store, read_stream};
 pub use symbol::{Definition, Marks, Symbol};

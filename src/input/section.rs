@@ -8,6 +8,10 @@ use crate::base::ids::{FileId, SectionId, define_id};
 /// `SHF_ARM_PURECODE` and `SHF_AARCH64_PURECODE`, which have the same value.
 pub const SHF_PURECODE: SectionFlags = SectionFlags(0x2000_0000);
 
+/// The sections that annotate control flow.
+pub const JUMP_TABLES: &[u8] = b".annotate.jump_table";
+pub const NORETURN: &[u8] = b".annotate.noreturn";
+
 define_id!(
     /// A section group.
     GroupId

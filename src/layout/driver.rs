@@ -55,7 +55,12 @@ pub struct Driver<'d, 'e, 'a> {
 }
 
 impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
-    pub fn new(engine: Engine<'e, 'a>, passes: Vec<Box<dyn Pass + 'd>>, keeps_trace: bool) -> Self {
+    pub fn new(
+        engine: Engine<'e, 'a>,
+        mut passes: Vec<Box<dyn Pass + 'd>>,
+        keeps_trace: bool,
+    ) -> Self {
+        passes.push(Box::new(super::annotations::PruneAnnotations));
         // On Arm ld always sweeps again after looking at the unwind tables, changed or not.
         let is_stale = engine.view().program.format.machine == Machine::Arm;
         let (trace, seen) = (keeps_trace.then(Vec::new), HashSet::default());

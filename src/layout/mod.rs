@@ -2,6 +2,7 @@
 
 mod addresses;
 mod adjustments;
+mod annotations;
 mod check;
 mod data_segment;
 mod driver;

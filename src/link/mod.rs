@@ -3,6 +3,7 @@
 mod deliver;
 mod failures;
 mod hints;
+mod inspect;
 mod judge;
 mod listings;
 mod prepare;
@@ -43,6 +44,7 @@ fn link(
     diagnostics: &Diagnostics,
 ) -> Result<()> {
     let mut clock = Stopwatch::start();
+    inspect::check_options(config)?;
     let prepared = prepare(config, store, &mut clock, diagnostics)?;
     let config = &*config;
     delivery.check_names(config, store, &prepared.program)?;
@@ -50,7 +52,8 @@ fn link(
     let view = prepared.view(config, &layout);
     clock
         .time("list", || listings::write(&prepared, view, &layout.trace, delivery, diagnostics))?;
-    let image = clock.time("write", || write(&prepared, view, diagnostics))?;
+    let mut image = clock.time("write", || write(&prepared, view, diagnostics))?;
+    clock.time("inspect", || inspect::inspect(&prepared, view, store, &mut image, diagnostics))?;
     let side = prepared.target.side_outputs(view, diagnostics)?;
     judge::check(config, diagnostics)?;
     delivery.add_image(config, &image)?;

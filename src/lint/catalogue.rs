@@ -51,6 +51,15 @@ pub const WARNINGS: &[Warning] = &[
             compiler, so that GCC picks the right one.",
     },
     Warning {
+        name: "execute-only-lost",
+        summary: "execute-only code shares its output section with something readable",
+        cause: "A section can be mapped without the right to read it only if all that is in it is \
+            pure code. One vector table, constant or library function without -mpure-code makes \
+            the whole of it readable, and the protection is silently gone.",
+        cure: "Give pure code an output section of its own, with `INPUT_SECTION_FLAGS \
+            (SHF_ARM_PURECODE) *(.text*)' before the other patterns, or rebuild the files named.",
+    },
+    Warning {
         name: "execute-only-read",
         summary: "something would read execute-only memory",
         cause: "The processor may fetch instructions from execute-only memory but not load from it. \

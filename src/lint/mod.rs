@@ -25,6 +25,7 @@ use crate::base::format::Machine;
 use crate::base::ids::{OutputId, SectionId};
 use crate::input::{Store, Traits};
 use crate::layout::{Piece, PieceKind, View};
+use crate::resolve::Program;
 use copying::Copying;
 
 /// A finished link.
@@ -48,7 +49,7 @@ pub fn check(subject: Subject<'_, '_>, diagnostics: &Diagnostics) {
     lto_pattern::check(view, diagnostics);
     rwx::check(view, diagnostics);
 
-    let is_cortex_m = subject.is_for_cortex_m();
+    let is_cortex_m = is_for_cortex_m(view.program);
     let tables = if is_cortex_m { vector_table::find(subject) } else { Vec::new() };
     vector_placement::check(view, is_cortex_m, &tables, diagnostics);
     stack_pointer::check(subject, &tables, diagnostics);
@@ -58,18 +59,16 @@ pub fn check(subject: Subject<'_, '_>, diagnostics: &Diagnostics) {
     }
 }
 
-impl<'s> Subject<'s, '_> {
-    /// By the first input that names a profile, since a script may discard the merged attributes.
-    fn is_for_cortex_m(self) -> bool {
-        let program = self.view.program;
-        let sections =
-            program.sections.iter().take_while(|_| program.format.machine == Machine::Arm);
-        sections
-            .filter(|section| section.kind == object::elf::SHT_ARM_ATTRIBUTES)
-            .find_map(|section| crate::analysis::image::profile(section.data, program.format.order))
-            == Some(b'M')
-    }
+/// By the first input that names a profile, since a script may discard the merged attributes.
+pub fn is_for_cortex_m(program: &Program<'_>) -> bool {
+    let sections = program.sections.iter().take_while(|_| program.format.machine == Machine::Arm);
+    sections
+        .filter(|section| section.kind == object::elf::SHT_ARM_ATTRIBUTES)
+        .find_map(|section| crate::analysis::image::profile(section.data, program.format.order))
+        == Some(b'M')
+}
 
+impl<'s> Subject<'s, '_> {
     /// The final bytes of an input section.
     fn bytes_of(self, section: SectionId) -> &'s [u8] {
         let Some(output) = self.view.output_of(section) else { return &[] };

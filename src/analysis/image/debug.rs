@@ -71,10 +71,7 @@ impl SourceLines<'_> {
 impl Image<'_> {
     /// The DWARF sections. One that is missing or cannot be inflated is empty.
     pub fn dwarf(&self) -> gimli::Dwarf<DwarfReader<'_>> {
-        let endian = match self.format.order {
-            ByteOrder::Little => RunTimeEndian::Little,
-            ByteOrder::Big => RunTimeEndian::Big,
-        };
+        let endian = self.endian();
         let Ok(dwarf) = gimli::Dwarf::load(|id| {
             let bytes = self.section_named(id.name()).and_then(Section::contents);
             Ok::<_, std::convert::Infallible>(EndianSlice::new(bytes.unwrap_or_default(), endian))
@@ -101,6 +98,24 @@ impl Image<'_> {
             }
         }
         names
+    }
+
+    /// Whether `.eh_frame` describes an address, as it does all that a compiler makes for AArch64.
+    pub fn has_frame_description(&self, address: u64) -> bool {
+        use gimli::UnwindSection;
+        self.section_named(".eh_frame").is_some_and(|section| {
+            let mut frames = gimli::EhFrame::new(section.bytes, self.endian());
+            frames.set_address_size(self.format.word_size() as u8);
+            let bases = gimli::BaseAddresses::default().set_eh_frame(section.address);
+            frames.fde_for_address(&bases, address, gimli::EhFrame::cie_from_offset).is_ok()
+        })
+    }
+
+    fn endian(&self) -> RunTimeEndian {
+        match self.format.order {
+            ByteOrder::Little => RunTimeEndian::Little,
+            ByteOrder::Big => RunTimeEndian::Big,
+        }
     }
 
     /// Indexes the compilation units, so keep the result for more than one question.

@@ -95,8 +95,6 @@ pub struct Features {
     pub bti: bool,
     /// Morello's pure-capability ABI.
     pub purecap: bool,
-    /// Whether a weak symbol is undefined, so that a `nop` may stand where a call was.
-    pub undefined_weak: bool,
 }
 
 /// A linked image.

@@ -95,11 +95,6 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
     if symbols.is_empty() {
         symbols = table.symbols(endian, bytes, elf::SHT_DYNSYM)?;
     }
-    features.undefined_weak = symbols
-        .iter()
-        .rev()
-        .take_while(|it| !it.is_local())
-        .any(|it| it.is_weak() && it.is_undefined(endian));
     let (symbols, mappings) = read_symbols(&symbols, endian, sections.len())?;
     let mut image = Image {
         bytes,

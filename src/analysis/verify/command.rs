@@ -104,6 +104,7 @@ pub fn run(arguments: &ArgMatches) -> Result<(String, bool), String> {
     };
     let request = Request {
         checks: if names.is_empty() || has("all") { ALL } else { listed },
+        adds_xom: false,
         execute_only: &all(arguments, "execute-only"),
         forbid_calls: &all(arguments, "forbid-calls"),
         inputs: &[],
@@ -119,7 +120,7 @@ pub fn run(arguments: &ArgMatches) -> Result<(String, bool), String> {
 impl Output {
     fn new(image: &Image<'_>, name: String, report: Report) -> Self {
         let lines = std::cell::LazyCell::new(|| image.source_lines());
-        let entry = |Finding { check, address, message, remedy }| {
+        let entry = |Finding { check, address, message, remedy, .. }| {
             let function = address.and_then(|address| image.function_at(address));
             let function = function.map(|function| image.function_name(function).into_owned());
             Entry {

@@ -179,9 +179,9 @@ impl Checker<'_> {
             _ if run.iter().any(|instruction| instruction.flow == Flow::Service) => {
                 self.doubt(at, unless("its last request to a handler"), None);
             }
-            _ if image.features.undefined_weak
-                && image.function(function).sized
-                && run.last().is_some_and(is_removed_call) =>
+            _ if run.last().is_some_and(|it| {
+                is_removed_call(it) && image.has_frame_description(it.address)
+            }) =>
             {
                 self.doubt(at, format!("`{name}' runs off its end into {into}, where it may have called an undefined weak function"), None);
             }

@@ -22,7 +22,7 @@ struct Edge {
 pub fn check(
     program: &Program<'_>,
     rules: &[(Vec<u8>, Vec<u8>)],
-    inputs: &[Input],
+    inputs: &[Input<'_>],
     report: &mut Report,
 ) {
     report.checks.push(Check::ForbidCalls);
@@ -131,10 +131,10 @@ fn reached_from(
 }
 
 /// The output sections that match, and the input sections that match outside those, in order.
-fn matching(image: &Image<'_>, inputs: &[Input], pattern: &[u8]) -> Vec<Range<u64>> {
+fn matching(image: &Image<'_>, inputs: &[Input<'_>], pattern: &[u8]) -> Vec<Range<u64>> {
     let outputs =
         image.sections.iter().filter(|it| it.allocated && glob::matches(pattern, it.name));
-    let inputs = inputs.iter().filter(|input| glob::matches(pattern, &input.section));
+    let inputs = inputs.iter().filter(|input| glob::matches(pattern, input.section));
     super::merged(outputs.map(|section| section.range()).chain(inputs.map(|it| it.range.clone())))
 }
 

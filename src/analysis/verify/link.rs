@@ -1,63 +1,127 @@
 //! The checks as part of a link, where findings are diagnostics that can name the input file.
 
+use std::cell::LazyCell;
+use std::ops::Range;
+
 use bstr::ByteSlice;
 
-use super::{Check, Finding, Input, Request, verify};
-use crate::analysis::image::{Image, SourceLines};
+use super::{Check, Finding, Input, Request, verify, xom};
+use crate::analysis::image::{Image, Section, SourceLines};
+use crate::base::IndexSet;
 use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::cli::{Checks, Config, ReportLevel};
 
-/// The name of the default warning of reads from execute-only memory.
-const EXECUTE_ONLY_READ: &str = "execute-only-read";
-/// The name of the warning that `--forbid-calls` could not follow every path.
-const FORBID_CALLS_UNDECIDED: &str = "forbid-calls-undecided";
+/// A whole library that was not built for it would otherwise bury everything else.
+const MOST_READS: usize = 50;
+const MOST_NOTES: usize = 8;
 
 /// Whether a link needs [`check`]. Only then must it make an image with symbols, and list its inputs.
 pub fn is_wanted(config: &Config, has_execute_only_code: bool) -> bool {
-    has_execute_only_code
-        || config.verify != Checks::default()
+    config.verify != Checks::default()
         || !config.forbid_calls.is_empty()
-        || config.execute_only_report.is_some_and(|level| level != ReportLevel::None)
+        || config
+            .execute_only_report
+            .map_or(has_execute_only_code, |level| level != ReportLevel::None)
 }
 
-/// Checks a linked image that has its symbol table. `inputs` are its allocated input sections.
-pub fn check(bytes: &[u8], config: &Config, inputs: &[Input], diagnostics: &Diagnostics) {
+/// Checks a linked image that has its symbol table. `inputs` are in order of address.
+pub fn check(image: &Image<'_>, config: &Config, inputs: &[Input<'_>], diagnostics: &Diagnostics) {
     report_readable_code(config, inputs, diagnostics);
-    let image = match Image::parse(bytes) {
-        Ok(image) => image,
-        Err(reason) => {
-            return diagnostics
-                .push(Diagnostic::error(format!("cannot verify the output: {reason}")));
-        }
+    let xom = config.verify.xom || config.execute_only_report != Some(ReportLevel::None);
+    let exposed = if xom { exposed_sections(image, inputs) } else { Vec::new() };
+    let meant: Vec<Range<u64>> = exposed.iter().map(|section| section.range()).collect();
+    let request = Request {
+        checks: config.verify,
+        adds_xom: xom,
+        execute_only: &meant,
+        forbid_calls: &config.forbid_calls,
+        inputs,
     };
-    let by_default = config.execute_only_report != Some(ReportLevel::None);
-    let checks = Checks { xom: config.verify.xom || by_default, ..config.verify };
-    let request = Request { checks, execute_only: &[], forbid_calls: &config.forbid_calls, inputs };
-    let report = verify(&image, &request);
+    let report = verify(image, &request);
 
-    let doubts = report.undecided.iter().filter(|doubt| doubt.check == Check::ForbidCalls);
-    let mut all =
-        report.findings.iter().map(|it| (it, true)).chain(doubts.map(|it| (it, false))).peekable();
-    if all.peek().is_none() {
-        return;
-    }
-    let lines = image.source_lines();
-    let mut inputs: Vec<&Input> = inputs.iter().filter(|input| !input.range.is_empty()).collect();
-    inputs.sort_by_key(|input| input.range.start);
-    let strict = config.verify.xom || config.execute_only_report == Some(ReportLevel::Error);
-    diagnostics.extend(all.map(|(finding, certain)| {
-        let message = place(finding, &inputs, &lines) + &finding.message;
-        let diagnostic = match finding.check {
-            _ if !certain => Diagnostic::named(FORBID_CALLS_UNDECIDED, message),
-            Check::Xom if !strict => Diagnostic::named(EXECUTE_ONLY_READ, message),
-            _ => Diagnostic::error(message),
+    let lines = LazyCell::new(|| image.source_lines());
+    let placed = |finding: &Finding| place(finding, inputs, &lines) + &finding.message;
+    let with_remedy =
+        |diagnostic, finding: &Finding| finding.remedy.iter().fold(diagnostic, Diagnostic::note);
+    let is_strict = config.verify.xom || config.execute_only_report == Some(ReportLevel::Error);
+    let is_in = |finding: &Finding, range: &Range<u64>| {
+        finding.address.is_some_and(|it| range.contains(&it))
+    };
+
+    let (reads, faults): (Vec<&Finding>, Vec<&Finding>) =
+        report.findings.iter().partition(|it| it.check == Check::Xom);
+    let (hindrances, reads): (Vec<&Finding>, Vec<&Finding>) = reads
+        .into_iter()
+        .partition(|it| it.subject.is_some_and(|at| meant.iter().any(|range| range.contains(&at))));
+    for section in exposed {
+        let range = section.range();
+        let own: Vec<&&Finding> = hindrances.iter().filter(|it| is_in(it, &range)).collect();
+        let mut notes = readable_parts(section, inputs);
+        notes.extend(own.iter().take(MOST_NOTES).map(|finding| placed(finding)));
+        notes.push("give the execute-only code an output section of its own: INPUT_SECTION_FLAGS(SHF_ARM_PURECODE) *(.text*)".into());
+        let message = format!(
+            "the execute-only code in `{}' can be read, since that section holds other things too",
+            section.name.as_bstr()
+        );
+        let diagnostic = if config.verify.xom {
+            Diagnostic::error(message)
+        } else {
+            Diagnostic::named("execute-only-lost", message)
         };
-        finding.remedy.iter().fold(diagnostic, Diagnostic::note)
-    }));
+        diagnostics.push(notes.into_iter().fold(diagnostic, Diagnostic::note));
+    }
+    for (count, finding) in (1..).zip(reads.iter().take(MOST_READS)) {
+        let diagnostic = if is_strict {
+            Diagnostic::error(placed(finding))
+        } else {
+            Diagnostic::named("execute-only-read", placed(finding))
+        };
+        let more = (count == MOST_READS && reads.len() > count)
+            .then(|| format!("there are {} more, which `tenon verify' lists", reads.len() - count));
+        diagnostics.push(more.into_iter().fold(with_remedy(diagnostic, finding), Diagnostic::note));
+    }
+    diagnostics.extend(faults.into_iter().map(|it| with_remedy(Diagnostic::error(placed(it)), it)));
+    let doubts = report.undecided.iter().filter(|doubt| doubt.check == Check::ForbidCalls);
+    diagnostics.extend(
+        doubts.map(|it| with_remedy(Diagnostic::named("forbid-calls-undecided", placed(it)), it)),
+    );
+}
+
+/// The output sections that hold pure code and are nevertheless readable.
+fn exposed_sections<'i, 'a>(image: &'i Image<'a>, inputs: &[Input<'_>]) -> Vec<&'i Section<'a>> {
+    let memory = xom::Memory::new(image, &[]);
+    let pure =
+        inputs.iter().filter(|it| it.executable && it.pure_code && !memory.holds(it.range.start));
+    // Code in RAM is copied there, and can be read in any case.
+    let mut sections: Vec<_> = pure
+        .filter_map(|input| image.section_at(input.range.start))
+        .filter(|it| !it.writable)
+        .collect();
+    sections.dedup_by_key(|section| section.address);
+    sections
+}
+
+/// Names the files that bring something readable into a section.
+fn readable_parts(section: &Section<'_>, inputs: &[Input<'_>]) -> Vec<String> {
+    let mut files = IndexSet::default();
+    let readable =
+        inputs.iter().filter(|it| section.range().contains(&it.range.start) && !it.pure_code);
+    let mut firsts = readable.filter(|input| files.insert(input.file));
+    let describe = |input: &Input<'_>| {
+        let what = if input.executable { "was built without -mpure-code" } else { "is data" };
+        format!("{}:({}) {what}", input.file, input.section.as_bstr())
+    };
+    let mut notes: Vec<String> = firsts.by_ref().take(MOST_NOTES).map(describe).collect();
+    notes.extend(
+        Some(firsts.count())
+            .filter(|&more| more != 0)
+            .map(|more| format!("and so on in {more} more files")),
+    );
+    notes
 }
 
 /// `main.o:(.text+0x4): main.c:12: `, or as much of that as is known.
-fn place(finding: &Finding, inputs: &[&Input], lines: &SourceLines<'_>) -> String {
+fn place(finding: &Finding, inputs: &[Input<'_>], lines: &SourceLines<'_>) -> String {
     let Some(address) = finding.address else { return String::new() };
     let input = inputs[..inputs.partition_point(|input| input.range.start <= address)].last();
     let input = input.filter(|input| input.range.contains(&address)).map(|input| {
@@ -67,17 +131,16 @@ fn place(finding: &Finding, inputs: &[&Input], lines: &SourceLines<'_>) -> Strin
 }
 
 /// `-z execute-only-report=`: names each file with code that is not marked execute-only.
-fn report_readable_code(config: &Config, inputs: &[Input], diagnostics: &Diagnostics) {
+fn report_readable_code(config: &Config, inputs: &[Input<'_>], diagnostics: &Diagnostics) {
     let make = match config.execute_only_report {
         Some(ReportLevel::Warning) => Diagnostic::warning,
         Some(ReportLevel::Error) => Diagnostic::error,
         Some(ReportLevel::None) | None => return,
     };
-    let mut named = crate::base::HashSet::default();
-    let readable =
-        inputs.iter().filter(|it| it.executable && !it.pure_code && !it.range.is_empty());
-    diagnostics.extend(readable.filter(|input| named.insert(&input.file)).map(|input| {
-        let (file, section) = (&input.file, input.section.as_bstr());
+    let mut named = IndexSet::default();
+    let readable = inputs.iter().filter(|it| it.executable && !it.pure_code && !it.synthetic);
+    diagnostics.extend(readable.filter(|input| named.insert(input.file)).map(|input| {
+        let (file, section) = (input.file, input.section.as_bstr());
         make(format!("-z execute-only-report: {file}:({section}) does not have the PURECODE flag"))
             .note("compile the file with -mpure-code (Clang: -mexecute-only)")
     }));

@@ -20,6 +20,7 @@ pub use bti::is_boundary_name;
 use super::cfg::{Exit, Program};
 use super::image::{FunctionId, Image};
 use crate::cli::Checks;
+use crate::input::FileName;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize)]
 #[serde(into = "&str")]
@@ -49,6 +50,8 @@ pub struct Finding {
     pub check: Check,
     /// Where the mending is to be done, if at one place.
     pub address: Option<u64>,
+    /// For a read of execute-only memory, what is read.
+    subject: Option<u64>,
     /// Names the function, so that it can stand alone.
     pub message: String,
     pub remedy: Option<String>,
@@ -56,11 +59,11 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(check: Check, address: u64, message: String) -> Self {
-        Self { check, address: Some(address), message, remedy: None }
+        Self { check, address: Some(address), subject: None, message, remedy: None }
     }
 
     fn general(check: Check, message: impl Into<String>) -> Self {
-        Self { check, address: None, message: message.into(), remedy: None }
+        Self { check, address: None, subject: None, message: message.into(), remedy: None }
     }
 
     pub fn remedy(self, remedy: impl Into<String>) -> Self {
@@ -89,23 +92,26 @@ pub struct Report {
 
 /// An input section in the image, which only the linker knows.
 #[derive(Clone, Debug)]
-pub struct Input {
+pub struct Input<'a> {
     pub range: Range<u64>,
-    /// As messages show it: `main.o` or `libc.a(memcpy.o)`.
-    pub file: String,
-    pub section: Vec<u8>,
+    pub file: FileName<'a>,
+    pub section: &'a [u8],
     pub executable: bool,
     /// Whether it has `SHF_ARM_PURECODE` or `SHF_AARCH64_PURECODE`.
     pub pure_code: bool,
+    /// Whether the linker made it.
+    pub synthetic: bool,
 }
 
 struct Request<'a> {
     /// All of them together stand for those that apply to the image.
     checks: Checks,
+    /// Runs `xom` whatever `checks` say.
+    adds_xom: bool,
     /// Beyond what the image marks so.
     execute_only: &'a [Range<u64>],
     forbid_calls: &'a [(Vec<u8>, Vec<u8>)],
-    inputs: &'a [Input],
+    inputs: &'a [Input<'a>],
 }
 
 const ALL: Checks = Checks { xom: true, bti: true, pac: true, cfg: true, bounds: true };
@@ -124,7 +130,7 @@ struct Facts {
 fn verify(image: &Image<'_>, request: &Request<'_>) -> Report {
     let checks = request.checks;
     let memory = xom::Memory::new(image, request.execute_only);
-    let xom = checks.xom && !memory.is_empty();
+    let xom = (checks.xom || request.adds_xom) && !memory.is_empty();
     let bti = checks.bti && (checks != ALL || bti::may_apply(image));
     let (program, facts) = Program::observed(image, |function, instructions, cfg| {
         let signs = checks.pac && pac::signs(instructions);

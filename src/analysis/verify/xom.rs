@@ -48,7 +48,7 @@ impl<'a> Memory<'a> {
         Some(own.start.max(range.start)..own.end.min(range.end)).filter(|part| !part.is_empty())
     }
 
-    fn holds(&self, address: u64) -> bool {
+    pub fn holds(&self, address: u64) -> bool {
         self.part_of(address..address.saturating_add(1)).is_some()
     }
 
@@ -91,7 +91,7 @@ pub fn check(
     image: &Image<'_>,
     memory: &Memory<'_>,
     facts: &[Facts],
-    inputs: &[Input],
+    inputs: &[Input<'_>],
     report: &mut Report,
 ) {
     report.checks.push(Check::Xom);
@@ -120,7 +120,8 @@ pub fn check(
             data.end - data.start,
             data.start
         );
-        report.findings.push(Finding::new(Check::Xom, data.start, message).remedy(MOVE_DATA));
+        let finding = Finding::new(Check::Xom, data.start, message).remedy(MOVE_DATA);
+        report.findings.push(Finding { subject: Some(data.start), ..finding });
     }
 }
 
@@ -155,7 +156,10 @@ fn read_finding(image: &Image<'_>, facts: &Facts, reads: &[&Read]) -> Finding {
         if reads.len() > 1 { format!(" ({} such reads)", reads.len()) } else { String::new() };
     let name = image.function_name(facts.function);
     let message = format!("`{name}' {what} in execute-only memory at {address:#x}{more}");
-    Finding::new(Check::Xom, instruction, message).remedy(remedy)
+    Finding {
+        subject: Some(address),
+        ..Finding::new(Check::Xom, instruction, message).remedy(remedy)
+    }
 }
 
 /// The data in execute-only memory, in order of address and the most telling extent first.
@@ -163,7 +167,7 @@ fn data_in(
     image: &Image<'_>,
     memory: &Memory<'_>,
     facts: &[Facts],
-    inputs: &[Input],
+    inputs: &[Input<'_>],
 ) -> Vec<Range<u64>> {
     let objects =
         image.symbols.iter().filter(|it| it.kind == SymbolKind::Object && it.section.is_some());

@@ -92,9 +92,12 @@ fn checksum(config: &mut Config, value: &str) -> Result<(), String> {
         };
         (![algorithm, start, end, symbol].contains(&"")).then_some(checksum)
     };
-    config.checksums.push(
-        parts().ok_or("expected something like crc32:__image_start..__image_end@__image_crc")?,
-    );
+    let checksum =
+        parts().ok_or("expected something like crc32:__image_start..__image_end@__image_crc")?;
+    // As with `-u`, its symbols are provided and kept although no code may refer to them.
+    let names = [&checksum.start, &checksum.end, &checksum.symbol];
+    config.undefined.extend(names.into_iter().filter(|name| !name[0].is_ascii_digit()).cloned());
+    config.checksums.push(checksum);
     Ok(())
 }
 
