@@ -157,13 +157,16 @@ fn wrong_source(view: View<'_, '_>, copying: &Copying<'_>, report: Report<'_>) {
     if copying.copies.iter().any(in_copy) || !copying.at(load).is_empty() {
         return;
     }
+    // In RAM, the two addresses may be views of one memory, and nothing need be copied.
+    let region = memory::region_at(view, load);
+    let is_in_flash = region.is_none_or(|(id, _)| memory::kind(view, id) != memory::Kind::Ram);
     let is_source = |mark: &&Mark<'_>| {
         let is_named = mentions(mark.name, &["sidata"])
             || mentions(mark.name, &["data"])
                 && mentions(mark.name, &["load", "lma", "rom", "source", "src", "init", "image"]);
-        mark.is_used && (is_named || matches!(mark.name, b"_etext" | b"__etext"))
+        mark.is_used && (is_named || is_in_flash && matches!(mark.name, b"_etext" | b"__etext"))
     };
-    let floor = memory::region_at(view, load).map_or(0, |(_, region)| region.origin);
+    let floor = region.map_or(0, |(_, region)| region.origin);
     let Some(source) = copying.between(floor, load).iter().rfind(is_source) else { return };
     // It may be the source of another section.
     if copying.copies.iter().any(|copy| {

@@ -102,8 +102,10 @@ fn collected_table(
         (false, _) => {
             let first =
                 view.plan.lists.iter().find(|list| !view.plan.outputs[list.output].is_discard());
-            list.zip(first)
-                .is_some_and(|(list, first)| std::ptr::eq(list, first) && list.sections.is_empty())
+            section.traits.contains(Traits::CODE)
+                && list.zip(first).is_some_and(|(list, first)| {
+                    std::ptr::eq(list, first) && list.sections.is_empty()
+                })
         }
     };
     if !is_wanted || list.is_some_and(|list| view.plan.outputs[list.output].is_discard()) {
