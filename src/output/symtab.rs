@@ -35,6 +35,7 @@ impl<'e> Entry<'e> {
 
 struct Builder<'b, 'v, 'a> {
     view: View<'v, 'a>,
+    target: &'b dyn TargetWriter,
     index_of: &'b IdVec<OutputId, u32>,
     encoder: Encoder<object::Endianness>,
     tls_start: u64,
@@ -61,6 +62,7 @@ pub fn add<'a>(
     let entry_size = if format.is_64() { 24 } else { 16 };
     let mut builder = Builder {
         view,
+        target,
         index_of: &table.index_of,
         encoder: super::file::encoder(format),
         tls_start: view.tls().map_or(0, |tls| tls.start),
@@ -255,6 +257,10 @@ impl<'a> Builder<'_, '_, 'a> {
     fn add_global(&mut self, id: SymbolId, is_demoted: bool) {
         let symbol = &self.view.program.symbols[id];
         let mut entry = self.entry(id);
+        if let Some((place, size)) = self.target.listed_as(id) {
+            let address = place.address | u64::from(symbol.low_bit());
+            (entry.place, entry.size) = (Located { address, ..place }, size);
+        }
         let is_listed = match entry.place.home {
             Home::Discarded(_) => false,
             // What only removed code asked for is not missing.

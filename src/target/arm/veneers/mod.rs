@@ -4,7 +4,6 @@
 mod arrange;
 pub mod choice;
 pub mod cortex_a8;
-mod groups;
 pub mod templates;
 
 use self::cortex_a8::Straddlers;
@@ -16,9 +15,10 @@ use super::mapping::Mapping;
 use super::relocations::{self, Branch, Formula};
 use crate::base::diag::Result;
 use crate::base::ids::{IdVec, SectionId, SymbolId};
-use crate::base::{HashMap, HashSet, IndexMap, IndexSet};
+use crate::base::{HashMap, HashSet, IndexMap};
 use crate::input::Traits;
 use crate::layout::{Destination, Edit, Island, IslandId, Pass, Proposal, Stage, Veneer, View};
+use crate::target::islands::for_each_group;
 
 /// What makes two branches share a veneer: the island, the template's name, and the destination.
 pub type Key = (IslandId, &'static str, Destination);
@@ -26,6 +26,9 @@ pub type Key = (IslandId, &'static str, Destination);
 pub fn key(island: IslandId, veneer: &Veneer) -> Key {
     (island, veneer.template.name, veneer.destination)
 }
+
+/// The reach of a Thumb-1 `bl`, less room for about two thousand veneers.
+const GROUP_SIZE: u64 = 4_170_000;
 
 const SUFFIXES: [&[u8]; 3] = [b"_from_thumb", b"_from_arm", b"_veneer"];
 
@@ -62,8 +65,11 @@ struct Survey {
 impl Survey {
     fn new(view: View<'_, '_>, arm: &Arm) -> Self {
         let program = view.program;
+        let mut anchors = IdVec::filled(None, program.sections.len());
         // The erratum's veneers must lie in a later page than their branches.
-        let anchors = groups::anchors(view, arm.core.avoids_cortex_a8_erratum);
+        for_each_group(view, GROUP_SIZE, arm.core.avoids_cortex_a8_erratum, |group, after| {
+            group.iter().for_each(|&id| anchors[id] = Some(after));
+        });
         let sections = program.sections_in_order().map(|(id, _)| id);
         let code: Vec<_> = sections.filter(|&id| anchors[id].is_some()).collect();
         let mut sites = Vec::new();
@@ -123,19 +129,12 @@ impl<'d, 'a> Draft<'d, 'a> {
         })
     }
 
-    /// Adds a veneer near `section`, unless there is one like it. Returns its key if it is new.
-    fn add(
-        &mut self,
-        section: SectionId,
-        veneer: Veneer,
-        name: impl FnOnce() -> Vec<u8>,
-    ) -> Option<Key> {
+    /// Adds a veneer near `section`, unless there is one like it.
+    fn add(&mut self, section: SectionId, veneer: Veneer, name: impl FnOnce() -> Vec<u8>) {
         let island = self.island_for(section);
-        let key = key(island, &veneer);
-        self.present.insert(key).then(|| {
+        if self.present.insert(key(island, &veneer)) {
             self.islands[island].veneers.push(Veneer { name: name(), ..veneer });
-            key
-        })
+        }
     }
 
     fn into_proposals(self) -> Vec<Proposal> {
@@ -159,13 +158,12 @@ impl<'d, 'a> Draft<'d, 'a> {
 pub struct Veneers<'p> {
     arm: &'p Arm,
     survey: Option<Survey>,
-    history: IndexSet<Key>,
     mapping: Mapping,
 }
 
 impl<'p> Veneers<'p> {
     pub fn new(arm: &'p Arm) -> Self {
-        Self { arm, survey: None, history: <_>::default(), mapping: <_>::default() }
+        Self { arm, survey: None, mapping: <_>::default() }
     }
 }
 
@@ -193,17 +191,14 @@ impl Pass for Veneers<'_> {
         Stage::Veneers
     }
 
+    fn needs_fresh_addresses(&self) -> bool {
+        self.arm.core.avoids_cortex_a8_erratum
+    }
+
     fn propose(&mut self, view: View<'_, '_>) -> Result<Vec<Proposal>> {
-        let (arm, is_first_look) = (self.arm, self.survey.is_none());
+        let arm = self.arm;
         let survey = &*self.survey.get_or_insert_with(|| Survey::new(view, arm));
         let checks_erratum = arm.core.avoids_cortex_a8_erratum;
-        if is_first_look
-            && checks_erratum
-            && let Some(&any) = survey.code.first()
-        {
-            let edit = Edit::Resize(any, view.section_size(any));
-            return Ok(vec![Proposal { edit, cause: "the Cortex-A8 check needs fresh addresses" }]);
-        }
         let mut draft = Draft::new(view, &survey.anchors);
         let mut straddlers = Straddlers::default();
         for &BranchSite { section, offset, symbol, addend, branch } in &survey.sites {
@@ -219,9 +214,8 @@ impl Pass for Veneers<'_> {
             let (name, destination) = (view.program.symbol_name(symbol), callee.destination);
             let veneer =
                 |template| Veneer { name: Vec::new(), template, destination, cause, offset: 0 };
-            let added =
-                draft.add(section, veneer(template), || veneer_name(name, branch, callee.state));
-            self.history.extend(added);
+
+            draft.add(section, veneer(template), || veneer_name(name, branch, callee.state));
             if let Some(home) = lacks_landing_pad(view, arm, &callee) {
                 draft.add(home, veneer(&LANDING_PAD), || [b"__", name, b"_bti_veneer"].concat());
             }
@@ -232,7 +226,7 @@ impl Pass for Veneers<'_> {
                 draft.islands[island].veneers.push(detour);
             }
         }
-        arrange::arrange(view, &mut draft.islands, &mut self.history);
+        arrange::arrange(view, &mut draft.islands);
         // Dropping the erratum's veneer can bring the erratum back.
         if view.adjustments.padding_only_grows {
             let sizes = draft.islands.iter_mut().zip(view.adjustments.islands.iter());

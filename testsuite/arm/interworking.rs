@@ -1,0 +1,96 @@
+//! Older and larger cores: Armv4's missing `bx`, the Cortex-A8 erratum, and Thumb entry points.
+
+use fastrand::Rng;
+
+use super::function;
+use crate::harness::Scratch;
+
+#[test]
+fn bx_is_replaced_for_armv4() {
+    let scratch = Scratch::arm();
+    let code = function("arm", "_start") + "bx lr\n bxne r3\n bx r3\n bx pc";
+    scratch.assemble_with("code.o", "-march=armv4 --fix-v4bx", &code);
+    assert_eq!(scratch.same_as_gnu("code.o --fix-v4bx").word_at(0x8000), 0xe1a0_f00e);
+    assert_eq!(scratch.same_as_gnu("code.o").word_at(0x8000), 0xe12f_ff1e);
+    let elf = scratch.same_as_gnu("code.o --fix-v4bx-interworking");
+    assert_eq!(elf.address("__bx_r3"), elf.address("__bx_r14") + 12);
+}
+
+#[test]
+fn the_entry_point_keeps_or_gets_the_thumb_bit() {
+    let scratch = Scratch::arm();
+    scratch.assemble("code.o", &(function("thumb", "typed") + "nop\n.globl label\nlabel: nop"));
+    assert_eq!(scratch.same_as_gnu("code.o -e typed").entry, 0x8001);
+    assert_eq!(scratch.same_as_gnu("code.o -e label").entry, 0x8002);
+    assert_eq!(scratch.same_as_gnu("code.o --thumb-entry=label").entry, 0x8003);
+}
+
+#[test]
+fn be8_needs_big_endian_input() {
+    let scratch = Scratch::arm();
+    scratch.assemble("code.o", "nop");
+    scratch.link_fails("--be8 code.o").says("BE8 images only valid in big-endian mode");
+}
+
+#[test]
+fn calls_change_form_to_suit_their_callees() {
+    let scratch = Scratch::arm();
+    let calls =
+        "bl to_arm\n blx to_arm\n bl to_thumb\n blx to_thumb\n bl odd\n bl untyped\n blx untyped\n";
+    let callers =
+        function("arm", "_start") + calls + &function("thumb", "other") + calls + "nop\n" + calls;
+    scratch.assemble_with("callers.o", "-march=armv7-a", &callers);
+    let callees = format!(
+        "{}.globl untyped\nuntyped: bx lr\n{}nop\n.globl odd\n.thumb_func\nodd: bx lr",
+        function("arm", "to_arm"),
+        function("thumb", "to_thumb")
+    );
+    scratch.assemble_with("callees.o", "-march=armv7-a", &callees);
+    scratch.same_as_gnu("callers.o callees.o");
+    scratch.same_as_gnu("callees.o callers.o");
+}
+
+/// Pages that each end in a branch, of every kind, after every kind of instruction.
+#[test]
+fn cortex_a8_detours_are_those_of_gnu_ld() {
+    let scratch = Scratch::arm();
+    let mut detoured = 0;
+    for seed in 0..12 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut code = function("thumb", "_start");
+        for page in 0..10 {
+            code += &format!(
+                ".org {page} * 4096 + 16\n{}bx lr\n",
+                function("arm", &format!("arm{page}"))
+            );
+            code += &format!("{}local{page}: bx lr\n", function("thumb", &format!("thumb{page}")));
+            let before = [
+                "add.w r0, r1, r2",
+                "add.w r0, r1, r2",
+                "ldr.w pc, [r0, #0xfff]",
+                "nop; nop",
+                "b.w 1f",
+            ];
+            let branches = [
+                "b.w local",
+                "bne.w local",
+                "bl local",
+                "bl thumb",
+                "bl arm",
+                "blx arm",
+                "b.w thumb",
+                "bgt.w thumb",
+                "b.w arm",
+            ];
+            let (before, branch) = (rng.choice(before).unwrap(), rng.choice(branches).unwrap());
+            let target = if rng.u8(..5) == 0 { 0 } else { page };
+            code +=
+                &format!(".org {page} * 4096 + 4086\nnop.w\n{before}\n{branch}{target}\n1: nop\n");
+        }
+        scratch.assemble_with("code.o", "-march=armv7-a", &code);
+        let plain = scratch.same_as_gnu("code.o --no-fix-cortex-a8");
+        detoured +=
+            usize::from(scratch.same_as_gnu("code.o").contents(".text") != plain.contents(".text"));
+    }
+    assert!(detoured > 8);
+}

@@ -1,0 +1,114 @@
+//! Seeded programs of nothing but branches, scattered over the address space, linked for every
+//! family of cores. Any slip in the grouping, choice or order of veneers shows in the bytes.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+
+use crate::harness::{Linker, Scratch, difference};
+
+struct Core {
+    name: &'static str,
+    has_arm: bool,
+    has_thumb2: bool,
+}
+
+const CORES: &[Core] = &[
+    Core { name: "armv4t", has_arm: true, has_thumb2: false },
+    Core { name: "armv5te", has_arm: true, has_thumb2: false },
+    Core { name: "armv6k", has_arm: true, has_thumb2: false },
+    Core { name: "armv6t2", has_arm: true, has_thumb2: true },
+    Core { name: "armv7-a", has_arm: true, has_thumb2: true },
+    Core { name: "armv7-r", has_arm: true, has_thumb2: true },
+    Core { name: "armv8-a", has_arm: true, has_thumb2: true },
+    Core { name: "armv6s-m", has_arm: false, has_thumb2: false },
+    Core { name: "armv7e-m", has_arm: false, has_thumb2: true },
+    Core { name: "armv8-m.base", has_arm: false, has_thumb2: false },
+    Core { name: "armv8.1-m.main", has_arm: false, has_thumb2: true },
+];
+
+const OPTIONS: &[&str] = &[
+    "--pic-veneer",
+    "--use-blx",
+    "--no-fix-arm1176",
+    "--stub-group-size=200",
+    "--stub-group-size=-300",
+    "--hash-size=31",
+    "--gc-sections",
+];
+
+/// Distances between output sections, around the reach of each kind of branch.
+const GAPS: &[u64] = &[0x1000, 1 << 20, 1 << 22, 1 << 24, 1 << 25, 1 << 28];
+const AREAS: usize = 4;
+const FILES: usize = 3;
+const FUNCTIONS: usize = 8;
+
+fn source(rng: &mut Rng, core: &Core, file: usize) -> String {
+    let mut text = String::from(".syntax unified\n.weak absent\n");
+    for index in 0..FUNCTIONS {
+        let is_thumb = !core.has_arm || rng.bool();
+        // The last two of each file are local to it.
+        let name = |file: usize, index: usize| format!("f{file}_{index}");
+        let own = name(file, index);
+        let (area, state) = (rng.usize(..AREAS), if is_thumb { "thumb" } else { "arm" });
+        writeln!(text, ".section .area{area}.{own}, \"ax\"\n.{state}\n.balign 4").unwrap();
+        if index < FUNCTIONS - 2 {
+            writeln!(text, ".globl {own}").unwrap();
+        }
+        writeln!(text, ".type {own}, %function\n{own}:").unwrap();
+        for _ in 0..rng.usize(1..6) {
+            let callee = match rng.u8(..12) {
+                0 => "absent".into(),
+                1 => "in_rom".into(),
+                2..5 => name(file, rng.usize(..FUNCTIONS)),
+                _ => name(rng.usize(..FILES), rng.usize(..FUNCTIONS - 2)),
+            };
+            let branches: &[&str] = match is_thumb {
+                false => &["bl", "b", "bne", "blne"],
+                true if core.has_thumb2 && callee != "absent" => &["bl", "b.w", "beq.w"],
+                true => &["bl"],
+            };
+            writeln!(text, "{} {callee}", rng.choice(branches).unwrap()).unwrap();
+            text += &"nop\n".repeat(rng.usize(..3));
+        }
+    }
+    text + ".weak in_rom\n"
+}
+
+fn check(seed: u64) {
+    let rng = &mut Rng::with_seed(seed);
+    let (scratch, core) = (Scratch::arm(), &CORES[seed as usize % CORES.len()]);
+    let order = if rng.u8(..4) == 0 { "-EB" } else { "-EL" };
+    let flags = format!("-march={} {order}", core.name);
+    for file in 0..FILES {
+        scratch.assemble_with(&format!("{file}.o"), &flags, &source(rng, core, file));
+    }
+    let rom = ".globl in_rom\n.type in_rom, %function\n.set in_rom, 0x7fff0001";
+    scratch.assemble_with("rom.o", &flags, rom);
+    let (mut script, mut address) = (String::from("ENTRY(f0_0) SECTIONS {\n"), 0x8000);
+    for area in 0..AREAS {
+        writeln!(script, ".area{area} {address:#x} : {{ *(.area{area}.*) }}").unwrap();
+        address += rng.choice(GAPS).unwrap() - 8 * rng.u64(..32);
+    }
+    scratch.write("script.ld", script + "}");
+    let mut arguments = format!("{order} -T script.ld 0.o 1.o rom.o 2.o");
+    let be8 = (order == "-EB" && rng.bool()).then_some(&"--be8");
+    for option in OPTIONS.iter().filter(|_| rng.u8(..4) == 0).chain(be8) {
+        write!(arguments, " {option}").unwrap();
+    }
+    let gnu = scratch.link_with(Linker::Gnu, &arguments);
+    if let Some(difference) = difference(&gnu, &scratch.link(&arguments)) {
+        panic!("seed {seed}, {} with {arguments}: {difference}", core.name);
+    }
+}
+
+#[test]
+fn veneers_are_those_of_gnu_ld() {
+    (0..88).for_each(check);
+}
+
+#[test]
+#[ignore = "thousands of links"]
+fn veneers_are_those_of_gnu_ld_for_many_seeds() {
+    (88..2200).for_each(check);
+}
