@@ -59,6 +59,8 @@ pub struct InputFile<'a> {
     pub symbols: Vec<SymbolId>,
     /// The index in `symbols` of the first one that is not local.
     pub first_global: usize,
+    /// The number that GNU ld gives it, which is part of the names of erratum veneers.
+    pub gnu_id: u32,
     /// Whether its `.note.GNU-stack`, if it has one, asks for an executable stack.
     pub stack_note: Option<bool>,
 }
@@ -74,6 +76,7 @@ impl<'a> InputFile<'a> {
             sections,
             symbols,
             first_global: 0,
+            gnu_id: 0,
             stack_note: None,
         }
     }

@@ -51,6 +51,15 @@ pub const WARNINGS: &[Warning] = &[
             compiler, so that GCC picks the right one.",
     },
     Warning {
+        name: "capability-in-rom",
+        summary: "capabilities are to be stored in a region that is not writable",
+        cause: "A Morello capability cannot be part of an image: start-up code makes each one and \
+            stores it in its slot. The GOT and all data that holds pointers must therefore be in \
+            RAM.",
+        cure: "Place the section in RAM, with `> RAM AT> FLASH', and copy it there before the \
+            capabilities are made.",
+    },
+    Warning {
         name: "execute-only-lost",
         summary: "execute-only code shares its output section with something readable",
         cause: "A section can be mapped without the right to read it only if all that is in it is \
@@ -93,6 +102,15 @@ pub const WARNINGS: &[Warning] = &[
             cannot store the bytes there.",
         cure: "Write (NOLOAD) after the output section's name if it needs no initial values. \
             Otherwise give it `AT>FLASH' and copy it at start-up.",
+    },
+    Warning {
+        name: "inexact-bounds",
+        summary: "a capability reaches beyond its object",
+        cause: "Morello compresses bounds, so those of 16 KiB or more are rounded outward unless \
+            both ends are aligned. tenon aligns and pads the object's input section, but cannot \
+            when other data shares it or the script fixes the address.",
+        cure: "Compile with -fdata-sections -fno-common, or give the object or address the \
+            alignment and size that the message states.",
     },
     Warning {
         name: "load-misaligned",
@@ -177,5 +195,14 @@ pub const WARNINGS: &[Warning] = &[
             before it.",
         cure: "Place the table first in its region, or align it. If start-up copies the table to \
             RAM before it enables interrupts, allow the warning.",
+    },
+    Warning {
+        name: "writable-in-pcc",
+        summary: "writable data lies inside the bounds of the program counter",
+        cause: "Every capability to Morello code spans all read-only sections and the GOT. Whatever \
+            lies between them, or in the rounding at either end, can be read through any \
+            function pointer.",
+        cure: "Order the script as code, constants, GOT, and only then writable data. \
+            ldscripts/morello.ld does.",
     },
 ];

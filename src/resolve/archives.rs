@@ -26,8 +26,8 @@ pub(super) struct OpenArchive<'a> {
     extracted: HashSet<u64>,
     /// How many of the wanted symbols have been looked up.
     looked_up: usize,
-    /// Members whose sections ld numbered when it only looked at them, by their first number.
-    numbered: HashMap<u64, u32>,
+    /// Members whose sections ld numbered when it only looked at them, with their own number and their first section's.
+    numbered: HashMap<u64, (u32, u32)>,
 }
 
 impl<'a> Loader<'_, 'a> {
@@ -66,7 +66,8 @@ impl<'a> Loader<'_, 'a> {
         self.archives[archive].numbered.entry(member.position).or_insert_with(|| {
             let first = self.next_gnu_id;
             self.next_gnu_id += input::elf::section_count(member.bytes).unwrap_or(0);
-            first
+            self.last_gnu_file += 1;
+            (self.last_gnu_file, first)
         });
     }
 

@@ -83,6 +83,8 @@ pub(super) struct Loader<'l, 'a> {
     /// Scripts with output sections that were given as inputs, which take effect last.
     pub late_actions: Vec<Action<'a>>,
     pub next_gnu_id: u32,
+    /// ld numbers every file and member that it tries to open, after its output and its own stubs.
+    pub last_gnu_file: u32,
     /// Reused for each object's symbols.
     pub scratch: Vec<Symbol<'a>>,
     depth: usize,
@@ -112,6 +114,7 @@ pub fn load<'a>(
         link_once: HashMap::default(),
         late_actions: Vec::new(),
         next_gnu_id: 0,
+        last_gnu_file: 1,
         scratch: Vec::new(),
         depth: 0,
     };

@@ -33,18 +33,20 @@ impl<'a> Loader<'_, 'a> {
         self.add_numbered_object(object, kind, None)
     }
 
-    /// `first_gnu_id` is given if ld has numbered the object's sections already.
+    /// `gnu_ids` is given if ld has numbered the object and its first section already.
     pub(super) fn add_numbered_object(
         &mut self,
         object: Member<'a>,
         kind: FileKind,
-        first_gnu_id: Option<u32>,
+        gnu_ids: Option<(u32, u32)>,
     ) -> Result<FileId> {
         let name = object.name;
         if name.archive.is_some() {
             self.trace(name);
         }
         let mut file = InputFile::empty(name, kind);
+        self.last_gnu_file += u32::from(name.archive.is_some() && gnu_ids.is_none());
+        file.gnu_id = gnu_ids.map_or(self.last_gnu_file, |ids| ids.0);
         let id = self.program.files.next_id();
         let (first_section, first_group) = (self.program.sections.len(), self.program.groups.len());
         if kind == FileKind::Binary {
@@ -62,7 +64,7 @@ impl<'a> Loader<'_, 'a> {
         file.stack_note = note.map(|note| note.traits.contains(Traits::CODE));
         self.program.files.push(file);
         self.program.link_order.push(id);
-        self.sort_out_sections(id, first_gnu_id);
+        self.sort_out_sections(id, gnu_ids.map(|ids| ids.1));
         (first_group..self.program.groups.len())
             .for_each(|group| self.choose_group(GroupId::from_index(group)));
         self.add_symbols(id)?;

@@ -128,6 +128,7 @@ impl<'a> Loader<'_, 'a> {
         let is_searched = !matches!(self.inputs[input].lookup, Lookup::Path | Lookup::JustSymbols);
         let mut failure = io::Error::other("No such file or directory");
         for path in self.candidates(input) {
+            self.last_gnu_file += 1;
             let bytes = match self.read(&path) {
                 Ok(bytes) => bytes,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,

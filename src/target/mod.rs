@@ -8,6 +8,7 @@ mod tables;
 
 use std::path::PathBuf;
 
+pub use self::aarch64::ListedCapability;
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::format::Machine;
 use crate::base::ids::SectionId;
@@ -68,6 +69,11 @@ pub trait Target {
     /// Import libraries and listings.
     fn side_outputs(&self, _: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
         Ok(SideOutputs::default())
+    }
+
+    /// The capabilities that start-up code will make.
+    fn capabilities(&self, _: View<'_, '_>) -> Vec<ListedCapability> {
+        Vec::new()
     }
 }
 

@@ -76,6 +76,8 @@ pub const fn page(address: u64) -> u64 {
     address & !0xfff
 }
 
+pub const FIRST_MORELLO: u32 = 0xe000;
+
 /// The numbers below this are looked up in one step, and Morello's by a search.
 const DENSE: usize = 576;
 
@@ -117,7 +119,7 @@ impl Howto {
 
     /// Whether it is one of Morello's types, which only C64 code and capabilities use.
     pub fn is_morello(&self) -> bool {
-        self.kind >= 0xe000
+        self.kind >= FIRST_MORELLO
     }
 
     /// X, for a value at a place.

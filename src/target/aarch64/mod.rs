@@ -1,11 +1,27 @@
 //! The AArch64 target. Morello is part of it, since A64 and C64 code meet in one link.
 
+mod branches;
+mod errata;
 mod field;
 mod howto;
+mod island;
+mod mapping;
+mod morello;
+mod properties;
 mod rows;
+mod survey;
+mod templates;
+mod veneers;
 mod writer;
 
-use super::{Context, Target};
+use std::sync::OnceLock;
+
+use self::mapping::Mappings;
+pub use self::morello::ListedCapability;
+use self::morello::Morello;
+use self::properties::Features;
+use self::survey::Survey;
+use super::{Context, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::ids::SectionId;
 use crate::cli::Config;
@@ -15,27 +31,71 @@ use crate::plan::Plan;
 use crate::resolve::Program;
 
 #[derive(Default)]
-struct Aarch64 {}
+struct Aarch64 {
+    /// What every input is marked for, and the command line forces.
+    features: Features,
+    is_purecap: bool,
+    survey: Survey,
+    /// Present if there is C64 code or a capability.
+    morello: Option<Morello>,
+    mappings: OnceLock<Mappings>,
+}
 
 pub fn target() -> Result<Box<dyn Target>> {
     Ok(Box::new(Aarch64::default()))
 }
 
+impl Aarch64 {
+    fn is_purecap(&self) -> bool {
+        self.is_purecap
+    }
+
+    /// Only errata and Morello need them, so they are sorted on first use.
+    fn mappings(&self, program: &Program<'_>) -> &Mappings {
+        self.mappings.get_or_init(|| Mappings::of(program))
+    }
+}
+
 impl Target for Aarch64 {
-    fn prepare<'a>(&mut self, _: &mut Program<'a>, _: Context<'_, 'a>) -> Result<Vec<SectionId>> {
-        Ok(Vec::new())
+    fn prepare<'a>(
+        &mut self,
+        program: &mut Program<'a>,
+        context: Context<'_, 'a>,
+    ) -> Result<Vec<SectionId>> {
+        self.is_purecap = morello::is_purecap(program)?;
+        let (features, note) = properties::merge(program, context)?;
+        self.features = features;
+        Ok(note.into_iter().collect())
     }
 
-    fn scan<'a>(&mut self, _: &mut Program<'a>, _: Context<'_, 'a>) -> Result<()> {
+    fn scan<'a>(&mut self, program: &mut Program<'a>, context: Context<'_, 'a>) -> Result<()> {
+        if !context.config.is_relocatable() {
+            self.survey = Survey::of(program);
+            self.morello =
+                Morello::scan(program, context.config, self.is_purecap, &self.survey.morello)?;
+        }
         Ok(())
     }
 
-    fn size<'a>(&mut self, _: &mut Program<'a>, _: &Plan<'a>, _: Context<'_, 'a>) -> Result<()> {
+    fn size<'a>(
+        &mut self,
+        program: &mut Program<'a>,
+        plan: &Plan<'a>,
+        context: Context<'_, 'a>,
+    ) -> Result<()> {
+        if let Some(morello) = &mut self.morello {
+            morello.size(program, plan, context.config, &self.survey.morello)?;
+        }
         Ok(())
     }
 
-    fn passes(&self, _: &Config) -> Vec<Box<dyn Pass + '_>> {
-        Vec::new()
+    fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>> {
+        let mut passes: Vec<Box<dyn Pass>> = Vec::new();
+        if !config.is_relocatable() {
+            passes.push(Box::new(veneers::VeneerPass::new(self)));
+            passes.extend(self.morello.iter().flat_map(Morello::passes));
+        }
+        passes
     }
 
     fn writer<'v>(
@@ -43,6 +103,16 @@ impl Target for Aarch64 {
         view: View<'v, '_>,
         _: &Diagnostics,
     ) -> Result<Box<dyn TargetWriter + 'v>> {
-        Ok(Box::new(writer::Writer::new(view)))
+        Ok(Box::new(writer::Writer::new(self, view)))
+    }
+
+    fn side_outputs(&self, view: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
+        let listing =
+            view.config.print_capabilities.then(|| morello::describe(self.morello.as_ref(), view));
+        Ok(SideOutputs { stdout: listing.unwrap_or_default().into_bytes(), ..<_>::default() })
+    }
+
+    fn capabilities(&self, view: View<'_, '_>) -> Vec<ListedCapability> {
+        self.morello.as_ref().map(|morello| morello.list(view)).unwrap_or_default()
     }
 }

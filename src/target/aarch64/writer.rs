@@ -2,47 +2,159 @@
 
 use object::elf;
 
-use super::field::{Field, NOP, write_instruction};
-use super::howto::{Howto, Origin, Value};
+use super::Aarch64;
+use super::branches::{reaches, state_of};
+use super::errata::Patch;
+use super::field::{Field, NOP, read_instruction, write_instruction};
+use super::howto::{Howto, Origin, Value, page};
+use super::island::Directory;
+use super::morello::{EF_AARCH64_CHERI_PURECAP, Filler, is_capability_descriptor};
+use super::templates::Kind;
 use crate::base::align_up;
+use crate::base::diag::{Diagnostics, Result};
 use crate::base::format::ByteOrder;
-use crate::base::ids::SectionId;
-use crate::layout::{Home, IslandId, Tls, View};
-use crate::output::{HeaderFields, TargetWriter};
+use crate::base::ids::{OutputId, SectionId};
+use crate::input::Traits;
+use crate::layout::{Destination, Home, IslandId, Tls, View};
+use crate::output::{ExtraSymbol, HeaderFields, TargetWriter};
 use crate::reloc::{Failure, Fault, Relocator, Site, relocate};
 
-/// The size of the thread control block, which the thread pointer points at.
-const CONTROL_BLOCK: u64 = 16;
+type Outcome<T> = std::result::Result<T, Fault>;
 
 pub struct Writer<'v, 'a> {
+    target: &'v Aarch64,
     view: View<'v, 'a>,
     order: ByteOrder,
     tls: Option<Tls>,
+    veneers: Directory,
+    patches: Vec<Patch>,
+    morello: Option<Filler<'v, 'a>>,
+}
+
+pub fn mapping_symbol(name: &[u8], output: OutputId, address: u64) -> ExtraSymbol {
+    ExtraSymbol {
+        name: name.into(),
+        output,
+        address,
+        size: 0,
+        kind: elf::STT_NOTYPE,
+        binding: elf::STB_LOCAL,
+    }
+}
+
+fn fault<T>(problem: &str) -> Outcome<T> {
+    Err(Fault::Other(problem.into()))
 }
 
 impl<'v, 'a> Writer<'v, 'a> {
-    pub fn new(view: View<'v, 'a>) -> Self {
-        Self { view, order: view.program.format.order, tls: view.tls() }
+    pub fn new(target: &'v Aarch64, view: View<'v, 'a>) -> Self {
+        Self {
+            target,
+            view,
+            order: view.program.format.order,
+            tls: view.tls(),
+            veneers: Directory::new(view),
+            patches: target.patches(view),
+            morello: target.morello.as_ref().map(|morello| Filler::new(morello, view)),
+        }
+    }
+
+    /// The address in the template that the thread pointer corresponds to. It points at a control
+    /// block of two pointers, which the variables follow.
+    fn thread_pointer(&self, tls: Tls) -> u64 {
+        let control_block = if self.target.is_purecap() { 32 } else { 16 };
+        tls.start.wrapping_sub(align_up(control_block, tls.alignment))
     }
 
     /// TPREL or DTPREL of a relocation's symbol and addend.
-    fn tls_offset(&self, site: &Site, from_thread_pointer: bool) -> Result<u64, Fault> {
-        if site.target.home == Home::Undefined {
-            return Ok(0);
+    fn tls_offset(&self, site: &Site, from_thread_pointer: bool) -> Outcome<u64> {
+        let is_thread_local = match site.target.home {
+            Home::Undefined => return Ok(0),
+            Home::Output(output) if self.view.extent(output).traits.contains(Traits::TLS) => true,
+            _ => self.view.program.symbols[site.relocation.symbol].kind == elf::STT_TLS,
+        };
+        let Some(tls) = self.tls.filter(|_| is_thread_local) else {
+            return fault("the symbol is not thread-local");
+        };
+        let origin = if from_thread_pointer { self.thread_pointer(tls) } else { tls.start };
+        Ok(site.target.address.wrapping_add_signed(site.addend).wrapping_sub(origin))
+    }
+
+    /// S + A, with the C64 bit where the result is an address to branch to.
+    #[inline]
+    fn address(&self, howto: &Howto, site: &Site) -> u64 {
+        let (mut address, mut low_bit) =
+            (site.target.address, self.view.program.symbols[site.relocation.symbol].low_bit());
+        if let Some(morello) = &self.target.morello {
+            if let Some(entry) = morello.plt_entry(site.relocation.symbol)
+                && self.view.program.sections[site.section].traits.contains(Traits::ALLOC)
+            {
+                (address, low_bit) = (self.view.destination(entry).address, true);
+            }
+            low_bit &= match howto.field {
+                Field::Data(_) => howto.origin == Origin::Zero,
+                field => matches!(
+                    field,
+                    Field::Adr | Field::Add(_) | Field::Move(_) | Field::SignedMove(_)
+                ),
+            };
+            return address.wrapping_add_signed(site.addend) | u64::from(low_bit);
         }
-        let is_tls = |output| self.view.extent(output).traits.contains(crate::input::Traits::TLS);
-        let tls = self.tls.filter(|_| {
-            matches!(site.target.home, Home::Output(output) if is_tls(output))
-                || self.view.program.symbols[site.relocation.symbol].kind == elf::STT_TLS
-        });
-        let tls = tls.ok_or_else(|| Fault::Other("the symbol is not thread-local".into()))?;
-        let block = if from_thread_pointer { align_up(CONTROL_BLOCK, tls.alignment) } else { 0 };
-        Ok(site
-            .target
-            .address
-            .wrapping_add_signed(site.addend)
-            .wrapping_sub(tls.start)
-            .wrapping_add(block))
+        (address | u64::from(low_bit)).wrapping_add_signed(site.addend)
+    }
+
+    /// Where a branch goes: to its target if it can, or else to a veneer.
+    #[inline]
+    fn branch(&self, howto: &Howto, site: &Site) -> Outcome<u64> {
+        let mut goal = site.target.address.wrapping_add_signed(site.addend);
+        if self.morello.is_none() && reaches(site.place, goal) {
+            return Ok(goal);
+        }
+        let (symbol, addend) =
+            (site.relocation.symbol, site.relocation.addend.unwrap_or(site.addend));
+        let destination = Destination::Symbol(symbol, addend);
+        if self.morello.is_some() {
+            goal = self.target.veneer_target(self.view, destination).address;
+        }
+        let kind = self.target.crossing(self.view, state_of(howto), symbol, addend);
+        let changes_state = matches!(kind, Kind::A64ToC64 | Kind::C64ToA64);
+        if !changes_state && (reaches(site.place, goal) || howto.field != Field::Branch26) {
+            return Ok(goal);
+        }
+        match self.veneers.find(self.view, site.section, kind, destination) {
+            _ if howto.field != Field::Branch26 => fault(
+                "it would change between A64 and C64, and the ABI allows a veneer only for `b` and `bl`",
+            ),
+            Some(veneer) => Ok(veneer),
+            None if changes_state => {
+                fault("it would change between A64 and C64, but its target is no function")
+            }
+            None => Ok(goal),
+        }
+    }
+
+    /// The value of one of Morello's own types, or `None` if there is no field to fill.
+    fn morello_value(&self, howto: &Howto, site: &Site, bytes: &mut [u8]) -> Outcome<Option<u64>> {
+        let is_allocated = self.view.program.sections[site.section].traits.contains(Traits::ALLOC);
+        let morello = self.morello.as_ref().filter(|_| is_allocated).ok_or(Fault::Unsupported)?;
+        match howto.value {
+            Value::CapabilitySlot => morello.got_slot(site).map(Some).ok_or(Fault::Unsupported),
+            Value::TlsPair => {
+                self.tls_offset(site, true)?;
+                if !Filler::relax_descriptor(howto, bytes, site.offset) {
+                    return fault(
+                        "the instructions are not the ABI's sequence for a TLS descriptor",
+                    );
+                }
+                let pair = morello.tls_pair(site).ok_or(Fault::Unsupported)?;
+                Ok((howto.field != Field::Marker).then_some(pair))
+            }
+            // Until it is described, a capability is null.
+            _ => {
+                bytes[site.offset..][..howto.field.size()].fill(0);
+                Ok(None)
+            }
+        }
     }
 }
 
@@ -72,7 +184,7 @@ impl Relocator for Writer<'_, '_> {
     }
 
     #[inline]
-    fn apply(&self, howto: Self::Howto, site: &Site, bytes: &mut [u8]) -> Result<(), Fault> {
+    fn apply(&self, howto: Self::Howto, site: &Site, bytes: &mut [u8]) -> Outcome<()> {
         let is_missing = site.target.home == Home::Undefined;
         let value = match howto.value {
             // A call to a weak function that is not there does nothing.
@@ -82,18 +194,32 @@ impl Relocator for Writer<'_, '_> {
             }
             // Address 0 may be out of reach, so a missing symbol is taken to be at the place.
             Value::Symbol | Value::Branch if is_missing && howto.origin == Origin::Page => {
-                super::howto::page(site.place).wrapping_add_signed(site.addend)
+                page(site.place).wrapping_add_signed(site.addend)
             }
             Value::Symbol | Value::Branch if is_missing && howto.origin == Origin::Place => {
                 site.place.wrapping_add_signed(site.addend)
             }
             Value::Symbol if howto.origin == Origin::GotStart => return Err(Fault::Unsupported),
-            Value::Symbol | Value::Branch => site.target.address.wrapping_add_signed(site.addend),
+            Value::Symbol => self.address(howto, site),
+            Value::Branch if matches!(howto.field, Field::Data(_)) => self.address(howto, site),
+            Value::Branch => self.branch(howto, site)?,
             Value::ThreadOffset => self.tls_offset(site, true)?,
             Value::ModuleOffset => self.tls_offset(site, false)?,
+            Value::Size if site.addend != 0 => return fault("a size takes no addend"),
+            Value::Size if is_missing => return fault("an undefined symbol has no size"),
             Value::Size => self.view.program.symbols[site.relocation.symbol].size,
-            Value::Got(_) | Value::CapabilitySlot | Value::TlsPair | Value::NewCapability => {
-                return Err(Fault::Unsupported);
+            Value::Got(_)
+                if is_capability_descriptor(
+                    howto.kind,
+                    read_instruction(&bytes[site.offset..]),
+                ) =>
+            {
+                return Ok(());
+            }
+            Value::Got(_) => return Err(Fault::Unsupported),
+            Value::CapabilitySlot | Value::TlsPair | Value::NewCapability => {
+                let Some(value) = self.morello_value(howto, site, bytes)? else { return Ok(()) };
+                value
             }
         };
         howto.store(self.order, &mut bytes[site.offset..], howto.measure(value, site.place, 0))
@@ -102,14 +228,38 @@ impl Relocator for Writer<'_, '_> {
 
 impl TargetWriter for Writer<'_, '_> {
     fn header(&self) -> HeaderFields {
-        HeaderFields::default()
+        let flags = if self.target.is_purecap() { EF_AARCH64_CHERI_PURECAP } else { 0 };
+        HeaderFields { flags, ..<_>::default() }
     }
 
     fn write_section(&self, section: SectionId, bytes: &mut [u8], failures: &mut Vec<Failure>) {
         relocate(self, self.view, section, bytes, failures);
+        if let Some(morello) = &self.morello {
+            morello.fill(
+                section,
+                bytes,
+                self.tls.map_or(0, |tls| self.thread_pointer(tls)),
+                failures,
+            );
+        }
     }
 
-    fn write_island(&self, _: IslandId, _: &mut [u8], _: &mut Vec<Failure>) {}
+    fn write_island(&self, island: IslandId, bytes: &mut [u8], failures: &mut Vec<Failure>) {
+        self.veneers.write(self.target, self.view, island, bytes, failures);
+    }
+
+    fn finish_output(
+        &self,
+        output: OutputId,
+        bytes: &mut [u8],
+        diagnostics: &Diagnostics,
+    ) -> Result<()> {
+        let own =
+            self.patches[self.patches.partition_point(|patch| patch.output < output)..].iter();
+        own.take_while(|patch| patch.output == output)
+            .for_each(|patch| patch.apply(self.view, bytes, diagnostics));
+        Ok(())
+    }
 
     fn adjust_addend(&self, kind: u32, field: &mut [u8], delta: i64) -> bool {
         let Some(howto) = Howto::of(kind).filter(|howto| field.len() >= howto.field.size()) else {
@@ -118,5 +268,14 @@ impl TargetWriter for Writer<'_, '_> {
         let addend = howto.field.read(self.order, field).wrapping_add(delta);
         howto.field.write(self.order, field, addend);
         howto.field == Field::None || howto.field.read(self.order, field) == addend
+    }
+
+    fn extra_symbols(&self) -> Vec<ExtraSymbol> {
+        let view = self.view;
+        let islands = view.adjustments.islands.entries().filter(|(_, island)| island.size != 0);
+        let headers = islands.filter_map(|(id, island)| {
+            Some(mapping_symbol(b"$x", view.output_of(island.after)?, view.island_address(id)?))
+        });
+        headers.chain(self.morello.as_ref().and_then(Filler::plt_symbol)).collect()
     }
 }

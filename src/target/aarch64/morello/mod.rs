@@ -1,0 +1,82 @@
+//! Morello: capabilities cannot be stored in a file, so the linker describes each one in a table
+//! from which start-up code makes it, and lays memory out so that its bounds are exact.
+
+mod listing;
+mod padding;
+mod pcc;
+mod reach;
+mod review;
+mod script_symbols;
+mod slots;
+mod write;
+
+pub use self::listing::{ListedCapability, describe};
+use self::script_symbols::ScriptSymbols;
+use self::slots::{Entry, Sections};
+pub use self::write::{Filler, is_capability_descriptor};
+use crate::base::diag::{Diagnostic, Result};
+use crate::base::ids::{SectionId, SymbolId};
+use crate::base::{IndexMap, IndexSet};
+use crate::cli::CapabilityTable;
+use crate::input::{FileKind, InputFile};
+use crate::layout::{Destination, Pass};
+use crate::resolve::Program;
+
+pub const EF_AARCH64_CHERI_PURECAP: u32 = 0x1_0000;
+pub const R_MORELLO_ADR_PREL_PG_HI20: u32 = 57349;
+
+/// The size of a capability, and so of a slot of the GOT.
+const SLOT_SIZE: u64 = 16;
+const PLT_ENTRY_SIZE: u64 = 16;
+
+/// A symbol with an addend.
+type Reference = (SymbolId, i64);
+
+pub struct Morello {
+    has_c64: bool,
+    table: CapabilityTable,
+    sections: Sections,
+    /// Every capability that start-up code makes, in the order of the table.
+    entries: Vec<Entry>,
+    /// Offsets into the GOT.
+    got_slots: IndexMap<Reference, u64>,
+    /// The thread-local variables whose offset and size are in a read-only pair of words.
+    tls_pairs: IndexSet<Reference>,
+    /// The IFUNC symbols that have a PLT entry.
+    indirect: IndexSet<SymbolId>,
+    /// Objects that code puts bounds on by itself, from a size relocation or a TLS pair.
+    measured: IndexSet<SymbolId>,
+    /// The sections of any GOT, which code reaches through the PCC.
+    gots: Vec<SectionId>,
+    script_symbols: ScriptSymbols,
+}
+
+/// Whether the objects use the pure-capability ABI. They must all agree.
+pub fn is_purecap(program: &Program<'_>) -> Result<bool> {
+    let files = program.files_in_order().map(|(_, file)| file);
+    let objects: Vec<_> = files.filter(|file| file.kind == FileKind::Object).collect();
+    let is_pure = |file: &InputFile<'_>| file.flags & EF_AARCH64_CHERI_PURECAP != 0;
+    let pure = objects.iter().find(|file| is_pure(file));
+    match (pure, objects.iter().find(|file| !is_pure(file) && !file.sections.is_empty())) {
+        (Some(pure), Some(other)) => {
+            let message = format!(
+                "{}: cannot be linked with {}: only the latter uses the purecap ABI",
+                other.name, pure.name
+            );
+            Err(Diagnostic::error(message).note("build both with the same -mabi").into())
+        }
+        _ => Ok(pure.is_some()),
+    }
+}
+
+impl Morello {
+    pub fn passes(&self) -> [Box<dyn Pass + '_>; 2] {
+        [Box::new(padding::BoundsPass(self)), Box::new(pcc::TailPass(self))]
+    }
+
+    /// The PLT entry of an IFUNC symbol, which stands for the function everywhere.
+    pub fn plt_entry(&self, symbol: SymbolId) -> Option<Destination> {
+        let index = self.indirect.get_index_of(&symbol)? as u64;
+        Some(Destination::Section(self.sections.plt?, index * PLT_ENTRY_SIZE))
+    }
+}

@@ -1,0 +1,147 @@
+//! A script's symbol has no size, so a capability to it takes its bounds from where the script
+//! assigns it: it runs to the end of its section, or spans the section that it announces.
+
+use bstr::ByteSlice;
+
+use crate::base::HashMap;
+use crate::base::align_up;
+use crate::base::ids::{OutputId, SymbolId};
+use crate::layout::{Presence, View};
+use crate::plan::{Item, Plan, Statement, ValueId};
+use crate::resolve::Program;
+use crate::script::ast::Assignment;
+
+/// Where the script assigns a symbol.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    pub assignment: ValueId,
+    /// The output section statement that it comes straight before, if it is a name for its start.
+    announces: Option<OutputId>,
+    /// The output section in which padding may go just before it without lengthening a table.
+    pub paddable_in: Option<OutputId>,
+}
+
+#[derive(Default)]
+pub struct ScriptSymbols(HashMap<SymbolId, Placement>);
+
+/// The names that GNU ld lets span the next section.
+fn is_start_name(name: &[u8]) -> bool {
+    name.starts_with(b"__start_") || name.starts_with(b"__") && name.ends_with(b"_start")
+}
+
+fn mentions(name: &[u8], words: &[&str]) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut parts = name.fields_with(|letter| !letter.is_ascii_alphabetic());
+    parts.any(|part| words.iter().any(|word| part.ends_with_str(word)))
+}
+
+fn marks_start(name: &[u8]) -> bool {
+    mentions(name, &["start", "begin", "base", "bottom"])
+}
+
+fn marks_end(name: &[u8]) -> bool {
+    !marks_start(name) && mentions(name, &["end", "limit", "top", "etext", "edata", "ebss"])
+}
+
+/// Walks the plan, keeping the symbols that may yet turn out to announce a section.
+struct Walk<'w, 'a> {
+    program: &'w Program<'a>,
+    placements: HashMap<SymbolId, Placement>,
+    waiting: Vec<SymbolId>,
+}
+
+impl Walk<'_, '_> {
+    fn assign(&mut self, assignment: &Assignment, placement: Placement, may_announce: bool) {
+        let symbol = self.program.scripts.assigned(&self.program.symbols, &assignment.name);
+        if assignment.provide && self.placements.contains_key(&symbol) {
+            return;
+        }
+        self.placements.insert(symbol, placement);
+        // A start that has met its end is that of an empty table.
+        if marks_end(&assignment.name) {
+            self.waiting.clear();
+        }
+        self.waiting.retain(|&other| other != symbol);
+        self.waiting.extend(may_announce.then_some(symbol));
+    }
+
+    fn enter(&mut self, output: OutputId, items: &[Item<'_>]) {
+        for symbol in self.waiting.drain(..) {
+            self.placements
+                .entry(symbol)
+                .and_modify(|placement| placement.announces = Some(output));
+        }
+        let (mut follows_symbol, mut follows_contents) = (false, false);
+        for item in items {
+            match *item {
+                Item::Assign(assignment, id) if !assignment.moves_dot() => {
+                    let name = &assignment.name;
+                    let is_start = marks_start(name) || !follows_symbol && !marks_end(name);
+                    let paddable_in =
+                        (is_start && assignment.value.follows_layout()).then_some(output);
+                    let placement = Placement { assignment: id, announces: None, paddable_in };
+                    self.assign(assignment, placement, follows_contents && is_start_name(name));
+                    follows_symbol = true;
+                }
+                Item::Assign(..) | Item::Inputs(_) | Item::Data { .. } => {
+                    self.waiting.clear();
+                    follows_contents = true;
+                }
+                Item::Assert(_) | Item::Fill(_) => {}
+            }
+        }
+    }
+}
+
+impl ScriptSymbols {
+    pub fn of(program: &Program<'_>, plan: &Plan<'_>) -> Self {
+        let mut walk = Walk { program, placements: HashMap::default(), waiting: Vec::new() };
+        // As in ld, a symbol that follows a move of the location counter belongs to what comes next.
+        let mut follows_move = true;
+        for statement in &plan.statements {
+            match *statement {
+                Statement::Assign(assignment, _) if assignment.moves_dot() => follows_move = true,
+                Statement::Assign(assignment, id) => {
+                    let name = &assignment.name;
+                    let placement =
+                        Placement { assignment: id, announces: None, paddable_in: None };
+                    walk.assign(
+                        assignment,
+                        placement,
+                        marks_start(name) || follows_move && !marks_end(name),
+                    );
+                }
+                Statement::Output(id) if !plan.outputs[id].disabled => {
+                    walk.enter(id, &plan.outputs[id].items);
+                    follows_move = false;
+                }
+                Statement::Output(_) | Statement::Assert(_) => {}
+            }
+        }
+        Self(walk.placements)
+    }
+
+    pub fn get(&self, symbol: SymbolId) -> Option<Placement> {
+        self.0.get(&symbol).copied()
+    }
+}
+
+impl Placement {
+    /// The section that the symbol announces, if only padding lies between its value and that.
+    pub fn announced(
+        self,
+        view: View<'_, '_>,
+        address: u64,
+        home: Option<OutputId>,
+    ) -> Option<OutputId> {
+        let id = self.announces?;
+        let next = view.extent(id);
+        let spacing = home.map(|home| view.adjustments.output_spacing[home]).unwrap_or_default();
+        let padded = address.wrapping_add(spacing.padding).wrapping_add(spacing.gap);
+        let is_adjacent =
+            [address, padded].iter().any(|&end| align_up(end, next.alignment) == next.address);
+        let is_real =
+            next.presence == Presence::Present && next.traits.occupies_memory() && next.size != 0;
+        (is_real && is_adjacent).then_some(id)
+    }
+}

@@ -1,0 +1,305 @@
+//! Finds the capabilities that the program needs, and makes room for them and for their table.
+
+use object::elf::{self, SectionFlags, SectionType};
+
+use super::script_symbols::ScriptSymbols;
+use super::{Morello, PLT_ENTRY_SIZE, Reference, SLOT_SIZE};
+use crate::base::diag::{Diagnostic, Result, bail};
+use crate::base::gnu_hash_order::visiting_order;
+use crate::base::ids::{FileId, SectionId, SymbolId};
+use crate::base::{HashMap, IndexMap, IndexSet};
+use crate::cli::{CapabilityTable, Config, OutputKind};
+use crate::input::{Definition, Fate, FileKind, Marks, Relocation, Synthetic, Traits};
+use crate::plan::Plan;
+use crate::resolve::Program;
+use crate::target::aarch64::howto::{Howto, Value};
+
+pub const RELA_SIZE: u64 = 24;
+pub const CAPDESC_SIZE: u64 = 40;
+pub const TLS_PAIR_SIZE: u64 = 16;
+
+/// As in GNU ld, `.got` starts with one unused slot and `.got.plt` is three.
+const GOT_HEADER: u64 = SLOT_SIZE;
+const GOT_PLT_SIZE: u64 = 3 * SLOT_SIZE;
+
+type Ends = [&'static [u8]; 2];
+const RELA_ENDS: Ends = [b"__rela_dyn_start", b"__rela_dyn_end"];
+const CAPDESC_ENDS: Ends = [b"__cap_relocs_start", b"__cap_relocs_end"];
+const RESOLVER_ENDS: Ends = [b"__rela_iplt_start", b"__rela_iplt_end"];
+
+/// The sections that Morello adds, if the link needs them.
+#[derive(Default)]
+pub struct Sections {
+    pub table: Option<SectionId>,
+    pub got: Option<SectionId>,
+    got_plt: Option<SectionId>,
+    pub tls_pairs: Option<SectionId>,
+    pub plt: Option<SectionId>,
+    pub plt_slots: Option<SectionId>,
+    /// The `R_MORELLO_IRELATIVE` relocations.
+    pub resolvers: Option<SectionId>,
+}
+
+/// One capability to be made.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    /// Where it is stored.
+    pub slot: (SectionId, u64),
+    pub symbol: SymbolId,
+    pub addend: i64,
+    /// The length that the assembler suggests for a symbol without a size.
+    pub hint: u64,
+    /// Whether it is the resolver of an IFUNC symbol, whose result goes in the slot.
+    pub is_resolver: bool,
+    /// The relocation that asked for it.
+    pub cause: (SectionId, u64),
+}
+
+fn value_of(relocation: &Relocation) -> Option<Value> {
+    Howto::of(relocation.kind).map(|howto| howto.value)
+}
+
+fn is_referenced(program: &Program<'_>, ends: Ends) -> bool {
+    ends.iter()
+        .filter_map(|name| program.symbols.find(name))
+        .any(|id| program.symbols[id].marks.contains(Marks::REFERENCED))
+}
+
+fn add(
+    program: &mut Program<'_>,
+    host: FileId,
+    name: &'static [u8],
+    kind: SectionType,
+    flags: SectionFlags,
+    alignment: u64,
+) -> SectionId {
+    let id = program.add_section(host, name, kind, elf::SHF_ALLOC | flags, Synthetic::Target);
+    program.sections[id].alignment = alignment;
+    program.sections[id].entry_size = if kind == elf::SHT_RELA { RELA_SIZE as u32 } else { 0 };
+    id
+}
+
+fn define(program: &mut Program<'_>, name: &'static [u8], section: SectionId) {
+    let id = program.define_linker_symbol(name, Definition::Section(section), 0);
+    let symbol = &mut program.symbols[id];
+    if symbol.marks.contains(Marks::LINKER_DEFINED) {
+        symbol.other = symbol.other.with_visibility(elf::STV_HIDDEN);
+    }
+}
+
+/// The IFUNC symbols that allocated sections refer to, each with its first use.
+fn indirect_functions(program: &Program<'_>) -> IndexMap<SymbolId, (SectionId, u64)> {
+    let is_indirect = |id: SymbolId| {
+        program.symbols[id].kind == elf::STT_GNU_IFUNC && !program.symbols[id].is_undefined()
+    };
+    let mut found = IndexMap::default();
+    if program.symbols.ids().any(is_indirect) {
+        for (section, _) in program
+            .sections_in_order()
+            .filter(|(_, input)| input.is_live() && input.traits.contains(Traits::ALLOC))
+        {
+            for relocation in
+                program.relocations(section).filter(|relocation| is_indirect(relocation.symbol))
+            {
+                found.entry(relocation.symbol).or_insert((section, relocation.offset));
+            }
+        }
+    }
+    found
+}
+
+impl Morello {
+    /// Adds the sections that `relocations` may need. `None` if this is no Morello link.
+    pub fn scan(
+        program: &mut Program<'_>,
+        config: &Config,
+        is_purecap: bool,
+        relocations: &[(SectionId, Relocation)],
+    ) -> Result<Option<Self>> {
+        let has_c64 = program
+            .symbols
+            .iter()
+            .any(|symbol| symbol.mapping() == Some(b'c') && symbol.is_local());
+        if !is_purecap && !has_c64 && relocations.is_empty() {
+            return Ok(None);
+        }
+        if config.output_kind == OutputKind::Shared {
+            bail!("-shared is not supported for Morello; link with -static or -static-pie");
+        }
+        let (reads_rela, reads_capdesc) =
+            (is_referenced(program, RELA_ENDS), is_referenced(program, CAPDESC_ENDS));
+        let unasked = if reads_capdesc && !reads_rela {
+            CapabilityTable::Legacy
+        } else {
+            CapabilityTable::Elf
+        };
+        let table = config.local_caprelocs.unwrap_or(unasked);
+        let uses = if is_purecap { indirect_functions(program) } else { IndexMap::default() };
+        let needs =
+            |value| relocations.iter().any(|(_, relocation)| value_of(relocation) == Some(value));
+        let first_object = program.files_in_order().find(|(_, file)| file.kind == FileKind::Object);
+        let host = first_object.map_or(program.linker_file(), |(id, _)| id);
+        let (read_only, writable) = (SectionFlags(0), elf::SHF_WRITE);
+        let mut sections = Sections::default();
+        if needs(Value::CapabilitySlot) {
+            let got = add(program, host, b".got", elf::SHT_PROGBITS, writable, SLOT_SIZE);
+            define(program, b"_GLOBAL_OFFSET_TABLE_", got);
+            sections.got = Some(got);
+            sections.got_plt =
+                Some(add(program, host, b".got.plt", elf::SHT_PROGBITS, writable, SLOT_SIZE));
+        }
+        if needs(Value::TlsPair) {
+            sections.tls_pairs =
+                Some(add(program, host, b".rodata", elf::SHT_PROGBITS, read_only, 8));
+        }
+        if sections.got.is_some() || needs(Value::NewCapability) || reads_rela || reads_capdesc {
+            let (name, kind, own, other): (&[u8], _, _, _) = match table {
+                CapabilityTable::Elf => (b".rela.dyn", elf::SHT_RELA, RELA_ENDS, CAPDESC_ENDS),
+                CapabilityTable::Legacy => {
+                    (b"__cap_relocs", elf::SHT_PROGBITS, CAPDESC_ENDS, RELA_ENDS)
+                }
+            };
+            let section = add(program, host, name, kind, read_only, 8);
+            // Start-up code that reads both tables finds the other one empty.
+            let ends =
+                own.into_iter().chain(other.into_iter().filter(|_| reads_rela && reads_capdesc));
+            ends.for_each(|name| define(program, name, section));
+            sections.table = Some(section);
+        }
+        if !uses.is_empty() {
+            sections.plt =
+                Some(add(program, host, b".iplt", elf::SHT_PROGBITS, elf::SHF_EXECINSTR, 16));
+            sections.plt_slots =
+                Some(add(program, host, b".igot.plt", elf::SHT_PROGBITS, writable, SLOT_SIZE));
+            // Whatever relocates a position-independent image runs its resolvers too.
+            let name: &[u8] =
+                if config.is_position_independent() { b".rela.dyn" } else { b".rela.iplt" };
+            let resolvers = add(program, host, name, elf::SHT_RELA, read_only, 8);
+            RESOLVER_ENDS.into_iter().for_each(|name| define(program, name, resolvers));
+            sections.resolvers = Some(resolvers);
+        }
+        let resolver = |(index, (&symbol, &cause)): (usize, _)| {
+            let slot = (sections.plt_slots?, index as u64 * SLOT_SIZE);
+            Some(Entry { slot, symbol, addend: 0, hint: 0, is_resolver: true, cause })
+        };
+        Ok(Some(Self {
+            has_c64,
+            table,
+            entries: uses.iter().enumerate().filter_map(resolver).collect(),
+            sections,
+            got_slots: IndexMap::default(),
+            tls_pairs: IndexSet::default(),
+            indirect: uses.into_keys().collect(),
+            measured: IndexSet::default(),
+            gots: Vec::new(),
+            script_symbols: ScriptSymbols::default(),
+        }))
+    }
+
+    /// Lists the capabilities of the sections that the script has kept, and sizes the tables.
+    pub fn size(
+        &mut self,
+        program: &mut Program<'_>,
+        plan: &Plan<'_>,
+        config: &Config,
+        relocations: &[(SectionId, Relocation)],
+    ) -> Result<()> {
+        let kept = relocations.iter().filter(|(section, _)| plan.output_of(*section).is_some());
+        let reference =
+            |relocation: &Relocation| (relocation.symbol, relocation.addend.unwrap_or(0));
+        let through_got = kept
+            .clone()
+            .filter(|(_, relocation)| value_of(relocation) == Some(Value::CapabilitySlot));
+        self.got_slots = arrange_got(
+            program,
+            config,
+            through_got.map(|(_, relocation)| reference(relocation)).collect(),
+        );
+        let (resolvers, mut listed) = (std::mem::take(&mut self.entries), IndexSet::default());
+        for &(section, relocation) in kept {
+            let (cause, (symbol, addend)) = ((section, relocation.offset), reference(&relocation));
+            let (slot, hint) = match (value_of(&relocation), self.sections.got) {
+                (Some(Value::CapabilitySlot), Some(got)) if listed.insert((symbol, addend)) => {
+                    ((got, self.got_slots[&(symbol, addend)]), 0)
+                }
+                (Some(Value::NewCapability), _) => {
+                    let fragment = program.sections[section].data.get(relocation.offset as usize..);
+                    let hint = fragment.and_then(|bytes| bytes.get(8..16));
+                    (cause, hint.map_or(0, |bytes| program.format.order.read_u64(bytes)))
+                }
+                (Some(value @ (Value::TlsPair | Value::Size)), _) => {
+                    self.tls_pairs.extend((value == Value::TlsPair).then_some((symbol, addend)));
+                    self.measured.insert(symbol);
+                    continue;
+                }
+                _ => continue,
+            };
+            // An undefined weak symbol gives the null capability, which is all zeros already.
+            if !program.symbols[symbol].is_undefined() {
+                self.entries.push(Entry { slot, symbol, addend, hint, is_resolver: false, cause });
+            }
+        }
+        let (entry_size, ends) = match self.table {
+            CapabilityTable::Elf => (RELA_SIZE, RELA_ENDS),
+            CapabilityTable::Legacy => (CAPDESC_SIZE, CAPDESC_ENDS),
+        };
+        let (slots, functions) = (self.got_slots.len() as u64, resolvers.len() as u64);
+        let sections = &self.sections;
+        for (section, size, end) in [
+            (sections.table, self.entries.len() as u64 * entry_size, Some(ends[1])),
+            (sections.got, if slots == 0 { 0 } else { GOT_HEADER + slots * SLOT_SIZE }, None),
+            (sections.tls_pairs, self.tls_pairs.len() as u64 * TLS_PAIR_SIZE, None),
+            (sections.plt, functions * PLT_ENTRY_SIZE, None),
+            (sections.plt_slots, functions * SLOT_SIZE, None),
+            (sections.resolvers, functions * RELA_SIZE, Some(RESOLVER_ENDS[1])),
+        ] {
+            let Some(section) = section else { continue };
+            program.sections[section].size = size;
+            if let Some(end) = end.and_then(|name| program.symbols.find(name))
+                && program.symbols[end].definition == Definition::Section(section)
+            {
+                program.symbols[end].value = size;
+            }
+            if size != 0 && plan.output_of(section).is_none() {
+                let name = bstr::BStr::new(program.sections[section].name);
+                let message = format!(
+                    "the script discards `{name}', without which the image's capabilities cannot be made"
+                );
+                return Err(Diagnostic::error(message)
+                    .note(format!("place it with `{name} : {{ *({name}) }}`"))
+                    .into());
+            }
+        }
+        if let Some(got_plt) = sections.got_plt {
+            program.sections[got_plt].size = GOT_PLT_SIZE;
+            program.sections[got_plt].fate = if slots == 0 { Fate::Dropped } else { Fate::Live };
+        }
+        self.entries.extend(resolvers);
+        let gots = program
+            .sections
+            .entries()
+            .filter(|(_, section)| section.is_synthetic() && is_got(section.name));
+        self.gots = gots.filter(|(_, section)| section.size != 0).map(|(id, _)| id).collect();
+        self.script_symbols = ScriptSymbols::of(program, plan);
+        Ok(())
+    }
+}
+
+pub fn is_got(name: &[u8]) -> bool {
+    matches!(name, b".got" | b".got.plt" | b".igot" | b".igot.plt")
+}
+
+/// GNU ld's order: local symbols by file, and then globals as its symbol table is hashed.
+fn arrange_got(
+    program: &Program<'_>,
+    config: &Config,
+    mut wanted: IndexSet<Reference>,
+) -> IndexMap<Reference, u64> {
+    let globals: Vec<SymbolId> = program.symbols.globals().collect();
+    let visits =
+        visiting_order(globals.iter().map(|&id| program.symbols[id].name), config.hash_size);
+    let rank: HashMap<SymbolId, usize> =
+        visits.into_iter().map(|index| globals[index]).zip(0..).collect();
+    wanted.sort_by_cached_key(|&(symbol, addend)| (rank.get(&symbol).copied(), symbol, addend));
+    wanted.into_iter().zip((GOT_HEADER..).step_by(SLOT_SIZE as usize)).collect()
+}
