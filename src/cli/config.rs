@@ -155,6 +155,10 @@ pub struct Config {
     pub no_combine_relocs: bool,
     /// `-z text`: a dynamic relocation in a read-only section is an error.
     pub forbid_text_relocs: bool,
+    /// `--enable-new-dtags`, `--disable-new-dtags`. GNU ld's default is on for AArch64 alone.
+    pub new_dynamic_tags: Option<bool>,
+    /// `-O1` or more: search for the best sizes of hash tables.
+    pub optimize_hash_tables: bool,
     /// `-z now`.
     pub bind_now: bool,
 

@@ -50,6 +50,8 @@ bitflags::bitflags! {
         const WAS_DISCARDED = 1 << 8;
         /// Named by `--trace-symbol`.
         const TRACED = 1 << 9;
+        /// Listed in `.dynsym`.
+        const DYNAMIC = 1 << 14;
         /// A section that `--gc-sections` keeps refers to it, or it is a root.
         const LIVE_REFERENCE = 1 << 15;
     }

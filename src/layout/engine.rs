@@ -110,6 +110,7 @@ impl<'e, 'a> Engine<'e, 'a> {
         for (id, output) in self.plan.outputs.entries() {
             let extent = &self.addresses.extents[id];
             if extent.presence == Presence::Absent
+                || self.config.is_relocatable()
                 || extent.size != 0
                 || extent.traits.contains(Traits::KEEP)
             {

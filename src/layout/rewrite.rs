@@ -1,6 +1,7 @@
 //! An input section whose contents the linker has edited, such as an unwind table.
 
 use super::Destination;
+use crate::base::ids::SectionId;
 
 /// A stretch of the input that survives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -19,6 +20,17 @@ pub struct AddedRelocation {
     pub destination: Destination,
 }
 
+/// An FDE of `.eh_frame`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Frame {
+    /// Into the new contents.
+    pub offset: u64,
+    /// Into the new contents of that section.
+    pub cie: (SectionId, u64),
+    pub code: Destination,
+    pub length: u64,
+}
+
 #[derive(Clone, PartialEq, Eq, Hash, Default, Debug)]
 pub struct Rewrite {
     /// The new contents, before relocation.
@@ -26,6 +38,7 @@ pub struct Rewrite {
     /// Sorted by `old`. Relocations outside every run are dropped, and the others move with it.
     pub runs: Vec<Run>,
     pub added: Vec<AddedRelocation>,
+    pub frames: Vec<Frame>,
 }
 
 impl Rewrite {

@@ -399,7 +399,7 @@ impl<'a> Sweep<'_, 'a> {
 
     /// Whether merging has left nothing of a section, which then does not even align.
     fn is_emptied(&self, section: SectionId) -> bool {
-        self.plan.merged.size(section).is_some()
+        self.plan.merged.size(section).is_some() || self.adjustments.rewrites.contains_key(&section)
     }
 
     /// `--enable-non-contiguous-regions`: a section that does not fit leaves for the next list that

@@ -1,7 +1,8 @@
 //! Read-only answers about a layout, for passes while it settles and for writers afterwards.
 
 use super::{Addresses, Adjustments, Destination, Extent, IslandId, PieceKind, Presence, segments};
-use crate::base::ids::{OutputId, SectionId, SymbolId};
+use crate::base::IndexSet;
+use crate::base::ids::{FileId, OutputId, SectionId, SymbolId};
 use crate::cli::Config;
 use crate::input::{Definition, Marks, Traits};
 use crate::plan::Plan;
@@ -72,6 +73,15 @@ impl<'v, 'a> View<'v, 'a> {
             PieceKind::Section(section) => Some(section),
             _ => None,
         })
+    }
+
+    /// The files that have something in the output. GNU ld writes whole files, in the order in
+    /// which their contents first appear; those that have none come last here.
+    pub fn files_in_writing_order(self) -> IndexSet<FileId> {
+        let (filled, zeroed): (Vec<_>, Vec<_>) =
+            self.outputs().partition(|(_, extent)| extent.traits.contains(Traits::CONTENTS));
+        let sections = filled.into_iter().chain(zeroed).flat_map(|(id, _)| self.sections_of(id));
+        sections.map(|id| self.program.sections[id].file).collect()
     }
 
     #[inline]

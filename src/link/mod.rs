@@ -66,10 +66,10 @@ fn link(
 }
 
 fn lay_out(prepared: &Prepared<'_>, config: &Config, diagnostics: &Diagnostics) -> Result<Layout> {
-    let Prepared { program, plan, target, .. } = prepared;
+    let Prepared { program, plan, .. } = prepared;
     let engine = Engine::new(config, program, plan, Adjustments::new(program, plan))?;
     let keeps_trace = config.layout_trace.is_some() || !config.reports.is_empty();
-    let mut driver = Driver::new(engine, target.passes(config), keeps_trace);
+    let mut driver = Driver::new(engine, prepared.passes(config), keeps_trace);
     driver.settle()?;
     driver.finish(diagnostics)
 }

@@ -7,7 +7,7 @@ use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::ids::SectionId;
 use crate::cli::Config;
 use crate::input::Store;
-use crate::layout::{Layout, View};
+use crate::layout::{Layout, Pass, View, eh_frame};
 use crate::output;
 use crate::plan::{self, Plan};
 use crate::resolve::{self, Program};
@@ -23,6 +23,13 @@ pub struct Prepared<'a> {
 }
 
 impl<'a> Prepared<'a> {
+    /// The passes for one run of the layout loop.
+    pub fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>> {
+        let mut passes = self.target.passes(config);
+        passes.push(Box::new(eh_frame::EhFramePass::default()));
+        passes
+    }
+
     pub fn view<'v>(&'v self, config: &'v Config, layout: &'v Layout) -> View<'v, 'a> {
         let Layout { adjustments, addresses, .. } = layout;
         View { config, program: &self.program, plan: &self.plan, adjustments, addresses }
@@ -42,6 +49,7 @@ pub fn prepare<'a>(
     let build_id = output::add_build_id(&mut program, config);
     let mut target = target::for_machine(program.format.machine)?;
     let roots = clock.time("check inputs", || target.prepare(&mut program, context))?;
+    eh_frame::add_header(&mut program, config);
     let mut selection = clock.time("match patterns", || Selection::new(&mut program));
     let liveness = clock
         .time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
@@ -49,6 +57,7 @@ pub fn prepare<'a>(
     selection.catch_up(&mut program);
     let mut plan =
         clock.time("place", || plan::place(&program, &selection, config, store, diagnostics))?;
+    eh_frame::settle_header(&mut program, &plan, config);
     target.size(&mut program, &plan, context)?;
     clock.time("merge", || plan.merge(&program, config));
     Ok(Prepared { program, liveness, plan, target, build_id })

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::TargetWriter;
+use super::{TargetWriter, eh_frame};
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::format::ByteOrder;
 use crate::base::ids::{OutputId, SectionId};
@@ -35,6 +35,9 @@ pub fn write(
     outputs.iter_mut().for_each(|(id, bytes)| divide(view, *id, bytes, &mut jobs));
     let failures = parallel::map(view.config.threads, work, jobs, |job| job.run(view, target));
     for (id, bytes) in outputs {
+        if view.config.eh_frame_hdr {
+            eh_frame::write_header(view, id, bytes)?;
+        }
         if view.extent(id).traits.contains(Traits::ALLOC) {
             target.finish_output(id, bytes, diagnostics)?;
         }
@@ -141,9 +144,8 @@ fn write_section(
             let rewrite = view.adjustments.rewrites.get(&id);
             let data = rewrite.map_or(section.data, |rewrite| &rewrite.bytes);
             bytes[..data.len()].copy_from_slice(data);
-            if !view.config.is_relocatable() {
-                target.write_section(id, bytes, failures);
-            }
+            target.write_section(id, bytes, failures);
+            rewrite.inspect(|rewrite| eh_frame::link_frames(view, id, rewrite, bytes));
         }
     }
 }

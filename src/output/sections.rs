@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use object::elf::{self, SectionFlags, SectionType};
 use object::write::elf::SectionHeader;
 
+use super::relocatable::{self, Row};
 use crate::base::format::Machine;
 use crate::base::ids::{IdVec, OutputId};
 use crate::input::{SHF_PURECODE, Traits};
@@ -45,14 +46,16 @@ pub struct SectionTable<'a> {
 
 impl<'a> SectionTable<'a> {
     pub fn new(view: View<'_, 'a>) -> Self {
-        let mut index_of = IdVec::filled(0, view.plan.outputs.len());
-        (1..).zip(view.outputs()).for_each(|(index, (id, _))| index_of[id] = index);
-        let describe = |(id, _)| FileSection {
-            name: view.output_name(id).into(),
-            header: header(view, id, &index_of),
-            body: Body::Output(id),
+        let index_of = relocatable::section_numbers(view);
+        let describe = |row| match row {
+            Row::Output(id) => FileSection {
+                name: view.output_name(id).into(),
+                header: header(view, id, &index_of),
+                body: Body::Output(id),
+            },
+            Row::Relocations { of, has_addends } => relocatable::outline(view, of, has_addends),
         };
-        Self { sections: view.outputs().map(describe).collect(), index_of }
+        Self { sections: relocatable::rows(view).into_iter().map(describe).collect(), index_of }
     }
 
     /// Returns its index.

@@ -5,6 +5,7 @@ use object::elf::{self, SymbolBind, SymbolInfo, SymbolOther, SymbolType};
 use object::write::elf::{Encoder, Sym};
 
 use super::TargetWriter;
+use super::relocatable::{self, SymbolNumbers};
 use super::sections::{FileSection, SectionTable};
 use crate::base::HashSet;
 use crate::base::diag::{Diagnostic, Result};
@@ -12,6 +13,7 @@ use crate::base::ids::{IdVec, OutputId, SymbolId};
 use crate::cli::Discard;
 use crate::input::{Definition, FileKind, InputFile, Marks, Symbol, Traits};
 use crate::layout::{Home, Located, View};
+use crate::resolve::SymbolTable;
 
 /// Mapping symbols are a third of all, so their names are stored once, at known places.
 const FIRST_NAMES: &[u8] = b"\0$a\0$t\0$d\0$x\0$c\0";
@@ -24,12 +26,22 @@ struct Entry<'e> {
     kind: SymbolType,
     binding: SymbolBind,
     other: SymbolOther,
+    /// Not yet allocated, so its address is its alignment.
+    is_common: bool,
 }
 
 impl<'e> Entry<'e> {
     fn local(name: &'e [u8], kind: SymbolType, home: Home, address: u64) -> Self {
         let place = Located { address, home };
-        Self { name, place, size: 0, kind, binding: elf::STB_LOCAL, other: SymbolOther(0) }
+        Self {
+            name,
+            place,
+            size: 0,
+            kind,
+            binding: elf::STB_LOCAL,
+            other: SymbolOther(0),
+            is_common: false,
+        }
     }
 }
 
@@ -46,6 +58,8 @@ struct Builder<'b, 'v, 'a> {
     /// The symbols whose section's index does not fit in their own entry, with that index.
     large_indices: Vec<(u32, u32)>,
     count: u32,
+    /// Only if relocations are kept.
+    numbers: Option<SymbolNumbers>,
 }
 
 pub fn add<'a>(
@@ -71,12 +85,27 @@ pub fn add<'a>(
         names: FIRST_NAMES.into(),
         large_indices: Vec::new(),
         count: 0,
+        numbers: relocatable::keeps_relocations(view).then(|| SymbolNumbers {
+            symbols: IdVec::filled(0, program.symbols.len()),
+            sections: IdVec::filled(0, view.plan.outputs.len()),
+        }),
     };
     builder.push(Entry::local(b"", elf::STT_NOTYPE, Home::Undefined, 0));
-    for (id, extent) in view.outputs() {
+    let mut outputs: Vec<_> = view.outputs().collect();
+    outputs.sort_by_key(|&(id, _)| table.index_of[id]);
+    for (id, extent) in outputs {
+        if let Some(numbers) = &mut builder.numbers {
+            numbers.sections[id] = builder.count;
+        }
         builder.push(Entry::local(b"", elf::STT_SECTION, Home::Output(id), extent.address));
     }
-    program.files_in_order().for_each(|(_, file)| builder.add_locals(file));
+    // A later link orders GOT slots and veneers by these symbols' places, so `-r` keeps ld's order.
+    let mut needed =
+        IdVec::filled(false, builder.numbers.as_ref().map_or(0, |_| program.symbols.len()));
+    for file in view.files_in_writing_order() {
+        builder.add_locals(&program.files[file]);
+        builder.add_needed(&program.files[file], &mut needed);
+    }
     let extra = target.extra_symbols();
     let extra_entries = |is_local: bool| {
         let chosen =
@@ -91,25 +120,36 @@ pub fn add<'a>(
         program.symbols[id].marks.contains(Marks::FORCED_LOCAL) && !view.config.is_relocatable()
     };
     // A nameless file keeps the linker's own locals from seeming to be the last object's.
-    builder.push(Entry::local(b"", elf::STT_FILE, Home::Absolute, 0));
+    if !view.config.is_relocatable() {
+        builder.push(Entry::local(b"", elf::STT_FILE, Home::Absolute, 0));
+    }
     builder.add_veneers();
     extra_entries(true).for_each(|entry| builder.push(entry));
-    program.symbols.globals().filter(is_demoted).for_each(|id| builder.add_global(id, true));
+    let globals: Vec<_> = match view.config.is_relocatable() {
+        true => program.symbols.in_gnu_order(view.config.hash_size, |_| true),
+        false => program.symbols.globals().collect(),
+    };
+    let is_needed = |id| needed.get(id) == Some(&true);
+    globals
+        .iter()
+        .copied()
+        .filter(is_demoted)
+        .for_each(|id| builder.add_global(id, true, is_needed(id)));
     let first_global = builder.count;
-    program
-        .symbols
-        .globals()
+    globals
+        .iter()
         .filter(|id| !is_demoted(id))
-        .for_each(|id| builder.add_global(id, false));
+        .for_each(|&id| builder.add_global(id, false, is_needed(id)));
     extra_entries(false).for_each(|entry| builder.push(entry));
 
-    let Builder { symbols, names, large_indices, count, .. } = builder;
+    let Builder { symbols, names, large_indices, count, numbers, .. } = builder;
     let mut section = FileSection::table(&b".symtab"[..], elf::SHT_SYMTAB, symbols);
     (section.header.sh_addralign, section.header.sh_entsize) =
         (format.word_size(), entry_size as u64);
     (section.header.sh_link, section.header.sh_info) =
         (table.sections.len() as u32 + 2, first_global);
     let index = table.push(section);
+    numbers.inspect(|numbers| relocatable::complete(view, table, numbers, index));
     table.push(FileSection::table(&b".strtab"[..], elf::SHT_STRTAB, names));
     if !large_indices.is_empty() {
         let mut bytes = vec![0; 4 * count as usize];
@@ -145,6 +185,7 @@ impl<'a> Builder<'_, '_, 'a> {
         };
         let mut st_value = entry.place.address;
         let (section, st_shndx) = match entry.place.home {
+            _ if entry.is_common => (None, elf::SHN_COMMON),
             Home::Undefined | Home::Discarded(_) => (None, elf::SHN_UNDEF),
             Home::Output(output) if let Some(present) = self.view.nearest_present(output) => {
                 if self.view.config.is_relocatable() {
@@ -176,7 +217,9 @@ impl<'a> Builder<'_, '_, 'a> {
         let mut place = self.view.symbol(id);
         place.address |= u64::from(symbol.low_bit() && place.home != Home::Undefined);
         let Symbol { name, size, kind, binding, other, .. } = *symbol;
-        Entry { name, place, size, kind, binding, other }
+        let is_common = symbol.definition == Definition::Common;
+        place.address = if is_common { symbol.value } else { place.address };
+        Entry { name, place, size, kind, binding, other, is_common }
     }
 
     fn is_retained(&self, name: &[u8]) -> bool {
@@ -219,7 +262,34 @@ impl<'a> Builder<'_, '_, 'a> {
                 let name = file.name.name.rsplit_str("/").next().unwrap_or_default();
                 self.push(Entry::local(name, elf::STT_FILE, Home::Absolute, 0));
             }
-            self.push(entry);
+            self.push_symbol(id, entry);
+        }
+    }
+
+    fn push_symbol(&mut self, id: SymbolId, entry: Entry<'_>) {
+        if let Some(numbers) = &mut self.numbers {
+            numbers.symbols[id] = self.count;
+        }
+        self.push(entry);
+    }
+
+    /// Marks what a file's relocations and groups refer to, and adds the locals among them that
+    /// the options would leave out.
+    fn add_needed(&mut self, file: &InputFile<'a>, needed: &mut IdVec<SymbolId, bool>) {
+        let (view, is_wanted) = (self.view, self.numbers.is_some());
+        let sections = file.sections.iter().take_while(|_| is_wanted);
+        for id in sections.flat_map(|&section| relocatable::needed_symbols(view, section)) {
+            let symbol = &view.program.symbols[id];
+            if !std::mem::replace(&mut needed[id], true)
+                && symbol.is_local()
+                && symbol.kind != elf::STT_SECTION
+                && id != SymbolTable::null()
+                && self.numbers.as_ref().is_some_and(|numbers| numbers.symbols[id] == 0)
+                && let entry = self.entry(id)
+                && !matches!(entry.place.home, Home::Discarded(_))
+            {
+                self.push_symbol(id, entry);
+            }
         }
     }
 
@@ -254,7 +324,7 @@ impl<'a> Builder<'_, '_, 'a> {
         }
     }
 
-    fn add_global(&mut self, id: SymbolId, is_demoted: bool) {
+    fn add_global(&mut self, id: SymbolId, is_demoted: bool, is_needed: bool) {
         let symbol = &self.view.program.symbols[id];
         let mut entry = self.entry(id);
         if let Some((place, size)) = self.target.listed_as(id) {
@@ -263,6 +333,7 @@ impl<'a> Builder<'_, '_, 'a> {
         }
         let is_listed = match entry.place.home {
             Home::Discarded(_) => false,
+            Home::Undefined if symbol.marks.contains(Marks::WAS_DISCARDED) => false,
             // What only removed code asked for is not missing.
             Home::Undefined
                 if self.view.config.gc_sections && !self.view.config.is_relocatable() =>
@@ -272,9 +343,11 @@ impl<'a> Builder<'_, '_, 'a> {
             Home::Undefined => symbol.marks.contains(Marks::OUTSIDE_IR) && !is_demoted,
             Home::Absolute | Home::Output(_) => true,
         };
-        if is_listed && symbol.definition != Definition::Ir && self.is_retained(symbol.name) {
+        if is_needed
+            || is_listed && symbol.definition != Definition::Ir && self.is_retained(symbol.name)
+        {
             entry.binding = if is_demoted { elf::STB_LOCAL } else { entry.binding };
-            self.push(entry);
+            self.push_symbol(id, entry);
         }
     }
 }

@@ -31,8 +31,7 @@ pub trait TargetWriter: Sync {
     fn header(&self) -> HeaderFields;
 
     /// Finishes a section. `bytes` holds its input or rewritten contents, to be relocated; for a
-    /// section that the target made up, zeros. Not called for merged sections, nor under `-r`
-    /// unless the target made the section up.
+    /// section that the target made up, zeros. Not called for merged sections.
     fn write_section(&self, section: SectionId, bytes: &mut [u8], failures: &mut Vec<Failure>);
 
     /// Writes an island into zeros.
@@ -43,10 +42,6 @@ pub trait TargetWriter: Sync {
     fn finish_output(&self, _: OutputId, _bytes: &mut [u8], _: &Diagnostics) -> Result<()> {
         Ok(())
     }
-
-    /// For `-r` and `--emit-relocs`: adds `delta` to the addend that an `SHT_REL` relocation keeps
-    /// in its field, which `field` starts with. False if it does not fit.
-    fn adjust_addend(&self, kind: u32, field: &mut [u8], delta: i64) -> bool;
 
     /// The place and size that the symbol table gives a global, if they are not those that
     /// references to it get: a secure entry function is listed as its gateway.

@@ -1,6 +1,9 @@
 //! Applies the relocations of a section. What a relocation type means is the target's business;
 //! finding its symbol, and what to do when that is missing, is the same for all targets.
 
+mod carry;
+
+pub use self::carry::carried_target;
 use crate::base::ids::{SectionId, SymbolId};
 use crate::input::{Fate, InputSection, Relocation, Traits};
 use crate::layout::{Destination, Home, Located, View};
@@ -75,6 +78,11 @@ pub trait Relocator {
     /// Sets the bits of the field to `value`, for a relocation whose symbol was discarded.
     fn erase(&self, howto: Self::Howto, field: &mut [u8], value: u64);
 
+    /// Whether a relaxation has already replaced the instruction at this offset.
+    fn is_replaced(&self, _offset: u64) -> bool {
+        false
+    }
+
     /// `bytes` is the whole section, since a relaxation may rewrite the neighbours of the field.
     fn apply(&self, howto: Self::Howto, site: &Site, bytes: &mut [u8]) -> Result<(), Fault>;
 }
@@ -136,6 +144,12 @@ impl<R: Relocator> Job<'_, '_, R> {
         bytes: &mut [u8],
     ) -> Result<(), Fault> {
         let relocator = self.relocator;
+        if self.view.config.is_relocatable() {
+            return self.carry(relocation, offset, destination, bytes);
+        }
+        if relocator.is_replaced(offset) {
+            return Ok(());
+        }
         let howto = relocator.howto(relocation.kind).ok_or(Fault::Unsupported)?;
         let size = relocator.size(howto);
         let field = usize::try_from(offset)
@@ -151,14 +165,16 @@ impl<R: Relocator> Job<'_, '_, R> {
             Home::Undefined if self.must_be_defined(relocation.symbol) => {
                 return Err(Fault::Undefined);
             }
-            Home::Discarded(discarded) => match self.kept_copy(discarded, relocation.symbol) {
-                Some(kept) => target = kept,
-                None if size == 0 => return Ok(()),
-                None => {
-                    relocator.erase(howto, field, self.tombstone(discarded)?);
-                    return Ok(());
+            Home::Discarded(discarded) => {
+                match kept_copy(self.view, self.input, discarded, relocation.symbol) {
+                    Some(kept) => target = kept,
+                    None if size == 0 => return Ok(()),
+                    None => {
+                        relocator.erase(howto, field, self.tombstone(discarded)?);
+                        return Ok(());
+                    }
                 }
-            },
+            }
             _ => {}
         }
         let place = self.start.wrapping_add(offset);
@@ -183,21 +199,6 @@ impl<R: Relocator> Job<'_, '_, R> {
         is_checked && !symbol.is_weak() && !self.input.is_annotation()
     }
 
-    /// Debug information that describes a duplicate COMDAT section describes the kept one as well.
-    #[cold]
-    fn kept_copy(&self, discarded: SectionId, symbol: SymbolId) -> Option<Located> {
-        let program = self.view.program;
-        let lost = &program.sections[discarded];
-        if lost.fate != Fate::Duplicate || !self.input.traits.contains(Traits::DEBUG) {
-            return None;
-        }
-        let kept = program.groups[program.groups[lost.group?].replaced_by?].members.iter().copied();
-        let mut twins = kept.filter(|&id| program.sections[id].name == lost.name);
-        let twin = twins.find(|&id| program.sections[id].size == lost.size)?;
-        let located = self.view.locate(twin, program.symbols[symbol].value);
-        matches!(located.home, Home::Output(_)).then_some(located)
-    }
-
     /// What stands in for the address of removed code, where that is no error.
     #[cold]
     fn tombstone(&self, discarded: SectionId) -> Result<u64, Fault> {
@@ -214,13 +215,36 @@ impl<R: Relocator> Job<'_, '_, R> {
     }
 }
 
+/// Debug information that describes a duplicate COMDAT section describes the kept one as well.
+#[cold]
+fn kept_copy(
+    view: View<'_, '_>,
+    user: &InputSection<'_>,
+    discarded: SectionId,
+    symbol: SymbolId,
+) -> Option<Located> {
+    let program = view.program;
+    let lost = &program.sections[discarded];
+    if lost.fate != Fate::Duplicate || !user.traits.contains(Traits::DEBUG) {
+        return None;
+    }
+    let kept = program.groups[program.groups[lost.group?].replaced_by?].members.iter().copied();
+    let mut twins = kept.filter(|&id| program.sections[id].name == lost.name);
+    let twin = twins.find(|&id| program.sections[id].size == lost.size)?;
+    let located = view.locate(twin, program.symbols[symbol].value);
+    matches!(located.home, Home::Output(_)).then_some(located)
+}
+
 /// GNU ld writes 0, which puts removed code over live code when flash starts there. So where
 /// address 0 is in use, tenon writes the highest address, which DWARF consumers skip.
 fn debug_tombstone(view: View<'_, '_>, name: &[u8], discarded: &InputSection<'_>) -> u64 {
     match name {
         // A pair of zeros would end the list, and the highest address would select a base.
         b".debug_ranges" | b".debug_loc" => 1,
-        _ if view.addresses.has_code_near_zero && discarded.traits.contains(Traits::ALLOC) => {
+        _ if view.addresses.has_code_near_zero
+            && !view.config.is_relocatable()
+            && discarded.traits.contains(Traits::ALLOC) =>
+        {
             view.program.format.address_mask()
         }
         _ => 0,

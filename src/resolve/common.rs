@@ -3,11 +3,10 @@
 use object::elf;
 
 use super::Program;
-use crate::base::gnu_hash_order::visiting_order;
 use crate::base::ids::SymbolId;
 use crate::base::{HashMap, align_up};
 use crate::cli::{Config, SortOrder};
-use crate::input::{Definition, InputSection, Marks, Origin};
+use crate::input::{Definition, InputSection, Origin};
 
 pub fn allocate(program: &mut Program<'_>, config: &Config) {
     let symbols = &program.symbols;
@@ -17,11 +16,7 @@ pub fn allocate(program: &mut Program<'_>, config: &Config) {
     {
         return;
     }
-    let known: Vec<_> =
-        symbols.globals().filter(|&id| symbols[id].marks.contains(Marks::MENTIONED)).collect();
-    let order = visiting_order(known.iter().map(|&id| symbols[id].name), config.hash_size);
-    let mut commons: Vec<_> =
-        order.into_iter().map(|index| known[index]).filter(is_common).collect();
+    let mut commons = symbols.in_gnu_order(config.hash_size, |id| is_common(&id));
     // ld sorts in one walk for each alignment up to 16, and takes the larger ones together.
     match config.sort_common {
         Some(SortOrder::Descending) => {

@@ -1,6 +1,7 @@
 //! Loads inputs and scripts in command-line order, and resolves their symbols.
 
 mod archives;
+pub mod binding;
 mod common;
 pub mod expression;
 mod intake;

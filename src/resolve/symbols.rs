@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use object::elf::{self, SymbolOther};
 
 use crate::base::IndexMap;
+use crate::base::gnu_hash_order::visiting_order_among;
 use crate::base::ids::{Id, IdVec, SymbolId};
 use crate::input::{Definition, Marks, Symbol};
 
@@ -66,6 +67,22 @@ impl<'a> SymbolTable<'a> {
     /// Every known global, in the order in which the names were first seen.
     pub fn globals(&self) -> impl ExactSizeIterator<Item = SymbolId> {
         self.globals.values().copied()
+    }
+
+    /// The globals that `is_wanted` picks, in the order in which GNU ld visits its table of all.
+    pub fn in_gnu_order(
+        &self,
+        hash_size: Option<u64>,
+        is_wanted: impl Fn(SymbolId) -> bool,
+    ) -> Vec<SymbolId> {
+        let known: Vec<_> =
+            self.globals().filter(|&id| self[id].marks.contains(Marks::MENTIONED)).collect();
+        let picked = known.iter().enumerate().filter(|&(_, &id)| is_wanted(id));
+        let names: Vec<_> = picked.map(|(index, &id)| (index, self[id].name)).collect();
+        visiting_order_among(&names, known.len(), hash_size)
+            .into_iter()
+            .map(|index| known[index])
+            .collect()
     }
 
     pub fn wanted(&self) -> &[SymbolId] {

@@ -235,6 +235,9 @@ impl<'m, 'a> Marker<'m, 'a> {
             if !matches!(self.reasons[from], Some(Reason::Companion(by)) if program.sections[by].group == section.group)
             {
                 members.iter().for_each(|&member| self.mark(member, Reason::Companion(from)));
+                section.group.inspect(|&group| {
+                    self.mark(program.groups[group].header, Reason::Companion(from))
+                });
             }
             if !self.frame_sections.contains(&from) && !section.is_annotation() {
                 for relocation in program.relocations(from) {
@@ -275,7 +278,9 @@ impl<'m, 'a> Marker<'m, 'a> {
         let is_metadata = |section: &InputSection<'_>| {
             section.traits.contains(Traits::DEBUG)
                 || section.is_annotation()
-                || !section.traits.contains(Traits::ALLOC) && section.relocations.is_empty()
+                || !section.traits.contains(Traits::ALLOC)
+                    && section.relocations.is_empty()
+                    && section.kind != elf::SHT_GROUP
         };
         let is_metadata_group: Vec<bool> = (program.groups.iter())
             .map(|group| group.members.iter().all(|&member| is_metadata(&program.sections[member])))
@@ -287,6 +292,9 @@ impl<'m, 'a> Marker<'m, 'a> {
                     section.group.is_none_or(|group| is_metadata_group[group.index()]);
                 if is_metadata(section) && stands_alone && section.linked_to.is_none() {
                     self.mark(id, Reason::Metadata);
+                    section.group.inspect(|&group| {
+                        self.mark(program.groups[group].header, Reason::Metadata)
+                    });
                 }
             }
             // After LTO, debug information refers to that of files which have nothing else.

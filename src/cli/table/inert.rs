@@ -27,7 +27,6 @@ pub const NO_EFFECT: &[Opt] = &[
     no_effect(&["--undefined-version", "--no-undefined-version"], "", "A version script may name symbols that do not exist").two_dashes(),
     no_effect(&["--no-keep-memory", "--stats"], "", TUNING),
     no_effect(&["--max-cache-size"], "SIZE", TUNING),
-    no_effect(&["--enable-new-dtags", "--disable-new-dtags"], "", "It concerns -rpath, which is never written"),
     no_effect(&["--error-limit"], "NUMBER", TUNING).own(),
     no_effect(&["--no-rosegment", "--no-call-graph-profile-sort", "--no-color-diagnostics"], "", DEFAULT).own(),
     no_effect(&["--morello-c64-plt"], "", "The inputs say whether PLT entries are C64").own(),

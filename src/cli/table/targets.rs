@@ -21,6 +21,8 @@ pub const POSITION_INDEPENDENT: &[Opt] = &[
         "sysv" => Some(HashStyle::Sysv), "gnu" => Some(HashStyle::Gnu), "both" => Some(HashStyle::Both),
     }),
     path(&["--version-script"], "Read which symbols are global", |c, v| c.version_scripts.push(v)),
+    flag(&["--enable-new-dtags"], "Write DT_FLAGS (default on AArch64)", |c| c.new_dynamic_tags = Some(true)),
+    flag(&["--disable-new-dtags"], "Write only the older tags (default on Arm)", |c| c.new_dynamic_tags = Some(false)),
     choice!(&["--pack-dyn-relocs"], "FORMAT", "Pack relative relocations", config.pack_relative_relocs, { "relr" => true, "none" => false }).own(),
     flag(&["-z pack-relative-relocs"], "As --pack-dyn-relocs=relr", |c| c.pack_relative_relocs = true),
     flag(&["-z nopack-relative-relocs"], "As --pack-dyn-relocs=none (default)", |c| c.pack_relative_relocs = false),

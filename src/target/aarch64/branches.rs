@@ -27,6 +27,7 @@ impl Aarch64 {
     /// What a branch to a symbol really goes to, which may be a PLT entry.
     pub(super) fn branch_target(&self, symbol: SymbolId, addend: i64) -> Destination {
         let entry = self.morello.as_ref().and_then(|morello| morello.plt_entry(symbol));
+        let entry = entry.or_else(|| Some(self.tables.plt_entry(symbol, false)?.0));
         entry.unwrap_or(Destination::Symbol(symbol, addend))
     }
 

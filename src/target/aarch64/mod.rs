@@ -7,10 +7,13 @@ mod howto;
 mod island;
 mod mapping;
 mod morello;
+mod pic;
+mod plt;
 mod properties;
 mod rows;
 mod survey;
 mod templates;
+mod tls;
 mod veneers;
 mod writer;
 
@@ -21,6 +24,7 @@ pub use self::morello::ListedCapability;
 use self::morello::Morello;
 use self::properties::Features;
 use self::survey::Survey;
+use super::tables::Tables;
 use super::{Context, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::ids::SectionId;
@@ -39,6 +43,7 @@ struct Aarch64 {
     /// Present if there is C64 code or a capability.
     morello: Option<Morello>,
     mappings: OnceLock<Mappings>,
+    tables: Tables,
 }
 
 pub fn target() -> Result<Box<dyn Target>> {
@@ -65,6 +70,7 @@ impl Target for Aarch64 {
         self.is_purecap = morello::is_purecap(program)?;
         let (features, note) = properties::merge(program, context)?;
         self.features = features;
+        self.tables.prepare(program, context)?;
         Ok(note.into_iter().collect())
     }
 
@@ -73,6 +79,12 @@ impl Target for Aarch64 {
             self.survey = Survey::of(program);
             self.morello =
                 Morello::scan(program, context.config, self.is_purecap, &self.survey.morello)?;
+        }
+        // Pure-capability code has tables of its own, and needs these only for a loader.
+        if !self.is_purecap || context.config.is_position_independent() {
+            self.tables.scan(program, context, |program, relocation| {
+                pic::classify(context.config, program, relocation)
+            });
         }
         Ok(())
     }
@@ -86,7 +98,7 @@ impl Target for Aarch64 {
         if let Some(morello) = &mut self.morello {
             morello.size(program, plan, context.config, &self.survey.morello)?;
         }
-        Ok(())
+        self.tables.size(program, plan, context, &plt::Plt::new(context.config, self.features))
     }
 
     fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>> {
@@ -95,6 +107,7 @@ impl Target for Aarch64 {
             passes.push(Box::new(veneers::VeneerPass::new(self)));
             passes.extend(self.morello.iter().flat_map(Morello::passes));
         }
+        passes.extend(self.tables.passes());
         passes
     }
 
@@ -103,7 +116,8 @@ impl Target for Aarch64 {
         view: View<'v, '_>,
         _: &Diagnostics,
     ) -> Result<Box<dyn TargetWriter + 'v>> {
-        Ok(Box::new(writer::Writer::new(self, view)))
+        let tables = self.tables.fill(view, &plt::Plt::new(view.config, self.features))?;
+        Ok(Box::new(writer::Writer::new(self, view, tables)))
     }
 
     fn side_outputs(&self, view: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {

@@ -8,7 +8,7 @@ use super::errata::Patch;
 use super::field::{Field, NOP, read_instruction, write_instruction};
 use super::howto::{Howto, Origin, Value, page};
 use super::island::Directory;
-use super::morello::{EF_AARCH64_CHERI_PURECAP, Filler, is_capability_descriptor};
+use super::morello::{EF_AARCH64_CHERI_PURECAP, Filler};
 use super::templates::Kind;
 use crate::base::align_up;
 use crate::base::diag::{Diagnostics, Result};
@@ -17,7 +17,8 @@ use crate::base::ids::{OutputId, SectionId};
 use crate::input::Traits;
 use crate::layout::{Destination, Home, IslandId, Tls, View};
 use crate::output::{ExtraSymbol, HeaderFields, TargetWriter};
-use crate::reloc::{Failure, Fault, Relocator, Site, relocate};
+use crate::reloc::{Failure, Fault, Relocator, Site};
+use crate::target::tables::Filled;
 
 type Outcome<T> = std::result::Result<T, Fault>;
 
@@ -26,6 +27,7 @@ pub struct Writer<'v, 'a> {
     view: View<'v, 'a>,
     order: ByteOrder,
     tls: Option<Tls>,
+    tables: Filled<'v>,
     veneers: Directory,
     patches: Vec<Patch>,
     morello: Option<Filler<'v, 'a>>,
@@ -47,8 +49,9 @@ fn fault<T>(problem: &str) -> Outcome<T> {
 }
 
 impl<'v, 'a> Writer<'v, 'a> {
-    pub fn new(target: &'v Aarch64, view: View<'v, 'a>) -> Self {
+    pub fn new(target: &'v Aarch64, view: View<'v, 'a>, tables: Filled<'v>) -> Self {
         Self {
+            tables,
             target,
             view,
             order: view.program.format.order,
@@ -208,14 +211,6 @@ impl Relocator for Writer<'_, '_> {
             Value::Size if site.addend != 0 => return fault("a size takes no addend"),
             Value::Size if is_missing => return fault("an undefined symbol has no size"),
             Value::Size => self.view.program.symbols[site.relocation.symbol].size,
-            Value::Got(_)
-                if is_capability_descriptor(
-                    howto.kind,
-                    read_instruction(&bytes[site.offset..]),
-                ) =>
-            {
-                return Ok(());
-            }
             Value::Got(_) => return Err(Fault::Unsupported),
             Value::CapabilitySlot | Value::TlsPair | Value::NewCapability => {
                 let Some(value) = self.morello_value(howto, site, bytes)? else { return Ok(()) };
@@ -233,7 +228,7 @@ impl TargetWriter for Writer<'_, '_> {
     }
 
     fn write_section(&self, section: SectionId, bytes: &mut [u8], failures: &mut Vec<Failure>) {
-        relocate(self, self.view, section, bytes, failures);
+        super::pic::write_section(self, self.view, &self.tables, section, bytes, failures);
         if let Some(morello) = &self.morello {
             morello.fill(
                 section,
@@ -261,21 +256,15 @@ impl TargetWriter for Writer<'_, '_> {
         Ok(())
     }
 
-    fn adjust_addend(&self, kind: u32, field: &mut [u8], delta: i64) -> bool {
-        let Some(howto) = Howto::of(kind).filter(|howto| field.len() >= howto.field.size()) else {
-            return false;
-        };
-        let addend = howto.field.read(self.order, field).wrapping_add(delta);
-        howto.field.write(self.order, field, addend);
-        howto.field == Field::None || howto.field.read(self.order, field) == addend
-    }
-
     fn extra_symbols(&self) -> Vec<ExtraSymbol> {
         let view = self.view;
         let islands = view.adjustments.islands.entries().filter(|(_, island)| island.size != 0);
         let headers = islands.filter_map(|(id, island)| {
             Some(mapping_symbol(b"$x", view.output_of(island.after)?, view.island_address(id)?))
         });
-        headers.chain(self.morello.as_ref().and_then(Filler::plt_symbol)).collect()
+        headers
+            .chain(self.tables.symbols.iter().cloned())
+            .chain(self.morello.as_ref().and_then(Filler::plt_symbol))
+            .collect()
     }
 }

@@ -5,6 +5,7 @@ use object::elf;
 use super::Arm;
 use super::core::Core;
 use super::field::{ARM_BLX, ARM_BRANCH, THUMB_BRANCH, THUMB_JUMP19, within};
+use super::pic::needs_thumb_entry;
 use super::relocations::Branch;
 use crate::base::ids::SymbolId;
 use crate::input::Symbol;
@@ -60,6 +61,16 @@ impl Arm {
         symbol: SymbolId,
         addend: i64,
     ) -> Option<Callee> {
+        if let Some((destination, is_thumb)) =
+            self.tables.plt_entry(symbol, needs_thumb_entry(branch, self.core))
+        {
+            let state = if is_thumb || self.core.is_thumb_only { State::Thumb } else { State::Arm };
+            return Some(Callee {
+                destination,
+                address: view.destination(destination).address,
+                state,
+            });
+        }
         let destination = Destination::Symbol(symbol, addend.wrapping_add(branch.pc_bias()));
         let Located { address, home } = view.destination(destination);
         let state = State::of(&view.program.symbols[symbol], branch, self.core);

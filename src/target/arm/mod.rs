@@ -9,6 +9,8 @@ mod field;
 mod glue;
 mod islands;
 mod mapping;
+mod pic;
+mod plt;
 mod relocations;
 mod veneers;
 mod writer;
@@ -17,6 +19,7 @@ use self::attributes::Merged;
 use self::cmse::Gateways;
 use self::core::Core;
 use self::glue::Glue;
+use super::tables::Tables;
 use super::{Context, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result, bail};
 use crate::base::format::ByteOrder;
@@ -37,6 +40,7 @@ struct Arm {
     core: Core,
     glue: Glue,
     gateways: Gateways,
+    tables: Tables,
 }
 
 impl Target for Arm {
@@ -54,12 +58,17 @@ impl Target for Arm {
         if config.be8 && program.format.order == ByteOrder::Little {
             bail!("BE8 images only valid in big-endian mode");
         }
+        self.tables.prepare(program, context)?;
         self.glue = Glue::new(program);
         self.gateways = Gateways::new(program, self.core, context)?;
         Ok(self.gateways.roots(program))
     }
 
-    fn scan<'a>(&mut self, _: &mut Program<'a>, _: Context<'_, 'a>) -> Result<()> {
+    fn scan<'a>(&mut self, program: &mut Program<'a>, context: Context<'_, 'a>) -> Result<()> {
+        let (config, core) = (context.config, self.core);
+        self.tables.scan(program, context, |program, relocation| {
+            pic::classify(config, core, program, relocation)
+        });
         Ok(())
     }
 
@@ -70,6 +79,8 @@ impl Target for Arm {
         context: Context<'_, 'a>,
     ) -> Result<()> {
         self.merged.replace_inputs(program, plan, context.store);
+        let plt = plt::Plt::new(self.core, program.format, context.config);
+        self.tables.size(program, plan, context, &plt)?;
         self.glue.size(program, context.config);
         self.gateways.check_placement(program, plan, context)
     }
@@ -79,6 +90,7 @@ impl Target for Arm {
         if !config.is_relocatable() {
             passes.push(Box::new(veneers::Veneers::new(self)));
         }
+        passes.extend(self.tables.passes());
         passes
     }
 
@@ -88,13 +100,13 @@ impl Target for Arm {
         diagnostics: &Diagnostics,
     ) -> Result<Box<dyn TargetWriter + 'v>> {
         self.gateways.check_address(view, diagnostics);
-        Ok(Box::new(writer::Writer::new(self, view)))
+        Ok(Box::new(writer::Writer::new(self, view)?))
     }
 
     fn side_outputs(&self, view: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
         let mut outputs = SideOutputs::default();
         if let Some(path) = &view.config.out_implib {
-            let header = writer::Writer::new(self, view).header();
+            let header = writer::Writer::new(self, view)?.header();
             outputs
                 .files
                 .push((path.clone(), cmse::import_library(path, view, &self.gateways, header)?));

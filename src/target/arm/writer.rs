@@ -7,15 +7,19 @@ use super::attributes::tag;
 use super::branch::{self, State};
 use super::islands::Directory;
 use super::mapping::Mapping;
+use super::pic;
+use super::plt::Plt;
 use super::relocations::{self, Base, Branch, Formula, Howto};
 use super::veneers::choice::choose;
 use crate::base::align_up;
+use crate::base::diag::Error;
 use crate::base::format::ByteOrder;
 use crate::base::ids::{SectionId, SymbolId};
 use crate::cli::Target2;
 use crate::layout::{Home, IslandId, Located, Tls, View};
 use crate::output::{ExtraSymbol, HeaderFields, TargetWriter};
-use crate::reloc::{Failure, Fault, Relocator, Site, relocate};
+use crate::reloc::{Failure, Fault, Relocator, Site};
+use crate::target::tables::Filled;
 
 pub struct Writer<'v, 'a> {
     pub arm: &'v Arm,
@@ -27,10 +31,13 @@ pub struct Writer<'v, 'a> {
     /// Empty except in a BE8 image.
     swapped: Mapping,
     tls: Option<Tls>,
+    tables: Filled<'v>,
 }
 
 impl<'v, 'a> Writer<'v, 'a> {
-    pub fn new(arm: &'v Arm, view: View<'v, 'a>) -> Self {
+    pub fn new(arm: &'v Arm, view: View<'v, 'a>) -> Result<Self, Error> {
+        let tables =
+            arm.tables.fill(view, &Plt::new(arm.core, view.program.format, view.config))?;
         let (order, be8) =
             (view.program.format.order, view.config.be8 && !view.config.is_relocatable());
         let mut swapped = Mapping::default();
@@ -40,7 +47,8 @@ impl<'v, 'a> Writer<'v, 'a> {
             .filter(|_| be8)
             .for_each(|&file| swapped.load(view.program, file));
         let code_order = if be8 { ByteOrder::Little } else { order };
-        Self {
+        Ok(Self {
+            tables,
             arm,
             view,
             order,
@@ -48,7 +56,7 @@ impl<'v, 'a> Writer<'v, 'a> {
             directory: Directory::new(view),
             swapped,
             tls: view.tls(),
-        }
+        })
     }
 
     #[inline]
@@ -194,7 +202,7 @@ impl TargetWriter for Writer<'_, '_> {
                 self.write_veneer(&gateway, start, bytes, failures);
             }
         }
-        relocate(self, self.view, section, bytes, failures);
+        pic::write_section(self, &self.tables, section, bytes, failures);
         self.divert(section, bytes, failures);
         self.swapped.swap_code(section, bytes);
     }
@@ -206,26 +214,11 @@ impl TargetWriter for Writer<'_, '_> {
     fn extra_symbols(&self) -> Vec<ExtraSymbol> {
         let mut symbols = self.arm.glue.symbols(self.view);
         symbols.extend(self.arm.gateways.mapping_symbol(self.view));
+        symbols.extend_from_slice(&self.tables.symbols);
         symbols
     }
 
     fn listed_as(&self, symbol: SymbolId) -> Option<(Located, u64)> {
         self.arm.gateways.gateway_of(self.view, symbol)
-    }
-
-    fn adjust_addend(&self, kind: u32, field: &mut [u8], delta: i64) -> bool {
-        let Some(howto) = relocations::howto(kind) else { return delta == 0 };
-        let unit = howto.field.unit;
-        if delta == 0 || matches!(howto.formula, Formula::Marker | Formula::Exchange) {
-            return true;
-        }
-        if field.len() < unit.size() {
-            return false;
-        }
-        let bits = unit.load(self.order, field);
-        let addend = howto.field.decode(bits).wrapping_add(delta);
-        let bits = howto.field.encode(bits, addend);
-        unit.store(self.order, field, bits);
-        howto.field.decode(bits) as u32 == addend as u32
     }
 }

@@ -1,0 +1,43 @@
+//! Whether the linker or a loader has the last word on what a name stands for.
+
+use object::elf;
+
+use crate::cli::{Config, OutputKind, Symbolic};
+use crate::input::{Definition, Marks, Symbol};
+
+pub fn is_hidden(symbol: &Symbol<'_>) -> bool {
+    [elf::STV_HIDDEN, elf::STV_INTERNAL].contains(&symbol.other.visibility())
+}
+
+/// Whether a definition cannot be replaced at run time, whatever its visibility.
+pub fn is_bound_to_definition(config: &Config, symbol: &Symbol<'_>) -> bool {
+    let is_symbolic = match (symbol.definition, config.symbolic) {
+        (Definition::StartOf(_) | Definition::EndOf(_), _) | (_, Symbolic::All) => true,
+        (_, Symbolic::Functions) => ![elf::STT_OBJECT, elf::STT_COMMON].contains(&symbol.kind),
+        (_, Symbolic::None) => false,
+    };
+    !symbol.is_undefined()
+        && (config.output_kind != OutputKind::Shared
+            || is_symbolic && symbol.binding != elf::STB_GNU_UNIQUE)
+}
+
+/// Whether a use of the symbol is sure to mean this output's. The address of a protected function
+/// is left to the loader, so that all modules agree on it, but a call is not.
+pub fn binds_locally(config: &Config, symbol: &Symbol<'_>, is_call: bool) -> bool {
+    if symbol.is_local() || is_hidden(symbol) || symbol.marks.contains(Marks::FORCED_LOCAL) {
+        return true;
+    }
+    let is_function = [elf::STT_FUNC, elf::STT_GNU_IFUNC].contains(&symbol.kind);
+    !symbol.is_undefined()
+        && (!symbol.marks.contains(Marks::DYNAMIC)
+            || is_bound_to_definition(config, symbol)
+            || symbol.other.visibility() == elf::STV_PROTECTED && (is_call || !is_function))
+}
+
+/// Whether it is weak, undefined, and will stay 0 because no loader may define it.
+pub fn stays_null(config: &Config, symbol: &Symbol<'_>) -> bool {
+    symbol.is_undefined()
+        && symbol.is_weak()
+        && (symbol.other.visibility() != elf::STV_DEFAULT
+            || config.no_dynamic_linker && config.output_kind != OutputKind::Shared)
+}

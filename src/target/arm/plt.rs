@@ -1,0 +1,99 @@
+//! The PLT's instructions: Arm code, or Thumb-2 for cores that have nothing else.
+
+use super::core::Core;
+use crate::base::diag::{Result, bail};
+use crate::base::format::{ByteOrder, Format};
+use crate::cli::Config;
+use crate::layout::WordKind::{Arm, Data32, Thumb16, Thumb32};
+use crate::target::tables::{Code, PltCode};
+
+pub struct Plt {
+    core: Core,
+    order: ByteOrder,
+}
+
+impl Plt {
+    pub fn new(core: Core, format: Format, config: &Config) -> Self {
+        Self { core, order: if config.be8 { ByteOrder::Little } else { format.order } }
+    }
+}
+
+/// The distance from the PC, which is `bias` bytes into the code at `address`.
+fn distance(address: u64, bias: u32, target: u64) -> u32 {
+    (target as u32).wrapping_sub(address as u32).wrapping_sub(bias)
+}
+
+/// `movw` or `movt` of a halfword.
+fn thumb_move(opcode: u32, half: u32) -> u32 {
+    opcode | half >> 12 << 16 | (half >> 11 & 1) << 26 | (half >> 8 & 7) << 12 | half & 0xff
+}
+
+impl PltCode for Plt {
+    fn byte_order(&self) -> ByteOrder {
+        self.order
+    }
+
+    /// Pushes lr, points it at the third reserved word, and jumps to the address there.
+    fn header(&self, address: u64, slots: u64) -> Result<Code> {
+        Ok(if self.core.is_thumb_only {
+            let offset = distance(address, 12, slots);
+            vec![
+                (Thumb16, 0xb500),
+                (Thumb32, 0xf8df_e008),
+                (Thumb16, 0x44fe),
+                (Thumb32, 0xf85e_ff08),
+                (Data32, offset),
+            ]
+        } else {
+            let offset = distance(address, 16, slots);
+            vec![
+                (Arm, 0xe52d_e004),
+                (Arm, 0xe59f_e004),
+                (Arm, 0xe08f_e00e),
+                (Arm, 0xe5be_f008),
+                (Data32, offset),
+            ]
+        })
+    }
+
+    /// Points ip at the slot, and loads the PC from it.
+    fn entry(&self, address: u64, slot: u64) -> Result<Code> {
+        if self.core.is_thumb_only {
+            if !self.core.has_thumb2 {
+                bail!(
+                    "PLT entries need Thumb-2, which this core lacks; link with -Bsymbolic or hide the symbols"
+                );
+            }
+            let offset = distance(address, 12, slot);
+            return Ok(vec![
+                (Thumb32, thumb_move(0xf240_0c00, offset & 0xffff)),
+                (Thumb32, thumb_move(0xf2c0_0c00, offset >> 16)),
+                (Thumb16, 0x44fc),
+                (Thumb32, 0xf8dc_f000),
+                (Thumb16, 0xe7fc),
+            ]);
+        }
+        let offset = distance(address, 8, slot);
+        if offset >> 28 != 0 && address != slot {
+            bail!(
+                "the PLT entry at {address:#x} cannot reach its GOT slot at {slot:#x}, which must follow within 256 MiB"
+            );
+        }
+        Ok(vec![
+            (Arm, 0xe28f_c600 | offset >> 20 & 0xff),
+            (Arm, 0xe28c_ca00 | offset >> 12 & 0xff),
+            (Arm, 0xe5bc_f000 | offset & 0xfff),
+        ])
+    }
+
+    /// `bx pc`, and a branch back to it that is never taken.
+    fn thumb_entry(&self) -> Code {
+        vec![(Thumb16, 0x4778), (Thumb16, 0xe7fd)]
+    }
+
+    fn descriptor_stub(&self, _: u64, _: u64, _: u64) -> Result<Code> {
+        bail!(
+            "TLS descriptors in an Arm shared object are not supported; compile with -mtls-dialect=gnu"
+        )
+    }
+}
