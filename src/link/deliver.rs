@@ -67,7 +67,9 @@ impl Delivery {
     ) -> Result<()> {
         self.scripts = program.scripts.sources.files().map(PathBuf::from).collect();
         self.has_read_all = true;
-        if let Some(input) = self.input_at(config, store, config.output_path()) {
+        if let Some(input) =
+            output_paths(config).find_map(|path| self.input_at(config, store, path))
+        {
             bail!("input file '{}' is the same as output file", input.display());
         }
         Ok(())

@@ -17,7 +17,6 @@ pub fn check_options(config: &Config) -> Result<()> {
         (config.verify != Checks::default(), "--verify"),
         (!config.forbid_calls.is_empty(), "--forbid-calls"),
         (!config.stack_limits.is_empty(), "--stack-limit"),
-        (!config.checksums.is_empty(), "--checksum"),
     ];
     if let Some((_, option)) =
         needs_addresses.iter().find(|(given, _)| *given && config.is_relocatable())

@@ -5,7 +5,11 @@
 //! furthest end that is told. Where no code refers to a load address, as when start-up is linked
 //! separately, all of the script's symbols count.
 
-use super::memory::is_loaded;
+use std::fmt;
+
+use bstr::BStr;
+
+use super::memory::{self, Kind, is_loaded};
 use super::mentions;
 use crate::base::ids::OutputId;
 use crate::base::{HashMap, HashSet};
@@ -17,7 +21,7 @@ use crate::script::ast::{Assignment, Expr, Query};
 /// An address that the script works out.
 #[derive(Clone, Copy)]
 pub struct Mark<'a> {
-    /// Empty for a word of a table, or a part of an expression.
+    /// A symbol, or the section that a word of a table describes. Empty if there is neither.
     pub name: &'a [u8],
     pub value: u64,
     /// Whether it reaches the program.
@@ -61,8 +65,10 @@ impl<'a> Copying<'a> {
             let (output, extent) = (&view.plan.outputs[id], view.extent(id));
             let asks_for_load = output.load_region.is_some()
                 || output.source.is_some_and(|it| it.load_address.is_some());
+            // Flash may have two addresses, such as one through a cache.
             output.source.is_some()
                 && is_apart(id)
+                && memory::kind(view, extent.region) != Kind::Flash
                 && (is_loaded(extent) || extent.size == 0 && asks_for_load)
         };
         let told = |id: OutputId| copying.at(view.extent(id).load_address);
@@ -146,6 +152,15 @@ impl<'a> Copying<'a> {
     }
 }
 
+impl fmt::Display for Mark<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name {
+            [] | [b'.', ..] => write!(f, "{:#x}", self.value),
+            name => write!(f, "{:#x} (`{}')", self.value, BStr::new(name)),
+        }
+    }
+}
+
 impl Copy<'_> {
     pub fn covers(&self, address: u64) -> bool {
         self.end.is_none_or(|end| address < end.value)
@@ -154,6 +169,13 @@ impl Copy<'_> {
 
 /// How far past its last section the end of a copy may be aligned.
 const LONGEST_PADDING: u64 = 4096;
+
+fn subject_of(expression: &Expr) -> &[u8] {
+    match expression {
+        Expr::Symbol(name, _) | Expr::Query(_, name, _) => name,
+        _ => b"",
+    }
+}
 
 fn is_for_other_memory(name: &[u8]) -> bool {
     matches!(name, b"end" | b"_end" | b"__end" | b"__end__")
@@ -177,15 +199,15 @@ fn marks<'a>(view: View<'_, 'a>) -> Vec<Mark<'a>> {
                         Item::Assign(assignment, id) => {
                             assignments.extend(values[id].map(|value| (assignment, value)))
                         }
-                        Item::Data { value, id, .. }
+                        Item::Data { value: expression, id, .. }
                             if view.extent(output).traits.contains(Traits::ALLOC) =>
                         {
                             marks.extend(values[id].map(|value| Mark {
-                                name: b"",
+                                name: subject_of(expression),
                                 value,
                                 is_used: true,
                             }));
-                            used.push(value);
+                            used.push(expression);
                         }
                         _ => {}
                     }
@@ -216,7 +238,7 @@ fn marks<'a>(view: View<'_, 'a>) -> Vec<Mark<'a>> {
                 Expr::Conditional(_, then, otherwise) => used.extend([&**then, otherwise]),
                 Expr::Query(Query::Sizeof, name, _) => {
                     marks.extend(view.plan.output_named(name).map(|id| Mark {
-                        name: b"",
+                        name,
                         value: view.extent(id).end(),
                         is_used: true,
                     }))

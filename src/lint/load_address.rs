@@ -136,13 +136,8 @@ fn skewed(view: View<'_, '_>, copy: &Copy<'_>, report: Report<'_>) {
     let Some(id) = copy.followers.iter().copied().find(is_skewed) else { return };
     let (section, head, load) =
         (quoted(view, id), quoted(view, copy.first), view.extent(id).load_address);
-    let up_to = if end.name.is_empty() {
-        format!("{:#x}", end.value)
-    } else {
-        format!("`{}'", BStr::new(end.name))
-    };
     let warning = Diagnostic::named("load-skewed", format!("{section} will get wrong initial values: it is loaded at {load:#x}, but copied from {:#x}", copied_from(id)))
-        .note(format!("start-up copies from the start of {head} up to {up_to} in one run, but the gaps differ in RAM and in flash"))
+        .note(format!("start-up copies from the start of {head} up to {end} in one run, but the gaps differ in RAM and in flash"))
         .note(format!("give both sections ALIGN_WITH_INPUT, or put the contents of {section} into {head}"));
     report(id, warning);
 }

@@ -75,13 +75,7 @@ fn warning(subject: Subject<'_, '_>, section: SectionId, copy: &Copy<'_>) -> Dia
     let view = subject.view;
     let (name, head) = (BStr::new(view.program.sections[section].name), quoted(view, copy.first));
     let start = view.extent(copy.first).address;
-    let range = match copy.end {
-        Some(end) if !end.name.is_empty() => {
-            format!("{start:#x}..{:#x} (`{}')", end.value, BStr::new(end.name))
-        }
-        Some(end) => format!("{start:#x}..{:#x}", end.value),
-        None => head.clone(),
-    };
+    let range = copy.end.map_or(head.clone(), |end| format!("{start:#x}..{end}"));
     let address = view.section_address(section).unwrap_or_default();
     let is_zero = subject.bytes_of(section).iter().all(|&byte| byte == 0);
     let otherwise =

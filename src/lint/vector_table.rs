@@ -25,8 +25,13 @@ impl Table {
     /// Whether a section holds a part of the table.
     pub fn includes(&self, view: View<'_, '_>, section: SectionId) -> bool {
         let offset = view.addresses.section_offset[section];
-        view.output_of(section) == Some(self.output)
-            && (self.offset..self.offset + 4 * self.words.len() as u64).contains(&offset)
+        // A part that holds only zeros is beyond the last handler.
+        let count = if is_named_so(view.program.sections[section].name) {
+            MOST_VECTORS
+        } else {
+            self.words.len() as u64
+        };
+        view.output_of(section) == Some(self.output) && offset.wrapping_sub(self.offset) < 4 * count
     }
 
     pub fn holds(&self, address: u64) -> bool {

@@ -44,8 +44,11 @@ pub fn write(
     }
     table.add_names();
     let placed = offsets::place(view, &mut table, diagnostics)?;
-    let mut in_file: Vec<_> =
-        table.sections.iter().filter(|section| section.is_in_file()).collect();
+    let mut in_file: Vec<_> = table
+        .sections
+        .iter()
+        .filter(|section| section.is_in_file() && section.header.sh_size != 0)
+        .collect();
     in_file.sort_by_key(|section| (section.header.sh_offset, section.header.sh_size));
     let offset_of = |&index: &u32| {
         index.checked_sub(1).map_or(0, |at| table.sections[at as usize].header.sh_offset)

@@ -1,1 +1,4 @@
-//! Tests of flash.
+//! Flat images against objcopy and SRecord, and checksums against Python and the firmware itself.
+
+mod checksums;
+mod formats;

@@ -18,13 +18,23 @@ struct Project {
     root: PathBuf,
 }
 
+/// The build folder of a project, once GNU ld has linked it.
+pub fn built(name: &'static str) -> PathBuf {
+    let project = Project::new(name);
+    project.build(None);
+    project.root.join(name).join("build")
+}
+
 impl Project {
+    fn new(name: &'static str) -> Self {
+        let default = Path::new(env!("CARGO_TARGET_TMPDIR")).join("real");
+        Self { name, root: std::env::var_os("TENON_REAL").map_or(default, PathBuf::from) }
+    }
+
     /// Links a project with both linkers, compares all that they wrote and the `images` made from
     /// that, and copies tenon's images into `scratch`.
     fn relink(name: &'static str, scratch: &Scratch, images: &[&str]) {
-        let default = Path::new(env!("CARGO_TARGET_TMPDIR")).join("real");
-        let project =
-            Self { name, root: std::env::var_os("TENON_REAL").map_or(default, PathBuf::from) };
+        let project = Self::new(name);
         let folder = project.root.join(name);
         let read_images =
             || images.iter().map(|image| fs::read(folder.join("build").join(image)).unwrap());

@@ -6,20 +6,13 @@ mod boot;
 mod source;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use super::Sites;
 use crate::harness::Scratch;
 
 fn vmlinux() -> PathBuf {
-    std::env::var_os("TENON_VMLINUX").map(PathBuf::from).unwrap_or_else(|| {
-        let default = Path::new(env!("CARGO_TARGET_TMPDIR")).join("real");
-        let root = std::env::var_os("TENON_REAL").map_or(default, PathBuf::from);
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/testsuite/real/build");
-        assert!(Command::new(script).arg(&root).arg("linux").status().unwrap().success());
-        root.join("linux/build/vmlinux")
-    })
+    std::env::var_os("TENON_VMLINUX").map_or_else(|| crate::real::built("linux").join("vmlinux"), PathBuf::from)
 }
 
 /// How tenon's answers compare with the truth.
