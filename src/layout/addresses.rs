@@ -105,7 +105,7 @@ pub struct EverPadded {
 #[derive(Clone)]
 pub struct Addresses {
     pub extents: IdVec<OutputId, Extent>,
-    /// The output sections of the image, in the order of their statements.
+    /// The output sections of the image, in the order of their headers.
     pub present: Vec<OutputId>,
     pub output_of: IdVec<SectionId, Option<OutputId>>,
     /// From the start of its output section.

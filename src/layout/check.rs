@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 
 use bstr::BStr;
 
+use super::driver::list_outputs;
 use super::{Extent, Home, View};
 use crate::base::HashSet;
 use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::base::ids::{OutputId, RegionId, SectionId};
 use crate::input::Traits;
+use crate::resolve::Scripts;
 
 pub fn all(view: View<'_, '_>, diagnostics: &Diagnostics) {
     diagnostics.extend(view.addresses.problems.iter().cloned());
@@ -26,7 +28,29 @@ pub fn all(view: View<'_, '_>, diagnostics: &Diagnostics) {
     if !view.config.no_check_sections {
         overlaps(view, diagnostics);
     }
+    diagnostics.extend(outside_regions(view));
     cross_references(view, diagnostics);
+}
+
+/// A script that declares its memory means everything to go there.
+fn outside_regions(view: View<'_, '_>) -> Option<Diagnostic> {
+    let regions = &view.program.scripts.regions;
+    let declared = || regions.iter().filter(|region| region.declaration.is_some());
+    let is_stray = |&(id, extent): &(OutputId, &Extent)| {
+        extent.traits.occupies_memory()
+            && extent.size != 0
+            && extent.region == Scripts::default_region()
+            && view.plan.outputs[id].source.is_none()
+            && view.plan.outputs[id].address.is_none()
+            && !declared().any(|region| extent.address.wrapping_sub(region.origin) < region.length)
+    };
+    declared().next()?;
+    let strays: Vec<_> = view.outputs().filter(is_stray).map(|(id, _)| id).collect();
+    let address = view.extent(*strays.first()?).address;
+    let message = format!("no memory region was found for {}", list_outputs(view, &strays));
+    let remedy = "name it in the script with `> REGION`, or give a region attributes that suit it";
+    let warning = Diagnostic::named("no-region", message);
+    Some(warning.note(format!("the first is at {address:#x}, outside all of MEMORY")).note(remedy))
 }
 
 fn describe_section(view: View<'_, '_>, id: SectionId) -> String {

@@ -247,7 +247,7 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
 /// Code below this address could be overlaid by a removed function that is described as lying at 0.
 const NEAR_ZERO: u64 = 0x1_0000;
 
-fn list_outputs(view: View<'_, '_>, outputs: &[OutputId]) -> String {
+pub(super) fn list_outputs(view: View<'_, '_>, outputs: &[OutputId]) -> String {
     const SHOWN: usize = 8;
     let names =
         outputs.iter().take(SHOWN).map(|&id| format!("`{}'", BStr::new(view.output_name(id))));

@@ -267,24 +267,6 @@ impl<'a> Sweep<'_, 'a> {
         };
         if let Some((region, _)) = regions.entries().find(|(_, region)| suits(region)) {
             extent.region = region;
-        } else if regions.len() > 1
-            && extent.presence != Presence::Ignored
-            && traits.occupies_memory()
-            && !self.config.is_relocatable()
-        {
-            let message = format!(
-                "no memory region specified for loadable section `{}'",
-                BStr::new(self.plan.outputs[id].name)
-            );
-            let problem = if self.config.no_check_sections {
-                Diagnostic::warning(message)
-            } else {
-                Diagnostic::error(message)
-            };
-            self.addresses.problems.push(
-                problem
-                    .note("give it one with `> REGION`, or give a region attributes that suit it"),
-            );
         }
         extent.region
     }

@@ -174,6 +174,13 @@ pub const WARNINGS: &[Warning] = &[
             value. --orphan-handling=error refuses every section that a script does not mention.",
     },
     Warning {
+        name: "no-region",
+        summary: "a section lies outside all of MEMORY",
+        cause: "The script does not name the section, and no region's attributes suit it. It is \
+            put wherever the location counter is, which may not be memory at all.",
+        cure: "Name it in the script with `> REGION`, or give a region attributes that suit it.",
+    },
+    Warning {
         name: "unstable-script",
         summary: "the script has no stable solution",
         cause: "An address or size depends on something that comes after it and that it moves in \

@@ -122,10 +122,8 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
         _ if extent.traits.contains(Traits::MERGE) => (0, output.entry_size.into()),
         _ => (described, 0),
     };
-    let mut sh_flags = output.extra_flags.os_bits() | output.extra_flags.proc_bits();
-    let mut set = |flag: SectionFlags, is_on: bool| {
-        sh_flags = SectionFlags(if is_on { sh_flags.0 | flag.0 } else { sh_flags.0 & !flag.0 });
-    };
+    let mut sh_flags = SectionFlags(output.extra_flags.0 & !(elf::SHF_LINK_ORDER | SHF_PURECODE).0);
+    let mut set = |flag: SectionFlags, is_on: bool| sh_flags.0 |= if is_on { flag.0 } else { 0 };
     set(elf::SHF_ALLOC, extent.traits.contains(Traits::ALLOC));
     set(elf::SHF_WRITE, !extent.traits.contains(Traits::READ_ONLY));
     set(elf::SHF_EXECINSTR, extent.traits.contains(Traits::CODE));
@@ -134,11 +132,10 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
     set(elf::SHF_STRINGS, extent.traits.contains(Traits::STRINGS));
     set(elf::SHF_LINK_ORDER, described != 0 && sh_link == described);
     set(SHF_PURECODE, view.is_execute_only_output(id));
-    let has_address = extent.traits.contains(Traits::ALLOC) || output.address.is_some();
     SectionHeader {
         sh_type,
         sh_flags,
-        sh_addr: if has_address { extent.address } else { 0 },
+        sh_addr: extent.address,
         sh_size: extent.size,
         sh_link,
         sh_addralign: extent.alignment,

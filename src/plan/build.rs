@@ -27,6 +27,8 @@ pub(super) struct Builder<'b, 'a> {
     store: &'a Store,
     pub plan: Plan<'a>,
     pub statements: Statements<'a>,
+    /// The output sections that exist, in the order of their headers.
+    pub headers: Statements<'a>,
     /// Whether a rule has placed or discarded each section.
     pub is_taken: IdVec<SectionId, bool>,
     /// The first output section to mention `COMMON`, which also gets common symbols that no rule takes.
@@ -58,6 +60,7 @@ pub fn place<'a>(
         store,
         plan: Plan { list_of: IdVec::filled(None, count), ..Plan::default() },
         statements: Statements::new(),
+        headers: Statements::new(),
         is_taken: IdVec::filled(false, count),
         common_output: None,
         candidates: candidates.into_iter(),
@@ -67,7 +70,8 @@ pub fn place<'a>(
     builder.apply_section_starts()?;
     builder.drop_descriptions_of_discarded();
     builder.place_orphans()?;
-    let Builder { mut plan, statements, .. } = builder;
+    let Builder { mut plan, statements, headers, .. } = builder;
+    plan.header_order = headers.outputs_after(Statements::HEAD).collect();
     plan.statements = statements.after(Statements::HEAD).map(|(_, statement)| statement).collect();
     plan.inherit_load_regions();
     plan.align_thread_local_start();
@@ -103,7 +107,7 @@ impl<'a> Plan<'a> {
     /// The thread-local template starts at the alignment of its most aligned section.
     fn align_thread_local_start(&mut self) {
         let is_tls = |&id: &OutputId| self.outputs[id].traits.contains(Traits::TLS);
-        let existing = self.output_order().filter(|&id| self.outputs[id].exists);
+        let existing = self.header_order.iter().copied();
         let run: Vec<_> = existing.skip_while(|id| !is_tls(id)).take_while(is_tls).collect();
         if let Some(alignment) = run.iter().map(|&id| self.outputs[id].alignment).max() {
             self.outputs[run[0]].alignment = alignment;
@@ -291,12 +295,16 @@ impl<'a> Builder<'_, 'a> {
                 continue;
             }
             (output.exists, output.traits) = (true, traits);
+            if self.headers.node_of(id).is_none() {
+                self.headers.push(Statement::Output(id));
+            }
             if let Some((kind, flags)) = special_names::lookup(output.name, self.program.format) {
                 (output.kind, output.extra_flags) = (Some(kind), flags);
             }
             let Some(source) = output.source else { continue };
-            for address in source.address.iter().chain(&source.load_address) {
-                pending.extend(self.mentioned(address).into_iter().map(|id| (id, Traits::empty())));
+            for address in source.load_address.iter().chain(&source.address) {
+                let mentioned = self.mentioned(address).into_iter().rev();
+                pending.extend(mentioned.map(|id| (id, Traits::empty())));
             }
             if let Some(align) = &source.align {
                 let alignment = self.constant(align, source.span, "section alignment")?;
@@ -503,8 +511,8 @@ impl<'a> Builder<'_, 'a> {
             |kind: &SectionType| [elf::SHT_PROGBITS, elf::SHT_NOTE, elf::SHT_NOBITS].contains(kind);
         let is_like_input =
             output.traits == section.traits && section.origin != crate::input::Origin::Common;
-        output.kind =
-            output.kind.filter(|kind| !is_ordinary(kind)).or(is_like_input.then_some(section.kind));
+        let kind = special_names::early_type(section, self.program.format).filter(|_| is_like_input);
+        output.kind = output.kind.filter(|kind| !is_ordinary(kind)).or(kind);
         Ok(())
     }
 

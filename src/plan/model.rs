@@ -139,6 +139,9 @@ impl OutputSection<'_> {
 pub struct Plan<'a> {
     pub statements: Vec<Statement<'a>>,
     pub outputs: IdVec<OutputId, OutputSection<'a>>,
+    /// The output sections that exist, in the order in which GNU ld creates them: that of their
+    /// statements, except that one comes earlier if an earlier expression asks for its address.
+    pub header_order: Vec<OutputId>,
     pub lists: IdVec<ListId, List<'a>>,
     /// The list that first takes each section; `None` if it is discarded or not live.
     pub list_of: IdVec<SectionId, Option<ListId>>,

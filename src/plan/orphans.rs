@@ -7,6 +7,7 @@ use bstr::BStr;
 use object::elf;
 
 use super::build::Builder;
+use super::special_names::early_type;
 use super::statements::{Node, Statements};
 use super::{Address, Item, List, OutputSection, Statement};
 use crate::base::HashMap;
@@ -182,6 +183,10 @@ impl<'a> Builder<'_, 'a> {
         };
         let output = self.new_output(name);
         let node = self.statements.insert_after(place, Statement::Output(output));
+        if class.is_some() {
+            let header = self.statements.outputs_before(node).find_map(|id| self.headers.node_of(id));
+            self.headers.insert_after(header.unwrap_or(Statements::HEAD), Statement::Output(output));
+        }
         anchors.last_orphan.extend(class.map(|class| (class, node)));
         self.inherit(output, anchor, id);
         output
@@ -221,7 +226,7 @@ impl<'a> Builder<'_, 'a> {
                 || special(output.extra_flags) != special(section.flags);
             output.traits.is_empty()
                 || output.traits & PLACEMENT == section.traits & PLACEMENT
-                    && output.kind == Some(section.kind)
+                    && output.kind == early_type(section, self.program.format)
                     && !(self.config.is_relocatable() && stays_apart)
         };
         let named = || self.plan.outputs_named(name).map(|id| (id, &self.plan.outputs[id]));
@@ -260,7 +265,7 @@ impl<'a> Builder<'_, 'a> {
                 } else {
                     assumed.copied().unwrap_or_default()
                 };
-                (id, traits, !output.exists || output.kind == Some(section.kind))
+                (id, traits, !output.exists || output.kind == early_type(section, self.program.format))
             })
             .collect();
         if let Some(twin) = last_agreeing(&candidates, traits, EXACT, true) {

@@ -3,6 +3,7 @@
 use object::elf::{self, SectionFlags, SectionType};
 
 use crate::base::format::Format;
+use crate::input::InputSection;
 
 /// What may follow a name in the table.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +57,15 @@ const SPECIAL: &[(&str, Tail, SectionType, SectionFlags)] = &[
     (".rela", Tail::Anything, elf::SHT_RELA, NONE),
     (".rel", Tail::Anything, elf::SHT_REL, NONE),
 ];
+
+/// A section's type while orphans are placed. What GNU ld makes up has none yet, unless its name
+/// gives it one, and so draws no orphan to it.
+pub fn early_type(section: &InputSection<'_>, format: Format) -> Option<SectionType> {
+    let is_untyped = section.is_synthetic()
+        && section.kind == elf::SHT_PROGBITS
+        && lookup(section.name, format).is_none();
+    (!is_untyped).then_some(section.kind)
+}
 
 pub fn lookup(name: &[u8], format: Format) -> Option<(SectionType, SectionFlags)> {
     SPECIAL.iter().find_map(|&(start, tail, kind, flags)| {

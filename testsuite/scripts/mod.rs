@@ -1,1 +1,3 @@
-//! Tests of scripts.
+//! The linker-script language, against GNU ld.
+
+mod generator;

@@ -1,0 +1,113 @@
+//! Seeded links of random scripts and objects, each of which must end as it does with GNU ld.
+//!
+//! `SEEDS=FROM..TO` in the environment chooses other seeds for the long run.
+
+mod expressions;
+mod objects;
+mod script;
+
+use std::ops::Range;
+
+use fastrand::Rng;
+
+use crate::harness::{Aspect, Linker, Scratch, Toolchain, difference_in};
+
+/// Assembling takes longer than linking, so this many scripts share their objects.
+const SCRIPTS_PER_PROGRAM: u64 = 20;
+
+trait Choices {
+    fn percent(&mut self, chance: u32) -> bool;
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T;
+}
+
+impl Choices for Rng {
+    fn percent(&mut self, chance: u32) -> bool {
+        self.u32(..100) < chance
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.usize(..items.len())].clone()
+    }
+}
+
+#[rustfmt::skip]
+const OPTIONS: &[(u32, &str)] = &[
+    (35, "--gc-sections"), (4, "--sort-section=name"), (4, "--sort-section=alignment"), (4, "-N"), (4, "-n"),
+    (4, "--sort-common"), (3, "--orphan-handling=discard"), (3, "--unique"), (3, "-Ttext=0x1800"),
+    (3, "--section-start=.data=0x20001000"), (3, "--defsym=s0=0x44"), (3, "-zmax-page-size=64"),
+    (3, "--whole-archive"), (3, "-zseparate-code"), (50, "--no-check-sections"),
+];
+
+/// Returns whether GNU ld made an image, or how tenon differs.
+fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
+    let mut rng = Rng::with_seed(seed);
+    scratch.write("case.ld", script::generate(&mut rng));
+    let options = OPTIONS.iter().filter(|(chance, _)| rng.percent(*chance));
+    let options: Vec<_> = options.map(|(_, option)| *option).collect();
+    let arguments = format!("{} -T case.ld {}", options.join(" "), objects::INPUTS);
+    scratch.write("arguments", &arguments);
+    let gnu = scratch.try_link(Linker::Gnu, format!("-Map=gnu.elf.map {arguments}"));
+    let tenon = scratch.try_link(Linker::Tenon, &arguments);
+    // ld says so, writes headers that contradict each other, and succeeds.
+    let is_broken = gnu.stderr.contains("can't be allocated in segment");
+    // The listed differences.
+    let is_refused = ["outside the 32-bit address space", "over the limit"].iter().any(|text| tenon.stderr.contains(text));
+    match (gnu.code, tenon.code) {
+        (Some(0), Some(0)) if !is_broken => {}
+        (Some(0), Some(1)) if is_refused => return Ok(false),
+        (Some(0), Some(0 | 1)) if is_broken => return Ok(false),
+        (Some(1), Some(0)) if gnu.stderr.contains("internal error") => return Ok(false),
+        (Some(1), Some(1)) | (None, Some(0 | 1)) => return Ok(false),
+        _ => return Err(format!("GNU ld: {:?} {}\ntenon: {:?} {}", gnu.code, gnu.stderr, tenon.code, tenon.stderr)),
+    }
+    let (gnu, tenon) = (scratch.elf("gnu.elf"), scratch.elf("tenon.elf"));
+    let loads_headers = gnu.loads().iter().any(|load| load.offset == 0 && load.file_size != 0);
+    let aspects = Aspect::ALL.iter().copied().filter(|&aspect| aspect != Aspect::Segments || !loads_headers);
+    difference_in(&aspects.collect::<Vec<_>>(), &gnu, &tenon).map_or(Ok(true), Err)
+}
+
+fn compare_all(toolchain: Toolchain, seeds: Range<u64>) {
+    let scratch = Scratch::new(toolchain);
+    let (mut images, mut differences) = (0, Vec::new());
+    for seed in seeds.clone() {
+        if seed == seeds.start || seed % SCRIPTS_PER_PROGRAM == 0 {
+            objects::generate(&scratch, &mut Rng::with_seed(!(seed / SCRIPTS_PER_PROGRAM)));
+        }
+        match compare(&scratch, seed) {
+            Ok(is_image) => images += u64::from(is_image),
+            Err(difference) => differences.push(format!("seed {seed}: {difference}")),
+        }
+    }
+    let count = seeds.end - seeds.start;
+    println!("{toolchain:?}: {count} links, {images} images compared");
+    assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
+    assert!(3 * images >= count, "only {images} of {count} scripts link");
+}
+
+fn long_run() -> Range<u64> {
+    let Ok(range) = std::env::var("SEEDS") else { return 1000..11_000 };
+    let (from, to) = range.split_once("..").unwrap();
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+#[test]
+fn arm() {
+    compare_all(Toolchain::Arm, 0..600);
+}
+
+#[test]
+fn aarch64() {
+    compare_all(Toolchain::AArch64, 600..1000);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn long_arm() {
+    compare_all(Toolchain::Arm, long_run());
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn long_aarch64() {
+    compare_all(Toolchain::AArch64, long_run());
+}

@@ -1,0 +1,81 @@
+//! Objects with sections of every kind, which refer to each other and to the script's symbols.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+
+use super::Choices;
+use crate::harness::{Scratch, Toolchain};
+
+pub const INPUTS: &str = "a.o b.o c.o lib.a";
+const FILES: [&str; 5] = ["a", "b", "c", "m", "n"];
+/// Each file defines `FILE0`, `FILE1` and so on.
+const SYMBOLS_PER_FILE: usize = 7;
+
+#[rustfmt::skip]
+const SECTIONS: &[(&str, &str)] = &[
+    (".text", "\"ax\""), (".text.one", "\"ax\""), (".text.two", "\"ax\""), (".text.Z", "\"ax\""), (".ramfunc", "\"ax\""),
+    (".rodata", "\"a\""), (".rodata.k", "\"a\""), (".vectors", "\"a\""), ("table", "\"a\""), (".config", "\"a\""),
+    (".data", "\"aw\""), (".data.x", "\"aw\""), (".data.y", "\"aw\""), ("hooks", "\"aw\""), (".shared", "\"aw\""),
+    (".bss", "\"aw\",%nobits"), (".bss.z", "\"aw\",%nobits"), (".noinit", "\"aw\",%nobits"), (".heap", "\"aw\",%nobits"),
+    (".init_array", "\"aw\",%init_array"), (".init_array.00200", "\"aw\",%init_array"), (".init_array.9", "\"aw\",%init_array"),
+    (".rodata.str1.1", "\"aMS\",%progbits,1"), (".rodata.str1.4", "\"aMS\",%progbits,1"), (".rodata.cst4", "\"aM\",%progbits,4"),
+    (".tdata", "\"awT\""), (".tbss", "\"awT\",%nobits"), (".note.vendor", "\"a\",%note"), (".info", "\"\""), (".debug_info", "\"\""),
+];
+const STRINGS: &[&str] = &["", "a", "world", "hello world", "ld", "zeta", "eta", "abcdefgh", "efgh"];
+
+pub fn symbol(rng: &mut Rng) -> String {
+    format!("{}{}", rng.pick(&FILES[..3]), rng.usize(..SYMBOLS_PER_FILE))
+}
+
+pub fn generate(scratch: &Scratch, rng: &mut Rng) {
+    // Thread-local sections that a random script scatters fail the link, so most programs have none.
+    let has_tls = rng.percent(25);
+    let sections: Vec<_> = SECTIONS.iter().copied().filter(|(_, flags)| has_tls || !flags.contains('T')).collect();
+    for file in FILES {
+        scratch.assemble(&format!("{file}.o"), &source(rng, scratch.toolchain, file, &sections));
+    }
+    scratch.archive("lib.a", "m.o n.o");
+}
+
+fn source(rng: &mut Rng, toolchain: Toolchain, file: &str, sections: &[(&str, &str)]) -> String {
+    let (pointer, start) = match toolchain {
+        Toolchain::Arm => (".4byte", ".syntax unified; .arch armv7-m; .thumb\n"),
+        Toolchain::AArch64 => (".8byte", ""),
+    };
+    let mut text = format!("{start}.weak p0, __start_hooks, __stop_table\n");
+    for index in 0..SYMBOLS_PER_FILE {
+        let (name, flags) = rng.pick(sections);
+        let is_thread_local = flags.contains('T');
+        let alignment = if name.contains("str1.1") { 1 } else if name.ends_with('4') { 4 } else { 1 << rng.u32(..6) };
+        let label = format!(".globl {file}{index}; {file}{index}:");
+        if is_thread_local {
+            writeln!(text, ".data; {label} .byte 1").unwrap();
+        }
+        writeln!(text, ".section {name},{flags}; .balign {alignment}; {}", if is_thread_local { "" } else { &label }).unwrap();
+        let size = if rng.percent(10) { 0 } else { rng.usize(1..40) };
+        if flags.contains("nobits") {
+            writeln!(text, ".skip {size}").unwrap();
+        } else if flags.contains("MS") {
+            for _ in 0..rng.usize(1..5) {
+                writeln!(text, ".balign {alignment}; .asciz \"{}\"", rng.pick(STRINGS)).unwrap();
+            }
+        } else if flags.contains('M') {
+            writeln!(text, ".4byte {}, {}", rng.u8(..4), rng.u8(..4)).unwrap();
+        } else if flags.contains("note") {
+            writeln!(text, ".4byte 4, 4, 77; .asciz \"own\"; .4byte {size}").unwrap();
+        } else {
+            for _ in 0..rng.usize(..3) {
+                let others = ["m0", "n1", "p0", "__start_hooks", "__stop_table", "shared"].map(String::from);
+                let target = if rng.percent(70) { symbol(rng) } else { rng.pick(&others) };
+                writeln!(text, "{pointer} {target}").unwrap();
+            }
+            writeln!(text, ".fill {size}, 1, {}", rng.u8(1..)).unwrap();
+        }
+    }
+    writeln!(text, ".comm shared, {}, {}", rng.u8(1..20), 1 << rng.u32(..4)).unwrap();
+    if rng.percent(50) {
+        writeln!(text, ".comm common_{file}, {}, {}", rng.u8(1..20), 1 << rng.u32(..5)).unwrap();
+    }
+    text
+}
