@@ -114,7 +114,7 @@ impl Placer<'_, '_, '_> {
             // As in GNU ld, what would overlap within a segment is loaded after it instead.
             let wanted = (extent.load_address & mask).checked_sub(header.p_paddr);
             let within = wanted.unwrap_or(0).max(header.p_memsz);
-            if extent.traits.is_tbss() && !section.is_in_file() {
+            if section.header.sh_flags.contains(elf::SHF_TLS) && !section.is_in_file() {
                 let wanted = wanted.unwrap_or(0);
                 section.header.sh_offset = header.p_offset.saturating_add(wanted);
                 continue;

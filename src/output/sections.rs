@@ -138,7 +138,8 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
         sh_addr: extent.address,
         sh_size: extent.size,
         sh_link,
-        sh_addralign: extent.alignment,
+        // An address that the script fixes may be less aligned than the contents ask for.
+        sh_addralign: 1 << (extent.alignment | extent.address).trailing_zeros(),
         sh_entsize,
         ..<_>::default()
     }

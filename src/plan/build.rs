@@ -67,7 +67,6 @@ pub fn place<'a>(
         state: program.scripts.state.clone(),
     };
     builder.follow_script()?;
-    builder.apply_section_starts()?;
     builder.drop_descriptions_of_discarded();
     builder.place_orphans()?;
     let Builder { mut plan, statements, headers, .. } = builder;
@@ -140,6 +139,7 @@ impl<'a> Builder<'_, 'a> {
                 outputs.push(self.declare(section, overlay)?);
             }
         }
+        let unscripted = self.apply_section_starts()?;
         let mut outputs = outputs.into_iter();
         let (mut pending, mut inserts) = (Vec::new(), Vec::new());
         for step in steps {
@@ -162,6 +162,7 @@ impl<'a> Builder<'_, 'a> {
                 }
             }
         }
+        pending.extend(unscripted.into_iter().map(Statement::Output));
         pending.into_iter().for_each(|statement| _ = self.statements.push(statement));
         self.insert_all(&inserts)
     }
@@ -517,7 +518,9 @@ impl<'a> Builder<'_, 'a> {
     }
 
     /// `--section-start` and `-Ttext`, unless the script asks for the address with `SEGMENT_START`.
-    fn apply_section_starts(&mut self) -> Result<()> {
+    /// Returns the sections that only the command line speaks of.
+    fn apply_section_starts(&mut self) -> Result<Vec<OutputId>> {
+        let mut unscripted = Vec::new();
         for (name, address) in &self.config.section_starts {
             let segment = name.strip_prefix(b".").unwrap_or(name);
             if self.state.segments_used.iter().any(|used| used == segment) {
@@ -525,13 +528,13 @@ impl<'a> Builder<'_, 'a> {
             }
             let id = self.plan.output_named(name).unwrap_or_else(|| {
                 let id = self.new_output(self.store.copy(name));
-                self.statements.push(Statement::Output(id));
+                unscripted.push(id);
                 id
             });
             self.plan.outputs[id].address = Some(Address::Fixed(*address));
             self.create(id, Traits::empty())?;
         }
-        Ok(())
+        Ok(unscripted)
     }
 
     /// An unwind table or the like goes when the section that it describes does.

@@ -56,18 +56,24 @@ fn assign_in(
     }
     let id =
         evaluate(program, config, phase, |evaluator| evaluator.at(scope, 0).assign(assignment))?;
-    Ok(id.is_some_and(|id| record(program, id)))
+    // While inputs load, a symbol that has no value yet may still extract an archive member.
+    let has_value = |id: &SymbolId| program.scripts.state.assigned.contains_key(id);
+    let id = id.filter(|id| has_value(id) || phase != Phase::Load && program.symbols[*id].is_undefined());
+    Ok(id.is_some_and(|id| record(program, id, assignment.hidden)))
 }
 
-fn record(program: &mut Program<'_>, id: SymbolId) -> bool {
-    let Some(&assigned) = program.scripts.state.assigned.get(&id) else { return false };
-    let alias = assigned.alias.map(|alias| {
+fn record(program: &mut Program<'_>, id: SymbolId, is_hidden: bool) -> bool {
+    let assigned = program.scripts.state.assigned.get(&id).copied();
+    let alias = assigned.and_then(|assigned| assigned.alias).map(|alias| {
         program.symbols[alias].marks |= Marks::OUTSIDE_IR;
         program.symbols[alias].clone()
     });
     let symbol = &mut program.symbols[id];
     let before = (symbol.definition, symbol.kind, symbol.marks);
-    let home = if let Base::Input(section) = assigned.value.base { Some(section) } else { None };
+    let home = match assigned.map(|assigned| assigned.value.base) {
+        Some(Base::Input(section)) => Some(section),
+        _ => None,
+    };
     (symbol.definition, symbol.binding) = (Definition::Script { home }, elf::STB_GLOBAL);
     symbol.marks = (symbol.marks | Marks::MENTIONED | Marks::OUTSIDE_IR) - Marks::LINKER_DEFINED;
     if let Some(alias) = alias {
@@ -75,7 +81,7 @@ fn record(program: &mut Program<'_>, id: SymbolId) -> bool {
         symbol.marks.set(Marks::LOW_BIT, alias.low_bit());
         symbol.other = super::symbols::merge_other(symbol.other, &alias);
     }
-    if assigned.hidden {
+    if is_hidden {
         symbol.marks |= Marks::FORCED_LOCAL;
         symbol.other = symbol.other.with_visibility(elf::STV_HIDDEN);
     }

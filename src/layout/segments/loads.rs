@@ -30,6 +30,7 @@ pub fn sort(view: View<'_, '_>, sections: &mut [OutputId]) {
 #[derive(Default)]
 struct Holding {
     writable: bool,
+    code: bool,
     /// `None` while it holds only empty sections.
     execute_only: Option<bool>,
 }
@@ -54,6 +55,7 @@ pub fn group(view: View<'_, '_>, needs_headers: bool) -> Vec<Segment> {
             }
         }
         holding.writable |= !extent.traits.contains(Traits::READ_ONLY);
+        holding.code |= extent.traits.contains(Traits::CODE);
         holding.execute_only = holding.execute_only.or(execute_only);
         last = Some(id);
     }
@@ -66,12 +68,9 @@ fn continues(view: View<'_, '_>, holding: &Holding, last_id: OutputId, id: Outpu
     let (last, next) = (view.extent(last_id), view.extent(id));
     let size = if last.traits.is_tbss() { 0 } else { last.size };
     let Some(end) = last.load_address.checked_add(size) else { return false };
-    let splits_code =
-        view.config.separate_code && (last.traits ^ next.traits).contains(Traits::CODE);
     if last.load_address.wrapping_sub(last.address) != next.load_address.wrapping_sub(next.address)
         || next.load_address < end
         || last.region != next.region
-        || splits_code
     {
         return false;
     }
@@ -85,8 +84,9 @@ fn continues(view: View<'_, '_>, holding: &Holding, last_id: OutputId, id: Outpu
         .checked_add(page)
         .is_some_and(|limit| limit > last.load_address && limit <= next.load_address);
     let follows_zeros = !last.traits.intersects(IN_IMAGE) && next.traits.intersects(IN_IMAGE);
-    let adds_writing = is_paged && !holding.writable && !next.traits.contains(Traits::READ_ONLY);
-    !(skips_page || follows_zeros || adds_writing)
+    let adds_writing = !holding.writable && !next.traits.contains(Traits::READ_ONLY);
+    let splits_code = view.config.separate_code && holding.code != next.traits.contains(Traits::CODE);
+    !(skips_page || follows_zeros || is_paged && (adds_writing || splits_code))
 }
 
 /// GNU ld loads the ELF headers wherever they fit in the first section's page, and so a flashed ELF

@@ -56,12 +56,13 @@ impl Segment {
             return flags | elf::PF_X;
         }
         for &id in &self.sections {
-            let traits = view.extent(id).traits;
+            // A name such as `.text` gives flags to a section that has no input.
+            let (traits, named) = (view.extent(id).traits, view.plan.outputs[id].extra_flags);
             flags |= elf::PF_R;
-            if traits.contains(Traits::CODE) {
+            if traits.contains(Traits::CODE) || named.contains(elf::SHF_EXECINSTR) {
                 flags |= elf::PF_X;
             }
-            if !traits.contains(Traits::READ_ONLY) {
+            if !traits.contains(Traits::READ_ONLY) || named.contains(elf::SHF_WRITE) {
                 flags |= elf::PF_W;
             }
         }

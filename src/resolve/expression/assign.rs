@@ -77,7 +77,7 @@ impl Evaluator<'_, '_> {
         let span = assignment.span;
         let previous = self.assigned(id).copied();
         let is_known = symbol.marks.contains(Marks::MENTIONED) || self.state.wanted.contains(&id);
-        let in_input = previous.is_none() && !symbol.is_undefined();
+        let in_input = previous.is_none() && self.is_in_input(id);
         if assignment.provide && !self.state.is_provided(span, id) {
             let is_open = !in_input || symbol.marks.contains(Marks::LINKER_DEFINED);
             if !is_known || !is_open || previous.is_some() {

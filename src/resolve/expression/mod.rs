@@ -260,8 +260,13 @@ impl<'e, 'a> Evaluator<'e, 'a> {
     fn is_defined(&self, id: SymbolId) -> bool {
         match self.assigned(id) {
             Some(assigned) => assigned.also_in_input || assigned.round == self.state.round,
-            None => !self.program.symbols[id].is_undefined(),
+            None => self.is_in_input(id),
         }
+    }
+
+    fn is_in_input(&self, id: SymbolId) -> bool {
+        let definition = self.program.symbols[id].definition;
+        !matches!(definition, Definition::Undefined | Definition::Script { .. })
     }
 
     fn query(&mut self, query: Query, name: &[u8], span: Span) -> Result<Option<Value>> {

@@ -38,6 +38,11 @@ const OPTIONS: &[(u32, &str)] = &[
     (3, "--whole-archive"), (3, "-zseparate-code"), (50, "--no-check-sections"),
 ];
 
+/// Where ld fails on a sound link: a sort that it cannot combine with `--sort-section`, a move in a
+/// section whose constraint does not hold, and a `__start_` section whose references it collected.
+const GNU_FAULTS: &[&str] =
+    &["internal error", "invalid assignment to location counter", "referenced in section `hooks'"];
+
 /// Returns whether GNU ld made an image, or how tenon differs.
 fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
     let mut rng = Rng::with_seed(seed);
@@ -56,7 +61,7 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
         (Some(0), Some(0)) if !is_broken => {}
         (Some(0), Some(1)) if is_refused => return Ok(false),
         (Some(0), Some(0 | 1)) if is_broken => return Ok(false),
-        (Some(1), Some(0)) if gnu.stderr.contains("internal error") => return Ok(false),
+        (Some(1), Some(0)) if GNU_FAULTS.iter().any(|text| gnu.stderr.contains(text)) => return Ok(false),
         (Some(1), Some(1)) | (None, Some(0 | 1)) => return Ok(false),
         _ => return Err(format!("GNU ld: {:?} {}\ntenon: {:?} {}", gnu.code, gnu.stderr, tenon.code, tenon.stderr)),
     }
