@@ -148,6 +148,7 @@ impl<'v, 'a> View<'v, 'a> {
             return match assigned.value.base {
                 Base::Output(output) => self.in_output(output, address),
                 Base::Input(section) => self.locate(section, address),
+                Base::Nowhere => UNDEFINED,
                 _ => Located {
                     address,
                     home: assigned.neighbour.map_or(Home::Absolute, Home::Output),

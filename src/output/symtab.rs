@@ -117,7 +117,10 @@ pub fn add<'a>(
         })
     };
     let is_demoted = |&id: &SymbolId| {
-        program.symbols[id].marks.contains(Marks::FORCED_LOCAL) && !view.config.is_relocatable()
+        let marks = program.symbols[id].marks;
+        let assigned = || view.addresses.script.assigned.get(&id);
+        let is_hidden = marks.contains(Marks::SCRIPTED) && assigned().is_some_and(|it| it.hidden);
+        (is_hidden || marks.contains(Marks::FORCED_LOCAL)) && !view.config.is_relocatable()
     };
     // A nameless file keeps the linker's own locals from seeming to be the last object's.
     if !view.config.is_relocatable() {
