@@ -25,7 +25,9 @@ fn every_branch_and_pad_agrees_with_the_hardware() {
         "ldr x1, =target; bl call_x1",
     ];
     let mut trapped = 0;
-    for (branch, pad) in branches.into_iter().flat_map(|it| ["nop", "bti", "bti c", "bti j", "bti jc", "paciasp; autiasp"].map(|pad| (it, pad))) {
+    for (branch, pad) in branches.into_iter().flat_map(|it| {
+        ["nop", "bti", "bti c", "bti j", "bti jc", "paciasp; autiasp"].map(|pad| (it, pad))
+    }) {
         let scratch = Scratch::aarch64();
         let source = format!(
             "{NOTE}; fn _start; {branch}; back: mov x0, #0; mov x8, #93; svc #0; b .; .pool; end _start
@@ -70,10 +72,15 @@ fn remove_pads(source: &str, compiler: &str, flags: &str) -> [usize; 3] {
         let mut bytes = elf.data.clone();
         bytes[text.offset as usize + 4 * index..][..4].copy_from_slice(&replacement.to_le_bytes());
         std::fs::write(&elf.path, bytes).unwrap();
-        let (address, verdict) = (text.address + 4 * index as u64, Verdict::new(&scratch, "--checks=bti tenon.elf"));
-        let (traps, is_found) = (!runs(&scratch, &elf), verdict.list("findings").iter().any(|it| it["address"] == address));
+        let (address, verdict) =
+            (text.address + 4 * index as u64, Verdict::new(&scratch, "--checks=bti tenon.elf"));
+        let (traps, is_found) = (
+            !runs(&scratch, &elf),
+            verdict.list("findings").iter().any(|it| it["address"] == address),
+        );
         assert!(is_found || !traps, "{compiler} {flags}: the pad at {address:#x} is needed");
-        (pads, trapped, found) = (pads + 1, trapped + usize::from(traps), found + usize::from(is_found));
+        (pads, trapped, found) =
+            (pads + 1, trapped + usize::from(traps), found + usize::from(is_found));
     }
     println!("{compiler} {flags}: {pads} pads, {trapped} trap when removed, {found} are found");
     [pads, trapped, found]
@@ -105,9 +112,15 @@ fn no_pad_of_a_small_interpreter_can_be_removed_unseen() {
         }
         void work(void) { interpret("\1\2\0" + one - 1); }
         void (*const workloads[])(void) = {work, 0};"#;
-    for (compiler, flags) in [(GCC, "-O2 -fno-pie"), (CLANG, "--target=aarch64-linux-gnu -O2 -fpie -mllvm -aarch64-min-jump-table-entries=4")] {
+    for (compiler, flags) in [
+        (GCC, "-O2 -fno-pie"),
+        (CLANG, "--target=aarch64-linux-gnu -O2 -fpie -mllvm -aarch64-min-jump-table-entries=4"),
+    ] {
         let [pads, trapped, found] = remove_pads(source, compiler, flags);
-        assert!(trapped >= 5 && found < pads, "functions that are only called directly need no pad");
+        assert!(
+            trapped >= 5 && found < pads,
+            "functions that are only called directly need no pad"
+        );
     }
 }
 
@@ -116,7 +129,11 @@ fn no_pad_of_a_small_interpreter_can_be_removed_unseen() {
 fn no_pad_of_real_codecs_can_be_removed_unseen() {
     for (compiler, target) in [(GCC, ""), (CLANG, "--target=aarch64-linux-gnu")] {
         for flags in ["-O0 -fno-pie", "-Os -fpie", "-O2 -fno-pie"] {
-            let [_, trapped, _] = remove_pads(include_str!("../stack/codecs.c"), compiler, &format!("{target} {flags}"));
+            let [_, trapped, _] = remove_pads(
+                include_str!("../stack/codecs.c"),
+                compiler,
+                &format!("{target} {flags}"),
+            );
             assert!(trapped >= 10);
         }
     }

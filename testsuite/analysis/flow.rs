@@ -27,16 +27,24 @@ fn each_way_of_going_astray_is_found() {
     }
     let run = scratch.link_fails("a.o --verify=cfg");
     assert_eq!(run.stderr.matches("error: ").count(), wrong.len());
-    run.says("a.o:(.text+0x8): `falls' runs off its end into `returns'").says("lands in data, at `table'").says("inside an instruction, at `wide+0x2'");
+    run.says("a.o:(.text+0x8): `falls' runs off its end into `returns'")
+        .says("lands in data, at `table'")
+        .says("inside an instruction, at `wide+0x2'");
     scratch.link_fails("a.o --verify=cfg -s").says("`falls'");
     scratch.link("a.o --verify=xom,pac");
 }
 
 #[test]
 fn a32_and_a64_functions_may_not_run_on() {
-    for (toolchain, work, leave) in [(Toolchain::Arm, "add r0, r0, #1", "bx lr"), (Toolchain::AArch64, "nop", "ret")] {
+    for (toolchain, work, leave) in
+        [(Toolchain::Arm, "add r0, r0, #1", "bx lr"), (Toolchain::AArch64, "nop", "ret")]
+    {
         let scratch = Scratch::new(toolchain);
-        let source = |end: &str| format!("fn _start; bl f; b .; end _start; fn f; {work}; {end}; end f; fn g; {leave}; end g");
+        let source = |end: &str| {
+            format!(
+                "fn _start; bl f; b .; end _start; fn f; {work}; {end}; end f; fn g; {leave}; end g"
+            )
+        };
         assemble(&scratch, "", &source(""));
         scratch.link_fails("a.o --verify=all").says("`f' runs off its end into `g'");
         assemble(&scratch, "", &source(leave));
@@ -51,7 +59,10 @@ fn doubts_are_apart_from_findings() {
         fn computed; push {r4}; add pc, r1; nop; pop {r4}; bx lr; end computed";
     assemble(&scratch, "-mcpu=cortex-m0 -mthumb", source);
     assert_eq!(scratch.try_link(Linker::Tenon, "a.o --verify=all").succeeds().text(), "");
-    assert_eq!(Verdict::new(&scratch, "tenon.elf").is_sound().functions("undecided"), ["_start", "computed"]);
+    assert_eq!(
+        Verdict::new(&scratch, "tenon.elf").is_sound().functions("undecided"),
+        ["_start", "computed"]
+    );
     scratch.tenon("verify tenon.elf").succeeds().says("Undecided:").never_says("Findings:");
 }
 
@@ -89,7 +100,10 @@ fn compilers_jump_tables_are_resolved() {
     for (toolchain, flags, triple) in targets {
         let scratch = Scratch::new(toolchain);
         let library = scratch.tool("gcc", format!("{flags} -print-libgcc-file-name"));
-        for (is_gcc, level) in [true, false].into_iter().flat_map(|it| ["-O0", "-Os", "-O2", "-O2 -fpie"].map(|level| (it, level))) {
+        for (is_gcc, level) in [true, false]
+            .into_iter()
+            .flat_map(|it| ["-O0", "-Os", "-O2", "-O2 -fpie"].map(|level| (it, level)))
+        {
             if is_gcc {
                 scratch.compile("a.c", format!("{flags} -fno-pie {level}"), SWITCH);
             } else {
@@ -97,7 +111,11 @@ fn compilers_jump_tables_are_resolved() {
             }
             scratch.link_with(Linker::Gnu, format!("a.o -e start {library}"));
             let verdict = Verdict::new(&scratch, "gnu.elf");
-            assert!(verdict.is_sound().list("undecided").is_empty(), "{triple} {level}, GCC: {is_gcc}\n{:#}", verdict.0);
+            assert!(
+                verdict.is_sound().list("undecided").is_empty(),
+                "{triple} {level}, GCC: {is_gcc}\n{:#}",
+                verdict.0
+            );
             resolved += verdict.jumps("resolved");
         }
     }

@@ -4,7 +4,9 @@ use super::Verdict;
 use crate::lint::{Board, DATA, FLAGS, TEXT};
 
 fn board(body: &str) -> Board {
-    let board = Board::new("void erase(void); void *memcpy(void *to, const void *from, unsigned size) { return to; } int main(void) { erase(); return 42; }");
+    let board = Board::new(
+        "void erase(void); void *memcpy(void *to, const void *from, unsigned size) { return to; } int main(void) { erase(); return 42; }",
+    );
     let source = format!(
         r#"struct page {{ char bytes[256]; }} *volatile to, *volatile from;
         void (*volatile hook)(void);
@@ -21,16 +23,27 @@ fn the_path_to_flash_is_shown() {
     let rule = "ram.o --forbid-calls .ramfunc=.text*";
     assert!(board("from = 0;").is_quiet(rule).works());
     let board = board("*to = *from;");
-    board.linked(rule).fails().says("ram.c:4: `erase' breaks --forbid-calls .ramfunc=.text*").says("`erase' -> `helper' -> `__memcpy_veneer' -> `memcpy'");
+    board
+        .linked(rule)
+        .fails()
+        .says("ram.c:4: `erase' breaks --forbid-calls .ramfunc=.text*")
+        .says("`erase' -> `helper' -> `__memcpy_veneer' -> `memcpy'");
     // An image keeps only the names of its output sections.
     board.is_quiet("ram.o");
-    assert_eq!(Verdict::new(&board, "--forbid-calls .data=.text tenon.elf").functions("findings"), ["erase", "helper"]);
+    assert_eq!(
+        Verdict::new(&board, "--forbid-calls .data=.text tenon.elf").functions("findings"),
+        ["erase", "helper"]
+    );
 }
 
 #[test]
 fn what_cannot_be_followed_is_said() {
     let board = board("hook();");
-    board.warns("ram.o --forbid-calls .ramfunc=.text", "forbid-calls-undecided").says("cannot follow the indirect branch at `helper+");
-    board.warns("ram.o --forbid-calls .ramfnuc=.text", "forbid-calls-undecided").says("no section matches `.ramfnuc'");
+    board
+        .warns("ram.o --forbid-calls .ramfunc=.text", "forbid-calls-undecided")
+        .says("cannot follow the indirect branch at `helper+");
+    board
+        .warns("ram.o --forbid-calls .ramfnuc=.text", "forbid-calls-undecided")
+        .says("no section matches `.ramfnuc'");
     board.linked("ram.o --forbid-calls .ramfunc").fails().says("--forbid-calls");
 }

@@ -23,7 +23,11 @@ fn assemble(scratch: &Scratch, flags: &str, source: &str) {
         .macro fn name; .globl \\name; .type \\name, %function; \\name: ; .endm
         .macro end name; .size \\name, . - \\name; .endm";
     let syntax = if scratch.toolchain == Toolchain::Arm { ".syntax unified" } else { "" };
-    scratch.assemble_with("a.o", format!("-I{MACROS} {flags}"), &format!("{syntax}\n{prelude}\n{source}"));
+    scratch.assemble_with(
+        "a.o",
+        format!("-I{MACROS} {flags}"),
+        &format!("{syntax}\n{prelude}\n{source}"),
+    );
 }
 
 /// What `tenon verify --json` says.
@@ -83,7 +87,10 @@ fn damaged_images_never_crash_an_analysis() {
             case 3: hook = 0; break; case 4: return start(x - 9) * 3; case 5: kept->a = 9; } return 0; }
         __attribute__((noipa)) void *malloc(unsigned long size) { return 0; }";
     let mut random = fastrand::Rng::with_seed(5);
-    for (toolchain, flags) in [(Toolchain::Arm, "-mcpu=cortex-m3 -mpure-code"), (Toolchain::AArch64, "-mbranch-protection=standard")] {
+    for (toolchain, flags) in [
+        (Toolchain::Arm, "-mcpu=cortex-m3 -mpure-code"),
+        (Toolchain::AArch64, "-mbranch-protection=standard"),
+    ] {
         let scratch = Scratch::new(toolchain);
         scratch.compile("a.c", format!("{flags} -w -O2 -g -fno-pie"), source);
         let elf = scratch.link("a.o -e start -n");
@@ -91,7 +98,8 @@ fn damaged_images_never_crash_an_analysis() {
         for _ in 0..rounds {
             let mut bytes = elf.data.clone();
             for _ in 0..random.usize(1..30) {
-                let (at, length) = (random.usize(..bytes.len() - 8), [1, 1, 4, 8][random.usize(..4)]);
+                let (at, length) =
+                    (random.usize(..bytes.len() - 8), [1, 1, 4, 8][random.usize(..4)]);
                 bytes[at..at + length].fill([0, 0xff, random.u8(..)][random.usize(..3)]);
             }
             scratch.write("damaged.elf", bytes);

@@ -12,15 +12,25 @@ fn what_is_found_traps_and_what_passes_runs() {
         (format!("paciasp; {open}; {close}; autiasp; b leaf"), None),
         (format!("cbnz xzr, 1f; paciasp; {open}; {close}; autiasp; 1: ret"), None),
         (format!("paciasp; {open}; {close}; ret"), Some("returns without authenticating")),
-        (format!("paciasp; {open}; {close}; cbz xzr, 1f; autiasp; 1: ret"), Some("returns without authenticating")),
+        (
+            format!("paciasp; {open}; {close}; cbz xzr, 1f; autiasp; 1: ret"),
+            Some("returns without authenticating"),
+        ),
         (format!("paciasp; {open}; {close}; b leaf"), Some("makes a tail call without")),
         (format!("paciasp; {open}; {close}; autibsp; ret"), Some("with the other key")),
-        (format!("cbz xzr, 1f; paciasp; 1: {open}; {close}; autiasp; ret"), Some("on some path is not signed")),
+        (
+            format!("cbz xzr, 1f; paciasp; 1: {open}; {close}; autiasp; ret"),
+            Some("on some path is not signed"),
+        ),
     ] {
         let scratch = Scratch::aarch64();
         // A signature is short, and may be right by chance, so the call is made at many depths.
         let start = "fn _start; mov x19, #16; 1: sub sp, sp, #16; bl f; subs x19, x19, #1; b.ne 1b; mov x0, #0; mov x8, #93; svc #0; b .; end _start";
-        assemble(&scratch, "-march=armv8.3-a", &format!("{start}; fn f; {body}; end f; fn leaf; ret; end leaf"));
+        assemble(
+            &scratch,
+            "-march=armv8.3-a",
+            &format!("{start}; fn f; {body}; end f; fn leaf; ret; end leaf"),
+        );
         let runs = scratch.run_user("-cpu max", &scratch.link("a.o")).code == Some(0);
         assert_eq!(runs, finding.is_none(), "{body}");
         match finding {
@@ -38,14 +48,27 @@ fn armv8_1m_code_is_checked_too() {
     scratch.run("clang-22", "--target=thumbv8.1m.main-none-eabi -march=armv8.1-m.main+pacbti -mbranch-protection=standard -O2 -S a.c").succeeds();
     let assembly = scratch.read_text("a.s");
     let findings = |assembly: &str| {
-        scratch.clang("b.s", "--target=thumbv8.1m.main-none-eabi -march=armv8.1-m.main+pacbti", assembly);
+        scratch.clang(
+            "b.s",
+            "--target=thumbv8.1m.main-none-eabi -march=armv8.1-m.main+pacbti",
+            assembly,
+        );
         scratch.link("b.o -e start");
         let verdict = Verdict::new(&scratch, "tenon.elf");
-        Vec::from_iter(verdict.list("findings").iter().map(|it| format!("{} {}", it["check"], it["function"]).replace('"', "")))
+        Vec::from_iter(
+            verdict
+                .list("findings")
+                .iter()
+                .map(|it| format!("{} {}", it["check"], it["function"]).replace('"', "")),
+        )
     };
     assert!(findings(&assembly).is_empty());
     let (before, twice) = assembly.split_once("\ntwice:").unwrap();
-    assert_eq!(findings(&format!("{before}\ntwice:{}", twice.replacen("\tpacbti\t", "\tpac\t", 1))), ["bti twice"]);
-    let unchecked = twice.replacen("\taut\tr12, lr, sp", "", 1).replacen("\tbxaut\tr12, lr, sp", "\tbx lr", 1);
+    assert_eq!(
+        findings(&format!("{before}\ntwice:{}", twice.replacen("\tpacbti\t", "\tpac\t", 1))),
+        ["bti twice"]
+    );
+    let unchecked =
+        twice.replacen("\taut\tr12, lr, sp", "", 1).replacen("\tbxaut\tr12, lr, sp", "\tbx lr", 1);
     assert_eq!(findings(&format!("{before}\ntwice:{unchecked}")), ["pac twice"]);
 }

@@ -21,8 +21,16 @@ const SELF_CHECK: &str = r#"
 #[test]
 fn firmware_checks_its_own_crc() {
     let board = Board::new(SELF_CHECK);
-    board.script(&["image_start = ORIGIN(FLASH);", TEXT, ".note : { *(.note*) } >FLASH", DATA, BSS, ".crc 0x1000 : { image_end = .; *(.crc) } >FLASH"]);
-    let status = |file: &str| board.qemu(format!("mps2-an385 -device loader,file={file}"), "", None).code;
+    board.script(&[
+        "image_start = ORIGIN(FLASH);",
+        TEXT,
+        ".note : { *(.note*) } >FLASH",
+        DATA,
+        BSS,
+        ".crc 0x1000 : { image_end = .; *(.crc) } >FLASH",
+    ]);
+    let status =
+        |file: &str| board.qemu(format!("mps2-an385 -device loader,file={file}"), "", None).code;
     let checksum = "--checksum=crc32:image_start..image_end@stored --gc-sections --build-id";
     board.is_quiet(&format!("{checksum} --emit=a.bin --emit=a.hex --emit=a.srec --emit=a.uf2"));
     assert_eq!(status("a.bin"), Some(42));
@@ -63,7 +71,8 @@ fn every_algorithm_gives_its_check_value() {
             ("crc16-xmodem", 2, 0x31c3),
             ("crc16-modbus", 2, 0x4b37),
         ] {
-            let elf = scratch.link(format!("{order} -T a.ld a.o --checksum={name}:_start..stop@sum"));
+            let elf =
+                scratch.link(format!("{order} -T a.ld a.o --checksum={name}:_start..stop@sum"));
             assert_eq!(elf.number_at(0x200, size), value, "{name}");
         }
     }
@@ -86,10 +95,13 @@ fn other_tools_agree_across_gaps() {
 fn a_checksum_may_cover_an_earlier_one_but_not_itself() {
     let scratch = digits("");
     let link = |options: &str| format!("-T a.ld a.o {options}");
-    let (inner, outer) = ("--checksum=crc32:_start..stop@sum", "--checksum=crc32:sum..second@second");
+    let (inner, outer) =
+        ("--checksum=crc32:_start..stop@sum", "--checksum=crc32:sum..second@second");
     // The CRC-32 of the four bytes of 0xcbf43926.
     assert_eq!(scratch.link(link(&format!("{inner} {outer}"))).word_at(0x204), 0xf3c1_ce60);
-    scratch.link_fails(link(&format!("{outer} {inner}"))).says("would change the checksummed range");
+    scratch
+        .link_fails(link(&format!("{outer} {inner}")))
+        .says("would change the checksummed range");
     for (option, message) in [
         ("crc32:0x100..0x204@sum", "would change the checksummed range"),
         ("crc33:0..1@sum", "unknown algorithm `crc33'"),

@@ -8,7 +8,8 @@ use crate::harness::{Scratch, Toolchain};
 /// Sections of random sizes with random gaps, from `base` on. The last runs elsewhere.
 fn scattered(toolchain: Toolchain, base: u64, seed: u64) -> Scratch {
     let (scratch, mut random) = (Scratch::new(toolchain), fastrand::Rng::with_seed(seed));
-    let (mut source, mut script, mut address) = (String::new(), format!("start = {base} + 4; ENTRY(start) SECTIONS {{"), base);
+    let (mut source, mut script, mut address) =
+        (String::new(), format!("start = {base} + 4; ENTRY(start) SECTIONS {{"), base);
     for index in 0..6 {
         let size = random.u64(1..[20, 700][index % 2]);
         let bytes: Vec<String> = (0..size).map(|_| random.u8(..).to_string()).collect();
@@ -28,14 +29,17 @@ const BASES: [u64; 6] = [0, 0xffe8, 0xf_fff0, 0xff_fff3, 0x0800_0000, 0xfff0_000
 #[test]
 fn flat_formats_equal_objcopy() {
     for (seed, base) in (0..).zip(BASES) {
-        let scratch = scattered([Toolchain::Arm, Toolchain::AArch64][seed as usize % 2], base, seed);
+        let scratch =
+            scattered([Toolchain::Arm, Toolchain::AArch64][seed as usize % 2], base, seed);
         for fill in ["", "--gap-fill=0xa5"] {
             scratch.link(format!("-T a.ld a.o --emit=a.bin --emit a.hex --emit=a.srec {fill}"));
             for (file, format) in [("a.bin", "binary"), ("a.hex", "ihex"), ("a.srec", "srec")] {
                 let emitted = scratch.read(file);
                 scratch.tool("objcopy", format!("-O {format} {fill} tenon.elf {file}"));
                 assert!(emitted == scratch.read(file), "--emit={file} {fill} at {base:#x}");
-                scratch.tenon(format!("-T a.ld a.o --oformat={format} -o {file} {fill}")).succeeds();
+                scratch
+                    .tenon(format!("-T a.ld a.o --oformat={format} -o {file} {fill}"))
+                    .succeeds();
                 assert!(emitted == scratch.read(file), "--oformat={format} {fill} at {base:#x}");
             }
         }
@@ -60,7 +64,10 @@ pub fn read_uf2(file: &[u8], family: Option<u32>) -> BTreeMap<u64, u8> {
     for (number, block) in (0..).zip(file.chunks(512)) {
         let word = |index: usize| u32::from_le_bytes(block[index * 4..][..4].try_into().unwrap());
         assert_eq!([word(0), word(1), word(127)], [0x0a32_4655, 0x9e5d_5157, 0x0ab1_6f30]);
-        assert_eq!([word(4), word(5), word(6), word(3) % 256], [256, number, file.len() as u32 / 512, 0]);
+        assert_eq!(
+            [word(4), word(5), word(6), word(3) % 256],
+            [256, number, file.len() as u32 / 512, 0]
+        );
         assert_eq!((word(2), word(7)), family.map_or((0, 0), |family| (0x2000, family)));
         for (address, &byte) in (u64::from(word(3))..).zip(&block[32..288]) {
             assert_eq!(memory.insert(address, byte), None);
@@ -90,7 +97,10 @@ fn what_a_format_cannot_hold_is_refused_and_nothing_is_left() {
     scratch.assemble("a.o", ".global _start; _start: ret; .data; .word 1");
     scratch.link_fails("a.o -Ttext=0x100000000 --emit=a.bin --emit=a.hex").says("32-bit addresses");
     assert!(!scratch.exists("a.bin") && !scratch.exists("a.hex"));
-    scratch.link_fails("a.o -Ttext=0 -Tdata=0x80000000 --emit=a.bin --gap-fill=0").says("over the limit").says("`.data'");
+    scratch
+        .link_fails("a.o -Ttext=0 -Tdata=0x80000000 --emit=a.bin --gap-fill=0")
+        .says("over the limit")
+        .says("`.data'");
     scratch.link_fails("a.o --emit=a.txt").says(".bin, .hex, .srec or .uf2");
     scratch.link_fails("a.o --emit=no/such.bin").says("no/such.bin");
     scratch.link_fails("a.o --emit=a.bin --gap-fill=256").says("8 bits");

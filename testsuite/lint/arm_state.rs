@@ -5,18 +5,26 @@ use crate::harness::Scratch;
 
 /// Assembles `label.o`, in which `label` returns 42.
 fn label(board: &Board, section: &str, directive: &str) {
-    let source = format!(".syntax unified; .thumb; {section}; .global label; {directive}\nlabel: movs r0, #42; bx lr");
+    let source = format!(
+        ".syntax unified; .thumb; {section}; .global label; {directive}\nlabel: movs r0, #42; bx lr"
+    );
     board.assemble_with("label.o", "-mcpu=cortex-m3", &source);
 }
 
 #[test]
 fn a_vector_needs_a_typed_handler() {
-    let board = Board::new(r#"
+    let board = Board::new(
+        r#"
         void label(void);
         __attribute__((section(".vectors.more"), used)) void (*const more[])(void) = {[7] = label};
-        int main(void) { __asm volatile("svc 0"); return 42; }"#);
+        int main(void) { __asm volatile("svc 0"); return 42; }"#,
+    );
     label(&board, ".text", "");
-    board.warns("label.o", "arm-state").says("vector 11, `label'").says("label.o").says("%function");
+    board
+        .warns("label.o", "arm-state")
+        .says("vector 11, `label'")
+        .says("label.o")
+        .says("%function");
     assert!(!board.works());
     label(&board, ".text", ".thumb_func");
     assert!(board.is_quiet("label.o").works());
@@ -42,7 +50,11 @@ fn a_distant_call_to_a_label_works_or_is_named() {
     let board = Board::new("int label(void); int main(void) { return label() + 0 * label(); }");
     label(&board, ".section .data.code, \"awx\"", "");
     let run = board.linked("label.o").succeeds();
-    assert_eq!(run.stderr.contains("the call to `label' would enter Arm state"), !board.works(), "{run}");
+    assert_eq!(
+        run.stderr.contains("the call to `label' would enter Arm state"),
+        !board.works(),
+        "{run}"
+    );
     label(&board, ".section .data.code, \"awx\"", ".thumb_func");
     assert!(board.is_quiet("label.o").works());
 }
@@ -58,6 +70,10 @@ fn code_for_another_core_is_named() {
 #[test]
 fn other_cores_may_mix_the_states() {
     let scratch = Scratch::arm();
-    scratch.assemble_with("a.o", "-mcpu=cortex-r5", ".global _start, f; .type f, %function; f: bx lr; .thumb; _start: blx f; .word f");
+    scratch.assemble_with(
+        "a.o",
+        "-mcpu=cortex-r5",
+        ".global _start, f; .type f, %function; f: bx lr; .thumb; _start: blx f; .word f",
+    );
     assert_eq!(scratch.tenon("a.o").succeeds().text(), "");
 }

@@ -17,7 +17,10 @@ fn a_weak_default_or_reference_hides_the_handler() {
         board.archive("libirq.a", "irq.o");
         board.tool("ar", "rcsT libthin.a irq.o");
         board.warns("libthin.a", "hidden-handler");
-        board.warns("-L. -lirq", "hidden-handler").says("`SVC_Handler' of ./libirq.a(irq.o)").says(cause);
+        board
+            .warns("-L. -lirq", "hidden-handler")
+            .says("`SVC_Handler' of ./libirq.a(irq.o)")
+            .says(cause);
         assert!(!board.works());
         assert!(board.is_quiet("irq.o libirq.a").works());
         assert!(board.is_quiet("--whole-archive libirq.a").works());
@@ -36,7 +39,9 @@ fn a_callback_counts_only_if_it_is_called() {
 
 #[test]
 fn fallbacks_are_meant_to_stay_out() {
-    let board = Board::new("__attribute__((weak, noipa)) int _write(void) { return 42; } int main(void) { return _write(); }");
+    let board = Board::new(
+        "__attribute__((weak, noipa)) int _write(void) { return 42; } int main(void) { return _write(); }",
+    );
     let library = board.tool("gcc", format!("{FLAGS} -print-file-name=libnosys.a"));
     board.compile("weak.c", FLAGS, "__attribute__((weak)) int _write(void) { return 0; }");
     board.archive("libweak.a", "weak.o");

@@ -12,14 +12,22 @@ fn only_deny_makes_a_named_warning_fatal() {
     board.start("-DSTACK=0x30000000");
     board.warns("--fatal-warnings", "stack-outside-ram");
     board.warns("--deny=huge-image", "stack-outside-ram");
-    for options in ["--allow=stack-outside-ram", "--allow=all", "--deny=all --allow=stack-outside-ram", "-w"] {
+    for options in
+        ["--allow=stack-outside-ram", "--allow=all", "--deny=all --allow=stack-outside-ram", "-w"]
+    {
         board.is_quiet(options);
     }
-    for options in ["--deny=stack-outside-ram", "--deny all", "--allow=all --deny=stack-outside-ram"] {
+    for options in
+        ["--deny=stack-outside-ram", "--deny all", "--allow=all --deny=stack-outside-ram"]
+    {
         board.linked(options).fails().says("error: the initial stack pointer");
         assert!(!board.exists("tenon.elf"));
     }
-    board.linked("--deny=stack-outside").fails().says("no warning is called `stack-outside'").says("`stack-outside-ram'");
+    board
+        .linked("--deny=stack-outside")
+        .fails()
+        .says("no warning is called `stack-outside'")
+        .says("`stack-outside-ram'");
     board.linked("--allow=nothing").fails().says("`nothing'");
 }
 
@@ -31,7 +39,10 @@ fn names_in(folder: &Path, names: &mut BTreeSet<String>) {
             continue;
         }
         for call in std::fs::read_to_string(&path).unwrap().split("Diagnostic::named(").skip(1) {
-            let literal = call.trim_start().strip_prefix('"').unwrap_or_else(|| panic!("{path:?}: write a warning's name in the call"));
+            let literal = call
+                .trim_start()
+                .strip_prefix('"')
+                .unwrap_or_else(|| panic!("{path:?}: write a warning's name in the call"));
             names.insert(literal.split('"').next().unwrap().to_owned());
         }
     }
@@ -43,8 +54,12 @@ fn every_warning_is_explained_and_in_the_manual() {
     let mut given = BTreeSet::new();
     names_in(&root.join("src"), &mut given);
     let list = scratch.tenon("explain").succeeds().stdout;
-    let listed: BTreeSet<String> = list.lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect();
-    assert_eq!(listed, given, "src/lint/catalogue.rs lists the first, and the source gives the second");
+    let listed: BTreeSet<String> =
+        list.lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect();
+    assert_eq!(
+        listed, given,
+        "src/lint/catalogue.rs lists the first, and the source gives the second"
+    );
     let manual = std::fs::read_to_string(root.join("docs/warnings.md")).unwrap();
     for name in &given {
         scratch.tenon(["explain", name]).succeeds().says("Cause: ").says("Cure: ");

@@ -45,7 +45,10 @@ impl Board {
     }
 
     pub fn script_in(&self, memory: &str, sections: &[&str]) -> &Self {
-        self.write("a.ld", format!("{memory}\nENTRY(reset)\nSECTIONS {{\n{}\n}}", sections.join("\n")));
+        self.write(
+            "a.ld",
+            format!("{memory}\nENTRY(reset)\nSECTIONS {{\n{}\n}}", sections.join("\n")),
+        );
         self
     }
 
@@ -64,7 +67,10 @@ impl Board {
     pub fn warns(&self, more: &str, name: &str) -> Run {
         let run = self.linked(more).succeeds();
         let own = run.stderr.matches(&format!(" [{name}]\n")).count();
-        assert!(own != 0 && own == run.stderr.matches("warning: ").count(), "expected only {name}\n{run}");
+        assert!(
+            own != 0 && own == run.stderr.matches("warning: ").count(),
+            "expected only {name}\n{run}"
+        );
         run
     }
 

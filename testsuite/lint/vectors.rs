@@ -7,8 +7,13 @@ const MAIN: &str = "int main(void) { return 42; }";
 #[test]
 fn a_table_must_be_aligned_to_its_size() {
     let board = Board::new(MAIN);
-    let after = |bytes: u32| board.script(&[&format!(".header : {{ LONG(1) . = {bytes}; }} >FLASH"), TEXT, DATA]);
-    after(0x20).warns("", "vector-table-misaligned").says("0x20 is not aligned to 128").says("`.header' comes before it");
+    let after = |bytes: u32| {
+        board.script(&[&format!(".header : {{ LONG(1) . = {bytes}; }} >FLASH"), TEXT, DATA])
+    };
+    after(0x20)
+        .warns("", "vector-table-misaligned")
+        .says("0x20 is not aligned to 128")
+        .says("`.header' comes before it");
     after(0x80).is_quiet("");
     let more = r#"int main(void); __attribute__((section(".vectors.more"), used)) int (*const more[])(void) = {[60] = main};"#;
     board.compile("more.c", FLAGS, more);
@@ -19,19 +24,25 @@ fn a_table_must_be_aligned_to_its_size() {
 #[test]
 fn a_build_id_may_displace_the_table() {
     let board = Board::new(MAIN);
-    board.warns("--build-id", "vector-table-misaligned").says("`.note.gnu.build-id' comes before it");
-    assert!(board.script(&[TEXT, ".note : { *(.note*) } >FLASH", DATA]).is_quiet("--build-id").works());
+    board
+        .warns("--build-id", "vector-table-misaligned")
+        .says("`.note.gnu.build-id' comes before it");
+    assert!(
+        board.script(&[TEXT, ".note : { *(.note*) } >FLASH", DATA]).is_quiet("--build-id").works()
+    );
 }
 
 #[test]
 fn records_that_resemble_a_table_are_none() {
-    let board = Board::new(r#"
+    let board = Board::new(
+        r#"
         void reset(void);
         int main(void) { return 42; }
         const int boot_data[3] = {1};
         const struct { const char *name; void (*run)(void); } test_vectors[] = {{"a", reset}, {"b", reset}};
         const struct { unsigned stack; void (*entry)(void); } header = {0x1234, reset};
-        __attribute__((section(".rodata.image_vector_table"))) const void *const ivt[] = {(void *)0x402000d1, reset, 0, 0, boot_data, ivt};"#);
+        __attribute__((section(".rodata.image_vector_table"))) const void *const ivt[] = {(void *)0x402000d1, reset, 0, 0, boot_data, ivt};"#,
+    );
     board.is_quiet("");
 }
 
@@ -40,19 +51,27 @@ fn a_table_needs_keep() {
     let board = Board::new(MAIN);
     assert!(board.is_quiet("--gc-sections").works());
     board.script(&[&TEXT.replace("KEEP(*(.vectors))", "*(.vectors)"), DATA]).is_quiet("");
-    board.warns("--gc-sections", "vector-table-collected").says("`.vectors' of start.o").says("KEEP(*(.vectors))").says("a.ld:4");
+    board
+        .warns("--gc-sections", "vector-table-collected")
+        .says("`.vectors' of start.o")
+        .says("KEEP(*(.vectors))")
+        .says("a.ld:4");
     board.is_quiet("--gc-sections -u vectors");
 
     // Under any name.
     board.compile("start.c", FLAGS, &include_str!("start.c").replace(".vectors", ".boot"));
-    board.script(&[&TEXT.replace("KEEP(*(.vectors))", "*(.boot)"), DATA]).warns("--gc-sections", "vector-table-collected");
+    board
+        .script(&[&TEXT.replace("KEEP(*(.vectors))", "*(.boot)"), DATA])
+        .warns("--gc-sections", "vector-table-collected");
 }
 
 #[test]
 fn so_does_each_part_of_it() {
-    let board = Board::new(r#"
+    let board = Board::new(
+        r#"
         int main(void) { return 42; }
-        __attribute__((section(".vectors.more"))) int (*const more[])(void) = {[20] = main};"#);
+        __attribute__((section(".vectors.more"))) int (*const more[])(void) = {[20] = main};"#,
+    );
     board.is_quiet("--gc-sections");
     board.script(&[&TEXT.replace("KEEP(*(.vectors.more))", "*(.vectors.more)"), DATA]);
     board.warns("--gc-sections", "vector-table-collected").says(".vectors.more");
@@ -61,7 +80,14 @@ fn so_does_each_part_of_it() {
 #[test]
 fn the_stack_must_start_in_ram() {
     let board = Board::new(MAIN);
-    for (stack, is_sound) in [("0x20004000", true), ("0x20000400", true), ("0x20004008", false), ("0x20000000", false), ("0x1000", false), ("0", false)] {
+    for (stack, is_sound) in [
+        ("0x20004000", true),
+        ("0x20000400", true),
+        ("0x20004008", false),
+        ("0x20000000", false),
+        ("0x1000", false),
+        ("0", false),
+    ] {
         board.start(&format!("-DSTACK={stack}"));
         if is_sound {
             board.is_quiet("");
@@ -70,7 +96,9 @@ fn the_stack_must_start_in_ram() {
         }
     }
     board.start("-DSTACK=0x10001000");
-    board.script_in(&MEMORY.replace('}', "CCM : o = 0x10000000, l = 4K }"), &[TEXT, DATA, BSS]).is_quiet("");
+    board
+        .script_in(&MEMORY.replace('}', "CCM : o = 0x10000000, l = 4K }"), &[TEXT, DATA, BSS])
+        .is_quiet("");
 }
 
 #[test]
@@ -80,6 +108,10 @@ fn a_script_may_write_the_first_vectors() {
         board.script(&[&format!(".vector_table : {{ LONG({stack}) LONG({reset}) }} >FLASH /DISCARD/ : {{ *(.vectors) }}"), TEXT, DATA])
     };
     assert!(script("ORIGIN(RAM) + LENGTH(RAM)", "reset | 1").is_quiet("").works());
-    script("ORIGIN(RAM) + 2 * LENGTH(RAM)", "reset | 1").warns("", "stack-outside-ram").says("0x20008000");
-    script("ORIGIN(RAM) + LENGTH(RAM)", "reset & ~1").warns("", "arm-state").says("the reset vector, `reset'");
+    script("ORIGIN(RAM) + 2 * LENGTH(RAM)", "reset | 1")
+        .warns("", "stack-outside-ram")
+        .says("0x20008000");
+    script("ORIGIN(RAM) + LENGTH(RAM)", "reset & ~1")
+        .warns("", "arm-state")
+        .says("the reset vector, `reset'");
 }

@@ -20,19 +20,29 @@ fn a_link_fails_one_byte_over_the_limit() {
     for strip in ["", "-s", "-x"] {
         let elf = scratch.link(format!("a.o -e task {strip} --stack-limit task=408"));
         assert_eq!(elf.find_symbol("deep").is_some(), strip.is_empty());
-        let run = scratch.link_fails(format!("a.o -e task {strip} --stack-limit task=0x400 --stack-limit=task=407"));
-        run.says("stack of `task' needs 408 bytes, which exceeds its limit of 407 by 1").says("408  deep");
+        let run = scratch.link_fails(format!(
+            "a.o -e task {strip} --stack-limit task=0x400 --stack-limit=task=407"
+        ));
+        run.says("stack of `task' needs 408 bytes, which exceeds its limit of 407 by 1")
+            .says("408  deep");
     }
 }
 
 #[test]
 fn no_bound_is_a_failure_until_hints_give_one() {
     let scratch = program();
-    scratch.link_fails("a.o -e task --stack-limit hooked=4096").says("unbounded").says("a.c:5").says("--stack-hints");
+    scratch
+        .link_fails("a.o -e task --stack-limit hooked=4096")
+        .says("unbounded")
+        .says("a.c:5")
+        .says("--stack-hints");
     scratch.write("hints.toml", "[calls]\nhooked = ['deep']");
-    let run = scratch.try_link(Linker::Tenon, "a.o -e task --stack-limit hooked=408 --stack-hints=hints.toml");
+    let run = scratch
+        .try_link(Linker::Tenon, "a.o -e task --stack-limit hooked=408 --stack-hints=hints.toml");
     assert_eq!(run.succeeds().text(), "");
-    scratch.link_fails("a.o -e task --stack-limit hooked=400 --stack-hints=hints.toml").says("by 8");
+    scratch
+        .link_fails("a.o -e task --stack-limit hooked=400 --stack-hints=hints.toml")
+        .says("by 8");
 }
 
 #[test]

@@ -12,7 +12,8 @@ use super::Sites;
 use crate::harness::Scratch;
 
 fn vmlinux() -> PathBuf {
-    std::env::var_os("TENON_VMLINUX").map_or_else(|| crate::real::built("linux").join("vmlinux"), PathBuf::from)
+    std::env::var_os("TENON_VMLINUX")
+        .map_or_else(|| crate::real::built("linux").join("vmlinux"), PathBuf::from)
 }
 
 /// How tenon's answers compare with the truth.
