@@ -20,6 +20,7 @@ pub fn all(view: View<'_, '_>, diagnostics: &Diagnostics) {
         );
     }
     diagnostics.extend(misfits(view));
+    diagnostics.extend(super::segments::stack_warning(view));
     if view.config.is_relocatable() {
         return;
     }

@@ -4,7 +4,6 @@ use object::elf;
 use sha1::Digest;
 
 use super::Image;
-use crate::base::align_up;
 use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::base::ids::SectionId;
 use crate::cli::{BuildId, Config};
@@ -30,7 +29,7 @@ pub fn add_build_id(program: &mut Program<'_>, config: &Config) -> Option<Sectio
     let name = b".note.gnu.build-id";
     let id = program.add_section(host, name, elf::SHT_NOTE, elf::SHF_ALLOC, Synthetic::BuildId);
     let section = &mut program.sections[id];
-    (section.size, section.alignment) = (align_up((NOTE_HEADER_SIZE + size(style)) as u64, 4), 4);
+    (section.size, section.alignment) = ((NOTE_HEADER_SIZE + size(style)) as u64, 4);
     Some(id)
 }
 

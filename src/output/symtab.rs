@@ -9,7 +9,8 @@ use super::relocatable::{self, SymbolNumbers};
 use super::sections::{FileSection, SectionTable};
 use crate::base::HashSet;
 use crate::base::diag::{Diagnostic, Result};
-use crate::base::ids::{IdVec, OutputId, SymbolId};
+use crate::base::format::Machine;
+use crate::base::ids::{IdVec, OutputId, SectionId, SymbolId};
 use crate::cli::Discard;
 use crate::input::{Definition, FileKind, InputFile, Marks, Symbol, Traits};
 use crate::layout::{Home, Located, View};
@@ -53,6 +54,8 @@ struct Builder<'b, 'v, 'a> {
     tls_start: u64,
     /// From `--retain-symbols-file`.
     retained: Option<HashSet<&'b [u8]>>,
+    /// Whether each input section has a mapping symbol.
+    is_mapped: IdVec<SectionId, bool>,
     symbols: Vec<u8>,
     names: Vec<u8>,
     /// The symbols whose section's index does not fit in their own entry, with that index.
@@ -82,6 +85,7 @@ pub fn add<'a>(
         tls_start: view.tls().map_or(0, |tls| tls.start),
         retained: list.as_ref().map(|list| list.fields_with(|c| c.is_ascii_whitespace()).collect()),
         symbols: Vec::with_capacity(program.symbols.len() * entry_size),
+        is_mapped: IdVec::filled(false, program.sections.len()),
         names: FIRST_NAMES.into(),
         large_indices: Vec::new(),
         count: 0,
@@ -117,16 +121,14 @@ pub fn add<'a>(
         })
     };
     let is_demoted = |&id: &SymbolId| {
-        let marks = program.symbols[id].marks;
-        let assigned = || view.addresses.script.assigned.get(&id);
-        let is_hidden = marks.contains(Marks::SCRIPTED) && assigned().is_some_and(|it| it.hidden);
-        (is_hidden || marks.contains(Marks::FORCED_LOCAL)) && !view.config.is_relocatable()
+        program.symbols[id].marks.contains(Marks::FORCED_LOCAL) && !view.config.is_relocatable()
     };
     // A nameless file keeps the linker's own locals from seeming to be the last object's.
     if !view.config.is_relocatable() {
         builder.push(Entry::local(b"", elf::STT_FILE, Home::Absolute, 0));
     }
     builder.add_veneers();
+    builder.add_data_marks();
     extra_entries(true).for_each(|entry| builder.push(entry));
     let globals: Vec<_> = match view.config.is_relocatable() {
         true => program.symbols.in_gnu_order(view.config.hash_size, |_| true),
@@ -254,6 +256,9 @@ impl<'a> Builder<'_, '_, 'a> {
         let mut is_named = false;
         for &id in file.locals() {
             let symbol = &view.program.symbols[id];
+            if let (Some(_), Some(section)) = (symbol.mapping(), symbol.section()) {
+                self.is_mapped[section] = true;
+            }
             if symbol.kind == elf::STT_SECTION || !self.keeps_local(symbol) {
                 continue;
             }
@@ -266,6 +271,23 @@ impl<'a> Builder<'_, '_, 'a> {
                 self.push(Entry::local(name, elf::STT_FILE, Home::Absolute, 0));
             }
             self.push_symbol(id, entry);
+        }
+    }
+
+    /// Tells disassemblers that a section without mapping symbols is data, even amid code.
+    fn add_data_marks(&mut self) {
+        let view = self.view;
+        let wanted = view.program.format.machine == Machine::Arm && !view.config.is_relocatable();
+        for (output, extent) in view.outputs().filter(|_| wanted) {
+            let is_relevant = extent.traits.intersects(Traits::ALLOC | Traits::CODE);
+            for id in view.sections_of(output).take_while(|_| is_relevant) {
+                let section = &view.program.sections[id];
+                let is_data = section.traits.contains(Traits::CONTENTS) && !section.is_synthetic();
+                if is_data && !self.is_mapped[id] && view.section_size(id) != 0 {
+                    let address = extent.address.wrapping_add(view.addresses.section_offset[id]);
+                    self.push(Entry::local(b"$d", elf::STT_NOTYPE, Home::Output(output), address));
+                }
+            }
         }
     }
 

@@ -4,7 +4,7 @@
 use bstr::BStr;
 use object::elf::{self, SectionFlags, SectionType};
 
-use super::statements::Statements;
+use super::statements::{Node, Statements};
 use super::{
     Address, Item, List, ListId, Merged, OutputSection, Plan, Statement, ValueId, sort,
     special_names,
@@ -186,11 +186,23 @@ impl<'a> Builder<'_, 'a> {
             let (statements, after, ..) = waiting.remove(index);
             let anchor = if *after { anchor } else { self.statements.previous_output(anchor) };
             let place = self.statements.place_following(anchor, &self.plan);
-            statements
-                .iter()
-                .fold(place, |place, &statement| self.statements.insert_after(place, statement));
+            statements.iter().fold(place, |place, &statement| {
+                let node = self.statements.insert_after(place, statement);
+                if let Statement::Output(output) = statement
+                    && self.headers.remove(output)
+                {
+                    self.put_header_in_place(output, node);
+                }
+                node
+            });
         }
         Ok(())
+    }
+
+    /// Puts a header after that of the nearest section before the statement.
+    pub(super) fn put_header_in_place(&mut self, output: OutputId, statement: Node) {
+        let before = self.statements.outputs_before(statement).find_map(|id| self.headers.node_of(id));
+        self.headers.insert_after(before.unwrap_or(Statements::HEAD), Statement::Output(output));
     }
 
     fn error(&self, span: Span, message: String) -> Diagnostic {
@@ -364,10 +376,11 @@ impl<'a> Builder<'_, 'a> {
                     Item::Data { width, value, id: self.new_value(), span }
                 }
                 ast::Statement::Fill(fill, span) => Item::Fill(self.fill_pattern(fill, *span)?),
+                // In ELF it makes no symbols, and only keeps its section.
                 ast::Statement::CreateObjectSymbols => {
-                    return Err(self
-                        .error(source.span, "CREATE_OBJECT_SYMBOLS is not supported".into())
-                        .into());
+                    self.create(id, Traits::empty())?;
+                    self.plan.outputs[id].traits |= Traits::KEEP;
+                    continue;
                 }
             };
             self.plan.outputs[id].items.push(item);

@@ -184,8 +184,7 @@ impl<'a> Builder<'_, 'a> {
         let output = self.new_output(name);
         let node = self.statements.insert_after(place, Statement::Output(output));
         if class.is_some() {
-            let header = self.statements.outputs_before(node).find_map(|id| self.headers.node_of(id));
-            self.headers.insert_after(header.unwrap_or(Statements::HEAD), Statement::Output(output));
+            self.put_header_in_place(output, node);
         }
         anchors.last_orphan.extend(class.map(|class| (class, node)));
         self.inherit(output, anchor, id);

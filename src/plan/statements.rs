@@ -48,6 +48,14 @@ impl<'a> Statements<'a> {
         node
     }
 
+    /// Returns whether it was in the list.
+    pub fn remove(&mut self, output: OutputId) -> bool {
+        let Some(node) = self.nodes.remove(&output) else { return false };
+        let Link { previous, next, .. } = self.links[node.0];
+        (self.links[previous.0].next, self.links[next.0].previous) = (next, previous);
+        true
+    }
+
     pub fn push(&mut self, statement: Statement<'a>) -> Node {
         self.insert_after(self.last(), statement)
     }

@@ -52,7 +52,9 @@ impl<'a> Loader<'_, 'a> {
         let parsed = script::parse_script(sources, origin, text, &mut include);
         self.diagnostics.extend(sources.take_warnings());
         let mut actions = Vec::new();
-        for command in &self.store.keep(parsed?).commands {
+        let script = self.store.keep(parsed?);
+        self.has_whole_script |= !script.is_supplement;
+        for command in &script.commands {
             self.take_command(command, &mut inherited, &mut actions)?;
         }
         Ok(actions)

@@ -82,6 +82,8 @@ pub(super) struct Loader<'l, 'a> {
     pub link_once: HashMap<&'a [u8], SectionId>,
     /// Scripts with output sections that were given as inputs, which take effect last.
     pub late_actions: Vec<Action<'a>>,
+    /// Whether a script has been read that does more than add to the default one.
+    pub has_whole_script: bool,
     pub next_gnu_id: u32,
     /// ld numbers every file and member that it tries to open, after its output and its own stubs.
     pub last_gnu_file: u32,
@@ -113,6 +115,7 @@ pub fn load<'a>(
         comdats: HashMap::default(),
         link_once: HashMap::default(),
         late_actions: Vec::new(),
+        has_whole_script: false,
         next_gnu_id: 0,
         last_gnu_file: 1,
         scratch: Vec::new(),
@@ -146,7 +149,6 @@ impl<'a> Loader<'_, 'a> {
     fn read_command_line(&mut self) -> Result<Vec<Action<'a>>> {
         let mut open_groups: Vec<Vec<Action<'a>>> = Vec::new();
         let mut actions = Vec::new();
-        let mut replaces_default_script = false;
         let store = self.store;
         let bytes = |name: &std::ffi::OsStr| store.copy(name.as_encoded_bytes());
         for item in self.config.inputs.clone() {
@@ -158,11 +160,7 @@ impl<'a> Loader<'_, 'a> {
                 }
                 InputItem::Script { path, library_paths, state } => {
                     self.search.take_from(self.config, library_paths);
-                    let read = self.read_script_file(bytes(path.as_os_str()), state)?;
-                    replaces_default_script |= !read
-                        .iter()
-                        .any(|action| matches!(action, Action::Step(Step::Insert { .. })));
-                    actions.extend(read);
+                    actions.extend(self.read_script_file(bytes(path.as_os_str()), state)?);
                     continue;
                 }
                 InputItem::Defsym(text) => {
@@ -196,6 +194,7 @@ impl<'a> Loader<'_, 'a> {
             actions.push(Action::Input(self.add_input(name, lookup, state)));
         }
         self.search.take_from(self.config, usize::MAX);
+        let mut replaces_default_script = self.has_whole_script;
         if let (false, Some(path)) = (replaces_default_script, self.config.default_script.clone()) {
             actions.extend(self.read_script_file(bytes(path.as_os_str()), InputState::default())?);
             replaces_default_script = true;

@@ -56,13 +56,23 @@ fn assign_in(
     }
     let id =
         evaluate(program, config, phase, |evaluator| evaluator.at(scope, 0).assign(assignment))?;
+    if assignment.hidden && phase != Phase::Load {
+        hide(program, program.scripts.assigned(&program.symbols, &assignment.name));
+    }
     // While inputs load, a symbol that has no value yet may still extract an archive member.
     let has_value = |id: &SymbolId| program.scripts.state.assigned.contains_key(id);
     let id = id.filter(|id| has_value(id) || phase != Phase::Load && program.symbols[*id].is_undefined());
-    Ok(id.is_some_and(|id| record(program, id, assignment.hidden)))
+    Ok(id.is_some_and(|id| record(program, id)))
 }
 
-fn record(program: &mut Program<'_>, id: SymbolId, is_hidden: bool) -> bool {
+/// As in ld, `PROVIDE_HIDDEN` hides a symbol even if something else defines it.
+fn hide(program: &mut Program<'_>, id: SymbolId) {
+    let symbol = &mut program.symbols[id];
+    symbol.marks |= Marks::FORCED_LOCAL;
+    symbol.other = symbol.other.with_visibility(elf::STV_HIDDEN);
+}
+
+fn record(program: &mut Program<'_>, id: SymbolId) -> bool {
     let assigned = program.scripts.state.assigned.get(&id).copied();
     let alias = assigned.and_then(|assigned| assigned.alias).map(|alias| {
         program.symbols[alias].marks |= Marks::OUTSIDE_IR;
@@ -80,10 +90,6 @@ fn record(program: &mut Program<'_>, id: SymbolId, is_hidden: bool) -> bool {
         symbol.kind = alias.kind;
         symbol.marks.set(Marks::LOW_BIT, alias.low_bit());
         symbol.other = super::symbols::merge_other(symbol.other, &alias);
-    }
-    if is_hidden {
-        symbol.marks |= Marks::FORCED_LOCAL;
-        symbol.other = symbol.other.with_visibility(elf::STV_HIDDEN);
     }
     before != (symbol.definition, symbol.kind, symbol.marks)
 }

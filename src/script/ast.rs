@@ -10,6 +10,9 @@ pub type Name = Vec<u8>;
 #[derive(Clone, Default, Debug)]
 pub struct Script {
     pub commands: Vec<Command>,
+    /// Whether it only adds to the default script. As in GNU ld, it does if it has an `INSERT` and
+    /// no `INCLUDE` after that.
+    pub is_supplement: bool,
 }
 
 /// A command at the top level.

@@ -5,7 +5,7 @@ use crate::harness::{Linker, Scratch};
 fn raw_files_become_data() {
     let scratch = with_objects(&[("a.o", ".data; .word _binary_my_logo_bin_size")]);
     scratch.write("my-logo.bin", "12345");
-    let elf = scratch.same_as_gnu("-T a.ld a.o -b binary my-logo.bin");
+    let elf = scratch.same_as_gnu("-T a.ld a.o -b binary my-logo.bin -b elf32-littlearm");
     assert_eq!(elf.contents(".data"), b"\x05\0\0\x0012345");
 }
 

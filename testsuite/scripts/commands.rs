@@ -81,3 +81,10 @@ fn errors_are_gnu_errors_with_a_place() {
         scratch.link_fails("-T a.ld a.o").says(message);
     }
 }
+
+#[test]
+fn an_include_after_insert_replaces_the_default_script() {
+    let scratch = with_script("SECTIONS { .mine : { *(.extra) } } INSERT AFTER .data; INCLUDE whole.ld");
+    scratch.write("whole.ld", "SECTIONS { .text 0x100 : { *(.text*) } .data : { *(.data) } .symbols : { CREATE_OBJECT_SYMBOLS } }");
+    assert!(scratch.same_as_gnu("-T a.ld a.o").find_symbol("__bss_start__").is_none());
+}

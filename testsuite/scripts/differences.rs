@@ -27,5 +27,13 @@ fn a_disabled_section_may_move_the_location_counter() {
 #[test]
 fn relics_are_refused_by_name() {
     with_script("INHIBIT_COMMON_ALLOCATION").link_fails("-T a.ld a.o").says("INHIBIT_COMMON_ALLOCATION");
-    with_script("SECTIONS { .text : { CREATE_OBJECT_SYMBOLS } }").link_fails("-T a.ld a.o").says("CREATE_OBJECT_SYMBOLS");
+}
+
+#[test]
+fn a_merged_string_is_taken_where_it_ends_up() {
+    let scratch = with_script("SECTIONS { .rodata 0x100 : { *(.rodata*) } .text : { LONG(name) *(.text*) } }");
+    let strings = r#".section .rodata.str, "aMS", %progbits, 1; .asciz "a", "a"; .globl name; name: .asciz "b""#;
+    scratch.assemble("b.o", strings);
+    let elf = scratch.link("-T a.ld a.o b.o");
+    assert_eq!(elf.bytes_at(elf.word_at(elf.section(".text").address).into(), 2), b"b\0");
 }

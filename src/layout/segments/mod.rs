@@ -12,7 +12,7 @@ use crate::base::align_up;
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::format::Machine;
 use crate::base::ids::OutputId;
-use crate::input::{FileKind, Origin, Synthetic, Traits};
+use crate::input::{FileKind, InputFile, Origin, Synthetic, Traits};
 
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Segment {
@@ -216,19 +216,41 @@ fn thread_local(view: View<'_, '_>) -> Result<Option<Segment>> {
 
 /// What the inputs and options say of the stack, if they say anything.
 fn stack_flags(view: View<'_, '_>) -> Option<ProgramFlags> {
-    let is_executable = view.config.exec_stack.or_else(|| {
-        let objects = view.program.files.iter().filter(|file| file.kind == FileKind::Object);
-        let notes = objects.filter_map(|file| file.stack_note);
-        let is_sized = view.config.stack_size.is_some_and(|size| size != 0);
-        notes.chain(is_sized.then_some(false)).max()
-    })?;
+    let is_executable = view.config.exec_stack.or_else(|| Some(stack_demand(view)?.is_some()))?;
     Some(elf::PF_R | elf::PF_W | if is_executable { elf::PF_X } else { ProgramFlags(0) })
+}
+
+/// The object that makes the stack executable, if any. `None` if nothing speaks of the stack.
+fn stack_demand<'v, 'a>(view: View<'v, 'a>) -> Option<Option<&'v InputFile<'a>>> {
+    let files = view.program.files_in_order().map(|(_, file)| file);
+    let objects: Vec<_> = files.filter(|f| f.kind == FileKind::Object && !f.sections.is_empty()).collect();
+    let is_sized = view.config.stack_size.is_some_and(|size| size != 0);
+    if !is_sized && objects.iter().all(|file| file.stack_note.is_none()) {
+        return None;
+    }
+    // On 32-bit Arm, so does an object that does not say.
+    let is_arm = view.program.format.machine == Machine::Arm;
+    let asking = objects.iter().find(|file| file.stack_note == Some(true));
+    Some(asking.or_else(|| objects.iter().rfind(|file| is_arm && file.stack_note.is_none())).copied())
+}
+
+pub(super) fn stack_warning(view: View<'_, '_>) -> Option<Diagnostic> {
+    let message = match (view.config.exec_stack, view.config.warn_exec_stack) {
+        (Some(true), Some(true)) => "enabling an executable stack because of -z execstack command line option".into(),
+        (Some(_), _) | (_, Some(false)) => return None,
+        (None, _) => match stack_demand(view)?? {
+            InputFile { name, stack_note: None, .. } => format!("{name}: missing .note.GNU-stack section implies executable stack"),
+            InputFile { name, .. } => format!("{name}: requires executable stack (because the .note.GNU-stack section is executable)"),
+        },
+    };
+    Some(Diagnostic::warning(message))
 }
 
 /// What file offsets and addresses of a loadable segment agree modulo.
 pub fn load_alignment(view: View<'_, '_>, segment: &Segment) -> u64 {
+    let least = if segment.sections.is_empty() { view.program.format.word_size() } else { 1 };
     let alignments = segment.sections.iter().map(|&id| view.extent(id).alignment);
-    alignments.fold(loads::page_size(view).unwrap_or(1), u64::max)
+    alignments.fold(loads::page_size(view).unwrap_or(least), u64::max)
 }
 
 /// The room that the ELF header and the program headers take.

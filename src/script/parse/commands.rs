@@ -38,6 +38,7 @@ impl Builder<'_, '_> {
             Rule::externs => CommandKind::Extern(self.names(children(pair))),
             Rule::inputs => self.inputs(pair),
             Rule::insert => {
+                self.includes_at_insert = Some(self.includes);
                 let mut parts = children(pair);
                 CommandKind::Insert {
                     after: parts.take_next().as_str() == "AFTER",

@@ -37,9 +37,11 @@ pub fn parse_script(
     include: &mut Include<'_>,
 ) -> Result<Script> {
     let mut script = Script::default();
-    Builder::new(sources, include).read(origin, text, Rule::script_file, |builder, pair| {
+    let mut builder = Builder::new(sources, include);
+    builder.read(origin, text, Rule::script_file, |builder, pair| {
         builder.command(pair, &mut script.commands)
     })?;
+    script.is_supplement = builder.includes_at_insert == Some(builder.includes);
     Ok(script)
 }
 
@@ -90,6 +92,7 @@ struct Builder<'a, 'i> {
     search_dirs: Vec<Name>,
     depth: usize,
     includes: usize,
+    includes_at_insert: Option<usize>,
     bytes: usize,
 }
 
@@ -102,6 +105,7 @@ impl<'a, 'i> Builder<'a, 'i> {
             search_dirs: Vec::new(),
             depth: 0,
             includes: 0,
+            includes_at_insert: None,
             bytes: 0,
         }
     }

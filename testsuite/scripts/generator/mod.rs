@@ -65,9 +65,14 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
         (Some(1), Some(1)) | (None, Some(0 | 1)) => return Ok(false),
         _ => return Err(format!("GNU ld: {:?} {}\ntenon: {:?} {}", gnu.code, gnu.stderr, tenon.code, tenon.stderr)),
     }
-    let (gnu, tenon) = (scratch.elf("gnu.elf"), scratch.elf("tenon.elf"));
-    let loads_headers = gnu.loads().iter().any(|load| load.offset == 0 && load.file_size != 0);
-    let aspects = Aspect::ALL.iter().copied().filter(|&aspect| aspect != Aspect::Segments || !loads_headers);
+    let [gnu, tenon] = ["gnu.elf", "tenon.elf"].map(|name| {
+        let mut elf = scratch.elf(name);
+        // ld measures the thread-local template by load addresses, which a script may scatter.
+        elf.segments.retain(|segment| segment.kind != object::elf::PT_TLS);
+        elf
+    });
+    let has_lost_segment = gnu.segments.iter().any(|segment| segment.kind == object::elf::PT_NULL);
+    let aspects = Aspect::ALL.iter().copied().filter(|&it| it != Aspect::Segments || !has_lost_segment);
     difference_in(&aspects.collect::<Vec<_>>(), &gnu, &tenon).map_or(Ok(true), Err)
 }
 

@@ -46,13 +46,14 @@ fn source(rng: &mut Rng, toolchain: Toolchain, file: &str, sections: &[(&str, &s
     let mut text = format!("{start}.weak p0, __start_hooks, __stop_table\n");
     for index in 0..SYMBOLS_PER_FILE {
         let (name, flags) = rng.pick(sections);
-        let is_thread_local = flags.contains('T');
+        // ld evaluates a script's expressions before it adjusts the symbols of merged sections.
+        let is_unlabelled = flags.contains(['T', 'M']);
         let alignment = if name.contains("str1.1") { 1 } else if name.ends_with('4') { 4 } else { 1 << rng.u32(..6) };
         let label = format!(".globl {file}{index}; {file}{index}:");
-        if is_thread_local {
+        if is_unlabelled {
             writeln!(text, ".data; {label} .byte 1").unwrap();
         }
-        writeln!(text, ".section {name},{flags}; .balign {alignment}; {}", if is_thread_local { "" } else { &label }).unwrap();
+        writeln!(text, ".section {name},{flags}; .balign {alignment}; {}", if is_unlabelled { "" } else { &label }).unwrap();
         let size = if rng.percent(10) { 0 } else { rng.usize(1..40) };
         if flags.contains("nobits") {
             writeln!(text, ".skip {size}").unwrap();
