@@ -131,7 +131,11 @@ impl<'e, 'a> Engine<'e, 'a> {
                 if takes_part { Presence::Stripped } else { Presence::Ignored };
         }
         let extents = &self.addresses.extents;
-        self.addresses.present = self.plan.header_order.iter().copied()
+        self.addresses.present = self
+            .plan
+            .header_order
+            .iter()
+            .copied()
             .filter(|&id| extents[id].presence == Presence::Present)
             .collect();
     }

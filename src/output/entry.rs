@@ -23,7 +23,8 @@ pub fn entry_point(view: View<'_, '_>) -> (u64, Option<Diagnostic>) {
         return (address, None);
     }
     let is_program = matches!(config.output_kind, OutputKind::Executable | OutputKind::Pie);
-    let text = view.plan.output_named(b".text").filter(|&id| is_program && view.plan.outputs[id].exists);
+    let text =
+        view.plan.output_named(b".text").filter(|&id| is_program && view.plan.outputs[id].exists);
     let text = text.map(|id| view.extent(id).address);
     let is_expected = if is_program { program.entry.is_some() } else { config.entry.is_some() };
     let warning = is_expected.then(|| {

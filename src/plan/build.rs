@@ -201,7 +201,8 @@ impl<'a> Builder<'_, 'a> {
 
     /// Puts a header after that of the nearest section before the statement.
     pub(super) fn put_header_in_place(&mut self, output: OutputId, statement: Node) {
-        let before = self.statements.outputs_before(statement).find_map(|id| self.headers.node_of(id));
+        let before =
+            self.statements.outputs_before(statement).find_map(|id| self.headers.node_of(id));
         self.headers.insert_after(before.unwrap_or(Statements::HEAD), Statement::Output(output));
     }
 
@@ -525,7 +526,8 @@ impl<'a> Builder<'_, 'a> {
             |kind: &SectionType| [elf::SHT_PROGBITS, elf::SHT_NOTE, elf::SHT_NOBITS].contains(kind);
         let is_like_input =
             output.traits == section.traits && section.origin != crate::input::Origin::Common;
-        let kind = special_names::early_type(section, self.program.format).filter(|_| is_like_input);
+        let kind =
+            special_names::early_type(section, self.program.format).filter(|_| is_like_input);
         output.kind = output.kind.filter(|kind| !is_ordinary(kind)).or(kind);
         Ok(())
     }

@@ -264,7 +264,11 @@ impl<'a> Builder<'_, 'a> {
                 } else {
                     assumed.copied().unwrap_or_default()
                 };
-                (id, traits, !output.exists || output.kind == early_type(section, self.program.format))
+                (
+                    id,
+                    traits,
+                    !output.exists || output.kind == early_type(section, self.program.format),
+                )
             })
             .collect();
         if let Some(twin) = last_agreeing(&candidates, traits, EXACT, true) {

@@ -75,9 +75,11 @@ impl<'a> Statements<'a> {
     /// From the nearest backwards.
     pub fn outputs_before(&self, node: Node) -> impl Iterator<Item = OutputId> {
         let previous = |&node: &Node| Some(self.previous_output(node));
-        std::iter::successors(previous(&node), previous).map_while(|node| match self.links[node.0].statement {
-            Some(Statement::Output(output)) => Some(output),
-            _ => None,
+        std::iter::successors(previous(&node), previous).map_while(|node| {
+            match self.links[node.0].statement {
+                Some(Statement::Output(output)) => Some(output),
+                _ => None,
+            }
         })
     }
 

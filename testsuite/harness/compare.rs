@@ -204,12 +204,14 @@ fn segments(gnu: &Elf, ours: &Elf) -> Option<String> {
         )
     };
     // ld loads the ELF headers unasked and tenon does not, which is a listed difference.
-    let headers = |elf: &Elf| elf.loads().into_iter().position(|it| it.offset == 0 && it.file_size != 0);
+    let headers =
+        |elf: &Elf| elf.loads().into_iter().position(|it| it.offset == 0 && it.file_size != 0);
     if headers(gnu).is_some() && headers(ours).is_none() {
         let ends = |elf: &Elf| -> std::collections::BTreeSet<_> {
             elf.loads().iter().map(|it| it.address.wrapping_add(it.memory_size)).collect()
         };
-        return (!ends(ours).is_subset(&ends(gnu))).then(|| "the segments end elsewhere than GNU ld's".into());
+        return (!ends(ours).is_subset(&ends(gnu)))
+            .then(|| "the segments end elsewhere than GNU ld's".into());
     }
     let [wanted, found] = [gnu, ours].map(|elf| elf.segments.iter().map(row).collect::<String>());
     (wanted != found).then(|| format!("the segments are{found}\nGNU ld has{wanted}"))

@@ -3,8 +3,16 @@ use crate::harness::{Linker, Scratch};
 fn program(flags: &str) -> Scratch {
     let scratch = Scratch::arm();
     let flags = format!("-g -O1 -mthumb -ffunction-sections {flags}");
-    scratch.compile("a.c", &flags, "int counter, discounter;\nint removed(int x) { return x * counter + discounter; }");
-    scratch.compile("b.c", &flags, "extern int counter;\nint kept(int x) {\n return x + counter; }");
+    scratch.compile(
+        "a.c",
+        &flags,
+        "int counter, discounter;\nint removed(int x) { return x * counter + discounter; }",
+    );
+    scratch.compile(
+        "b.c",
+        &flags,
+        "extern int counter;\nint kept(int x) {\n return x + counter; }",
+    );
     scratch.write("a.ld", "ENTRY(kept) SECTIONS { .text 0 : { *(.text*) } }");
     scratch
 }
@@ -13,9 +21,18 @@ fn program(flags: &str) -> Scratch {
 fn removed_code_does_not_lie_over_address_zero() {
     for flags in ["-gdwarf-4", "-gdwarf-5"] {
         let scratch = program(flags);
-        scratch.compile("a.c", format!("-g -mthumb -ffunction-sections {flags}"), "int counter; void used(void) {}\nint removed(int x) { return x * counter; }");
+        scratch.compile(
+            "a.c",
+            format!("-g -mthumb -ffunction-sections {flags}"),
+            "int counter; void used(void) {}\nint removed(int x) { return x * counter; }",
+        );
         scratch.same_as_gnu("-T a.ld b.o a.o -u used --gc-sections");
-        let lows = |file| scratch.tool("readelf", ["--debug-dump=info", file]).matches("DW_AT_low_pc      : 0xffffffff").count();
+        let lows = |file| {
+            scratch
+                .tool("readelf", ["--debug-dump=info", file])
+                .matches("DW_AT_low_pc      : 0xffffffff")
+                .count()
+        };
         assert_eq!((lows("gnu.elf"), lows("tenon.elf")), (0, 1));
         assert!(scratch.tool("addr2line", "-e tenon.elf 0").contains("b.c:"));
     }
@@ -64,7 +81,9 @@ fn any_thread_count_gives_the_same_file() {
         scratch.assemble(object, &source);
     }
     let files = [1, 2, 7].map(|count| {
-        scratch.try_link(Linker::Tenon, format!("-e 0 --threads={count} {}", objects.join(" "))).succeeds();
+        scratch
+            .try_link(Linker::Tenon, format!("-e 0 --threads={count} {}", objects.join(" ")))
+            .succeeds();
         scratch.read("tenon.elf")
     });
     assert!(files[0].len() > 4 << 20 && files[0] == files[1] && files[0] == files[2]);

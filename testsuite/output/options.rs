@@ -13,7 +13,14 @@ fn program() -> Scratch {
 
 fn symbols(elf: &Elf) -> BTreeSet<String> {
     let named = elf.symbols.iter().filter(|symbol| !symbol.name.is_empty());
-    named.map(|s| format!("{} {:#x} {} {:?} {:?} {:?} {}", s.name, s.value, s.size, s.kind, s.binding, s.visibility, s.section)).collect()
+    named
+        .map(|s| {
+            format!(
+                "{} {:#x} {} {:?} {:?} {:?} {}",
+                s.name, s.value, s.size, s.kind, s.binding, s.visibility, s.section
+            )
+        })
+        .collect()
 }
 
 #[test]
@@ -25,7 +32,11 @@ fn symbol_table_has_what_gnu_has() {
         let elf = scratch.same_as_gnu_in(&[Aspect::Image], format!("-T a.ld a.o {option}"));
         let gnu = scratch.elf("gnu.elf");
         assert_eq!(symbols(&elf), symbols(&gnu), "{option}");
-        assert_eq!(elf.find_section(".debug_info").is_some(), gnu.find_section(".debug_info").is_some(), "{option}");
+        assert_eq!(
+            elf.find_section(".debug_info").is_some(),
+            gnu.find_section(".debug_info").is_some(),
+            "{option}"
+        );
     }
     let elf = scratch.link("-T a.ld a.o");
     let position = |name| elf.symbols.iter().position(|symbol| symbol.name == name);
@@ -40,14 +51,23 @@ fn build_id_tells_outputs_apart() {
     assert_ne!(id("a.o --build-id"), id("a.o --build-id --defsym=other=1"));
     assert_eq!((id("a.o --build-id").len(), id("a.o --build-id=md5").len()), (20, 16));
     scratch.same_as_gnu("a.o --build-id=0x0123456789");
-    scratch.same_as_gnu_in(&[Aspect::Sections, Aspect::Symbols, Aspect::Segments], "a.o --build-id");
+    scratch
+        .same_as_gnu_in(&[Aspect::Sections, Aspect::Symbols, Aspect::Segments], "a.o --build-id");
     scratch.write("drop.ld", "SECTIONS { /DISCARD/ : { *(.note*) } }");
-    scratch.try_link(Linker::Tenon, "a.o --build-id -T drop.ld").succeeds().says("--build-id ignored");
+    scratch
+        .try_link(Linker::Tenon, "a.o --build-id -T drop.ld")
+        .succeeds()
+        .says("--build-id ignored");
 }
 
 #[test]
 fn time_lists_the_phases() {
-    program().try_link(Linker::Tenon, "a.o --time").succeeds().says("load").says("lay out").says("total");
+    program()
+        .try_link(Linker::Tenon, "a.o --time")
+        .succeeds()
+        .says("load")
+        .says("lay out")
+        .says("total");
 }
 
 #[test]
@@ -57,5 +77,9 @@ fn more_sections_than_a_header_can_count() {
     scratch.assemble("a.o", &(source + ".globl last; last: .byte 2"));
     scratch.write("a.ld", "SECTIONS { .text 0 : { *(.text) } }");
     scratch.try_link(Linker::Tenon, "-T a.ld a.o").succeeds();
-    assert!(scratch.tool("readelf", "-sW tenon.elf").contains("000101d0     0 NOTYPE  GLOBAL DEFAULT 66000 last"));
+    assert!(
+        scratch
+            .tool("readelf", "-sW tenon.elf")
+            .contains("000101d0     0 NOTYPE  GLOBAL DEFAULT 66000 last")
+    );
 }

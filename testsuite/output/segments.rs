@@ -21,7 +21,9 @@ fn headers_stay_out_of_the_boot_loader() {
     for script in [
         "SECTIONS { .text 0x8000800 : { *(.text) } }".into(),
         format!("{memory} SECTIONS {{ .text : {{ *(.text .data .bss) }} > ROM }}"),
-        format!("{memory} SECTIONS {{ size = SIZEOF_HEADERS; .text : {{ *(.text .data .bss) }} > ROM }}"),
+        format!(
+            "{memory} SECTIONS {{ size = SIZEOF_HEADERS; .text : {{ *(.text .data .bss) }} > ROM }}"
+        ),
     ] {
         let scratch = with_script(&script);
         assert_eq!(lowest_load(&scratch.same_as_gnu_in(BYTES, "-T a.ld a.o")), 0x800_0800);
@@ -52,7 +54,10 @@ fn phdrs_are_followed() {
     assert_eq!(scratch.same_as_gnu("-T a.ld a.o").segments.len(), 4);
     scratch.write("a.ld", "PHDRS { rom PT_LOAD; } SECTIONS { .text : { *(.text) } :ram }");
     scratch.link_fails("-T a.ld a.o").says("section `.text' assigned to non-existent phdr `ram'");
-    scratch.write("a.ld", "PHDRS { rom PT_LOAD FILEHDR PHDRS; } SECTIONS { .text 0 : { *(.text) } :rom }");
+    scratch.write(
+        "a.ld",
+        "PHDRS { rom PT_LOAD FILEHDR PHDRS; } SECTIONS { .text 0 : { *(.text) } :rom }",
+    );
     scratch.link_fails("-T a.ld a.o").says("not enough room for program headers");
 }
 
@@ -61,7 +66,14 @@ fn stack_segment_follows_notes_and_options() {
     let scratch = with_script("SECTIONS { .text 0x1000 : { *(.text) } }");
     scratch.assemble("quiet.o", ".section .note.GNU-stack, \"\", %progbits");
     scratch.assemble("needy.o", ".section .note.GNU-stack, \"x\", %progbits");
-    for more in ["", "quiet.o", "quiet.o needy.o", "needy.o -z noexecstack", "-z execstack", "quiet.o -z stack-size=4096"] {
+    for more in [
+        "",
+        "quiet.o",
+        "quiet.o needy.o",
+        "needy.o -z noexecstack",
+        "-z execstack",
+        "quiet.o -z stack-size=4096",
+    ] {
         scratch.same_as_gnu(format!("-T a.ld a.o {more}"));
     }
 }
@@ -72,7 +84,10 @@ fn pure_code_gets_a_segment_of_its_own() {
         "MEMORY { ROM (rx) : o = 0, l = 4K  XOM (x) : o = 0x1000, l = 4K }
          SECTIONS { .text : { *(.text) } > ROM .inner : { *(.inner) } > ROM .data : { *(.data .bss) } > ROM }",
     );
-    scratch.assemble("b.o", ".section .inner, \"0x20000006\"; .word 3; .section .stray, \"0x20000006\"; .word 4");
+    scratch.assemble(
+        "b.o",
+        ".section .inner, \"0x20000006\"; .word 3; .section .stray, \"0x20000006\"; .word 4",
+    );
     let elf = scratch.link("-T a.ld a.o b.o");
     let loads: Vec<_> = elf.loads().iter().map(|load| (load.address, load.flags)).collect();
     assert_eq!(loads, [(0, 5), (4, 1), (8, 6), (0x1000, 1)]);

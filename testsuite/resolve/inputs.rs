@@ -11,18 +11,28 @@ fn raw_files_become_data() {
 
 #[test]
 fn just_symbols_takes_addresses_alone() {
-    let scratch = with_objects(&[("rom.o", ".globl service; .word 0; service: .word 0"), ("a.o", ".data; .word service")]);
+    let scratch = with_objects(&[
+        ("rom.o", ".globl service; .word 0; service: .word 0"),
+        ("a.o", ".data; .word service"),
+    ]);
     scratch.tool("ld", "-Ttext=0x400 -e 0 rom.o -o rom.elf");
     assert_eq!(scratch.same_as_gnu("-T a.ld a.o --just-symbols=rom.elf").word_at(0x8000), 0x404);
 }
 
 #[test]
 fn scripts_name_inputs() {
-    let scratch = with_objects(&[("first.o", ".word 1"), ("a.o", ".word b"), ("b.o", ".globl b; b: .word limit")]);
+    let scratch = with_objects(&[
+        ("first.o", ".word 1"),
+        ("a.o", ".word b"),
+        ("b.o", ".globl b; b: .word limit"),
+    ]);
     scratch.archive("libb.a", "b.o");
     scratch.write("libs.txt", "GROUP(-lb) limit = 7;");
     scratch.write("more.ld", "STARTUP(first.o) SEARCH_DIR(.) INPUT(a.o) INCLUDE a.ld");
-    assert_eq!(scratch.same_as_gnu("-T more.ld libs.txt").contents(".text"), [1, 0, 0, 0, 8, 0x10, 0, 0, 7, 0, 0, 0]);
+    assert_eq!(
+        scratch.same_as_gnu("-T more.ld libs.txt").contents(".text"),
+        [1, 0, 0, 0, 8, 0x10, 0, 0, 7, 0, 0, 0]
+    );
 }
 
 #[test]

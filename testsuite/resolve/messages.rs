@@ -3,7 +3,9 @@ use crate::harness::{Linker, Scratch};
 
 fn with_sources(sources: &[(&str, &str)]) -> Scratch {
     let scratch = with_objects(&[]);
-    sources.iter().for_each(|(name, source)| scratch.compile(name, "-g -O1 -fno-exceptions", source));
+    sources
+        .iter()
+        .for_each(|(name, source)| scratch.compile(name, "-g -O1 -fno-exceptions", source));
     scratch
 }
 
@@ -13,7 +15,8 @@ fn undefined_symbol_has_line_and_near_spelling() {
         ("a.c", "void uart_inti(void);\nvoid run(void) {\n uart_inti();\n}"),
         ("b.c", "void uart_init(void) {}"),
     ]);
-    let run = scratch.link_fails("-T a.ld a.o b.o").says("a.c:3: undefined reference to `uart_inti'");
+    let run =
+        scratch.link_fails("-T a.ld a.o b.o").says("a.c:3: undefined reference to `uart_inti'");
     run.says("in function `run' in a.o").says("did you mean `uart_init', which b.o defines?");
 }
 
@@ -32,7 +35,10 @@ fn missing_extern_c_is_named_both_ways() {
 #[test]
 fn static_definition_is_named() {
     let scratch = with_objects(&[("a.o", ".word helper"), ("b.o", "helper: .word 0")]);
-    scratch.link_fails("-T a.ld a.o b.o").says("a.o:(.text+0x0): undefined").says("b.o has a static definition");
+    scratch
+        .link_fails("-T a.ld a.o b.o")
+        .says("a.o:(.text+0x0): undefined")
+        .says("b.o has a static definition");
 }
 
 #[test]
@@ -45,34 +51,51 @@ fn duplicate_names_both_places() {
 
 #[test]
 fn full_region_lists_its_largest_contents() {
-    let scratch = with_objects(&[("a.o", ".word missing; .section .text.big; .globl font; font: .skip 300")]);
-    scratch.write("small.ld", "MEMORY { ROM : o = 0, l = 256 } SECTIONS { .text : { *(.text*) } > ROM }");
+    let scratch =
+        with_objects(&[("a.o", ".word missing; .section .text.big; .globl font; font: .skip 300")]);
+    scratch.write(
+        "small.ld",
+        "MEMORY { ROM : o = 0, l = 256 } SECTIONS { .text : { *(.text*) } > ROM }",
+    );
     let run = scratch.link_fails("-T small.ld a.o").says("region `ROM' overflowed by 48 bytes");
     run.says("300  .text.big (font) in a.o").says("undefined reference to `missing'");
 }
 
 #[test]
 fn overflow_gives_place_value_and_range() {
-    let scratch = with_objects(&[("a.o", ".byte 0; .byte far"), ("b.o", ".data; .globl far; far:")]);
-    let run = scratch.link_fails("-T a.ld a.o b.o").says("a.o:(.text+0x1): relocation truncated to fit: R_ARM_ABS8");
+    let scratch =
+        with_objects(&[("a.o", ".byte 0; .byte far"), ("b.o", ".data; .globl far; far:")]);
+    let run = scratch
+        .link_fails("-T a.ld a.o b.o")
+        .says("a.o:(.text+0x1): relocation truncated to fit: R_ARM_ABS8");
     run.says("symbol `far' defined in .data section in b.o").says("32768");
 }
 
 #[test]
 fn reference_to_discarded_section_is_an_error() {
-    let scratch = with_objects(&[("a.o", ".word gone; .section .exit, \"a\"; .globl gone; gone: .word 0")]);
+    let scratch =
+        with_objects(&[("a.o", ".word gone; .section .exit, \"a\"; .globl gone; gone: .word 0")]);
     scratch.write("drop.ld", "SECTIONS { /DISCARD/ : { *(.exit) } }");
-    scratch.link_fails("-T drop.ld a.o").says("`gone' referenced in section `.text' of a.o: defined in discarded section `.exit'");
+    scratch
+        .link_fails("-T drop.ld a.o")
+        .says("`gone' referenced in section `.text' of a.o: defined in discarded section `.exit'");
 }
 
 #[test]
 fn libraries_warn_of_their_symbols() {
     let scratch = with_objects(&[
         ("a.o", ".word _read"),
-        ("b.o", ".globl _read, _write; _read: _write: .word 0\n.section .gnu.warning._read; .asciz \"no input\"\n\
-                 .section .gnu.warning._write; .asciz \"no output\""),
+        (
+            "b.o",
+            ".globl _read, _write; _read: _write: .word 0\n.section .gnu.warning._read; .asciz \"no input\"\n\
+                 .section .gnu.warning._write; .asciz \"no output\"",
+        ),
     ]);
-    scratch.try_link(Linker::Tenon, "-T a.ld a.o b.o").succeeds().says("no input").never_says("no output");
+    scratch
+        .try_link(Linker::Tenon, "-T a.ld a.o b.o")
+        .succeeds()
+        .says("no input")
+        .never_says("no output");
     scratch.same_as_gnu("-T a.ld a.o b.o");
     scratch.link_fails("-T a.ld a.o b.o --fatal-warnings");
 }

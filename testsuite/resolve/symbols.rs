@@ -18,7 +18,9 @@ fn strong_beats_common_beats_weak() {
 
 #[test]
 fn many_commons_lie_in_gnu_order() {
-    let source: String = (0..5000).map(|n| format!(".comm c{n}_{}, {}, {}\n", n * 7, 1 + n % 9, 1 << (n % 4))).collect();
+    let source: String = (0..5000)
+        .map(|n| format!(".comm c{n}_{}, {}, {}\n", n * 7, 1 + n % 9, 1 << (n % 4)))
+        .collect();
     let scratch = with_objects(&[("a.o", &source)]);
     for option in ["", "--sort-common", "--sort-common=ascending"] {
         scratch.same_as_gnu(format!("-T a.ld a.o {option}"));
@@ -27,7 +29,11 @@ fn many_commons_lie_in_gnu_order() {
 
 #[test]
 fn first_comdat_group_wins() {
-    let group = |value| format!(".section .data.k, \"awG\", %progbits, k, comdat; .globl k; k: .word {value}\n.data; .word k");
+    let group = |value| {
+        format!(
+            ".section .data.k, \"awG\", %progbits, k, comdat; .globl k; k: .word {value}\n.data; .word k"
+        )
+    };
     let scratch = with_objects(&[("a.o", &group(1)), ("b.o", &group(2))]);
     let elf = scratch.same_as_gnu("-T a.ld b.o a.o");
     assert_eq!((elf.word_at(elf.address("k")), elf.section(".data").size), (2, 12));
@@ -59,12 +65,17 @@ fn archives_are_searched_in_order() {
     assert_eq!((elf.word_at(0x8004), elf.word_at(elf.address("shared"))), (0, 5));
     scratch.same_as_gnu("-T a.ld main.o liba.a libb.a liba.a -u maybe");
     scratch.same_as_gnu("-T a.ld main.o --whole-archive libb.a liba.a");
-    scratch.link_fails("-T a.ld main.o liba.a libb.a").says("undefined reference to `three'").says("liba.a defines it");
+    scratch
+        .link_fails("-T a.ld main.o liba.a libb.a")
+        .says("undefined reference to `three'")
+        .says("liba.a defines it");
 }
 
 #[test]
 fn collection_keeps_what_is_reached() {
-    let section = |name: &str, body: &str| format!(".section .data.{name}, \"aw\"; .globl {name}; {name}: {body}\n");
+    let section = |name: &str, body: &str| {
+        format!(".section .data.{name}, \"aw\"; .globl {name}; {name}: {body}\n")
+    };
     let source = section("root", ".word used, __start_list")
         + &section("used", ".word 1")
         + &section("unused", ".word missing")
@@ -75,7 +86,9 @@ fn collection_keeps_what_is_reached() {
     let elf = scratch.same_as_gnu(arguments);
     assert!(elf.find_symbol("unused").is_none() && elf.find_symbol("missing").is_none());
     assert_eq!((elf.section(".data").size, elf.section("list").size), (20, 4));
-    scratch.try_link(crate::harness::Linker::Tenon, arguments).says("removing unused section '.data.unused' in file 'a.o'");
+    scratch
+        .try_link(crate::harness::Linker::Tenon, arguments)
+        .says("removing unused section '.data.unused' in file 'a.o'");
 }
 
 #[test]
@@ -85,5 +98,7 @@ fn undefined_symbols_can_be_tolerated() {
         assert_eq!(scratch.same_as_gnu(format!("-T a.ld a.o {option}")).word_at(0x8000), 4);
     }
     scratch.link_fails("-T a.ld a.o --warn-unresolved-symbols --fatal-warnings");
-    scratch.link_fails("-T a.ld a.o -z undefs --require-defined=other").says("required symbol `other' not defined");
+    scratch
+        .link_fails("-T a.ld a.o -z undefs --require-defined=other")
+        .says("required symbol `other' not defined");
 }

@@ -67,7 +67,8 @@ pub fn group(view: View<'_, '_>, needs_headers: bool) -> Vec<Segment> {
 fn continues(view: View<'_, '_>, holding: &Holding, last_id: OutputId, id: OutputId) -> bool {
     let (last, next) = (view.extent(last_id), view.extent(id));
     // ld finds a section's region by its name, which an orphan may share with an earlier section.
-    let region = |id| view.extent(view.plan.output_named(view.output_name(id)).unwrap_or(id)).region;
+    let region =
+        |id| view.extent(view.plan.output_named(view.output_name(id)).unwrap_or(id)).region;
     let size = if last.traits.is_tbss() { 0 } else { last.size };
     let Some(end) = last.load_address.checked_add(size) else { return false };
     if last.load_address.wrapping_sub(last.address) != next.load_address.wrapping_sub(next.address)
@@ -87,7 +88,8 @@ fn continues(view: View<'_, '_>, holding: &Holding, last_id: OutputId, id: Outpu
         .is_some_and(|limit| limit > last.load_address && limit <= next.load_address);
     let follows_zeros = !last.traits.intersects(IN_IMAGE) && next.traits.intersects(IN_IMAGE);
     let adds_writing = !holding.writable && !next.traits.contains(Traits::READ_ONLY);
-    let splits_code = view.config.separate_code && holding.code != next.traits.contains(Traits::CODE);
+    let splits_code =
+        view.config.separate_code && holding.code != next.traits.contains(Traits::CODE);
     !(skips_page || follows_zeros || is_paged && (adds_writing || splits_code))
 }
 

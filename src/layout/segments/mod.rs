@@ -223,7 +223,8 @@ fn stack_flags(view: View<'_, '_>) -> Option<ProgramFlags> {
 /// The object that makes the stack executable, if any. `None` if nothing speaks of the stack.
 fn stack_demand<'v, 'a>(view: View<'v, 'a>) -> Option<Option<&'v InputFile<'a>>> {
     let files = view.program.files_in_order().map(|(_, file)| file);
-    let objects: Vec<_> = files.filter(|f| f.kind == FileKind::Object && !f.sections.is_empty()).collect();
+    let objects: Vec<_> =
+        files.filter(|f| f.kind == FileKind::Object && !f.sections.is_empty()).collect();
     let is_sized = view.config.stack_size.is_some_and(|size| size != 0);
     if !is_sized && objects.iter().all(|file| file.stack_note.is_none()) {
         return None;
@@ -231,16 +232,26 @@ fn stack_demand<'v, 'a>(view: View<'v, 'a>) -> Option<Option<&'v InputFile<'a>>>
     // On 32-bit Arm, so does an object that does not say.
     let is_arm = view.program.format.machine == Machine::Arm;
     let asking = objects.iter().find(|file| file.stack_note == Some(true));
-    Some(asking.or_else(|| objects.iter().rfind(|file| is_arm && file.stack_note.is_none())).copied())
+    Some(
+        asking
+            .or_else(|| objects.iter().rfind(|file| is_arm && file.stack_note.is_none()))
+            .copied(),
+    )
 }
 
 pub(super) fn stack_warning(view: View<'_, '_>) -> Option<Diagnostic> {
     let message = match (view.config.exec_stack, view.config.warn_exec_stack) {
-        (Some(true), Some(true)) => "enabling an executable stack because of -z execstack command line option".into(),
+        (Some(true), Some(true)) => {
+            "enabling an executable stack because of -z execstack command line option".into()
+        }
         (Some(_), _) | (_, Some(false)) => return None,
         (None, _) => match stack_demand(view)?? {
-            InputFile { name, stack_note: None, .. } => format!("{name}: missing .note.GNU-stack section implies executable stack"),
-            InputFile { name, .. } => format!("{name}: requires executable stack (because the .note.GNU-stack section is executable)"),
+            InputFile { name, stack_note: None, .. } => {
+                format!("{name}: missing .note.GNU-stack section implies executable stack")
+            }
+            InputFile { name, .. } => format!(
+                "{name}: requires executable stack (because the .note.GNU-stack section is executable)"
+            ),
         },
     };
     Some(Diagnostic::warning(message))

@@ -20,7 +20,8 @@ pub fn alignment(rng: &mut Rng) -> u32 {
 
 impl Names {
     pub fn section(&self, rng: &mut Rng) -> &'static str {
-        let known = if self.placed == 0 || rng.percent(15) { self.sections.len() } else { self.placed };
+        let known =
+            if self.placed == 0 || rng.percent(15) { self.sections.len() } else { self.placed };
         rng.pick(&self.sections[..known])
     }
 
@@ -36,7 +37,11 @@ impl Names {
             }
             9 => format!("ALIGN({})", alignment(rng)),
             10 => format!("DEFINED({})", rng.pick(&["s0", "s1", "s4", "p0", "a0", "nothing"])),
-            _ => format!("{}({})", rng.pick(&["ADDR", "LOADADDR", "SIZEOF", "SIZEOF", "ALIGNOF"]), self.section(rng)),
+            _ => format!(
+                "{}({})",
+                rng.pick(&["ADDR", "LOADADDR", "SIZEOF", "SIZEOF", "ALIGNOF"]),
+                self.section(rng)
+            ),
         }
     }
 
@@ -47,9 +52,15 @@ impl Names {
         let [left, right, third] = [(); 3].map(|()| self.expression(rng, depth - 1));
         match rng.u32(..12) {
             0..5 => format!("{left} {} {right}", rng.pick(&["+", "-"])),
-            5 | 6 => format!("({left} {} {right})", rng.pick(&["&", "|", "*", "<", ">=", "==", "!=", "&&", "||"])),
+            5 | 6 => format!(
+                "({left} {} {right})",
+                rng.pick(&["&", "|", "*", "<", ">=", "==", "!=", "&&", "||"])
+            ),
             7 => format!("({left}) {} {}", rng.pick(&["/", "%", "<<", ">>"]), rng.u32(1..9)),
-            8 => format!("{}({left})", rng.pick(&["ABSOLUTE", "ABSOLUTE", "~", "-", "!", "LOG2CEIL"])),
+            8 => format!(
+                "{}({left})",
+                rng.pick(&["ABSOLUTE", "ABSOLUTE", "~", "-", "!", "LOG2CEIL"])
+            ),
             9 => format!("ALIGN({left}, {})", alignment(rng)),
             10 => format!("{}({left}, {right})", rng.pick(&["MAX", "MIN"])),
             _ => format!("({left} ? {right} : {third})"),

@@ -56,14 +56,23 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
     // ld says so, writes headers that contradict each other, and succeeds.
     let is_broken = gnu.stderr.contains("can't be allocated in segment");
     // The listed differences.
-    let is_refused = ["outside the 32-bit address space", "over the limit"].iter().any(|text| tenon.stderr.contains(text));
+    let is_refused = ["outside the 32-bit address space", "over the limit"]
+        .iter()
+        .any(|text| tenon.stderr.contains(text));
     match (gnu.code, tenon.code) {
         (Some(0), Some(0)) if !is_broken => {}
         (Some(0), Some(1)) if is_refused => return Ok(false),
         (Some(0), Some(0 | 1)) if is_broken => return Ok(false),
-        (Some(1), Some(0)) if GNU_FAULTS.iter().any(|text| gnu.stderr.contains(text)) => return Ok(false),
+        (Some(1), Some(0)) if GNU_FAULTS.iter().any(|text| gnu.stderr.contains(text)) => {
+            return Ok(false);
+        }
         (Some(1), Some(1)) | (None, Some(0 | 1)) => return Ok(false),
-        _ => return Err(format!("GNU ld: {:?} {}\ntenon: {:?} {}", gnu.code, gnu.stderr, tenon.code, tenon.stderr)),
+        _ => {
+            return Err(format!(
+                "GNU ld: {:?} {}\ntenon: {:?} {}",
+                gnu.code, gnu.stderr, tenon.code, tenon.stderr
+            ));
+        }
     }
     let [gnu, tenon] = ["gnu.elf", "tenon.elf"].map(|name| {
         let mut elf = scratch.elf(name);
@@ -72,7 +81,8 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
         elf
     });
     let has_lost_segment = gnu.segments.iter().any(|segment| segment.kind == object::elf::PT_NULL);
-    let aspects = Aspect::ALL.iter().copied().filter(|&it| it != Aspect::Segments || !has_lost_segment);
+    let aspects =
+        Aspect::ALL.iter().copied().filter(|&it| it != Aspect::Segments || !has_lost_segment);
     difference_in(&aspects.collect::<Vec<_>>(), &gnu, &tenon).map_or(Ok(true), Err)
 }
 

@@ -22,7 +22,8 @@ const SECTIONS: &[(&str, &str)] = &[
     (".rodata.str1.1", "\"aMS\",%progbits,1"), (".rodata.str1.4", "\"aMS\",%progbits,1"), (".rodata.cst4", "\"aM\",%progbits,4"),
     (".tdata", "\"awT\""), (".tbss", "\"awT\",%nobits"), (".note.vendor", "\"a\",%note"), (".info", "\"\""), (".debug_info", "\"\""),
 ];
-const STRINGS: &[&str] = &["", "a", "world", "hello world", "ld", "zeta", "eta", "abcdefgh", "efgh"];
+const STRINGS: &[&str] =
+    &["", "a", "world", "hello world", "ld", "zeta", "eta", "abcdefgh", "efgh"];
 
 pub fn symbol(rng: &mut Rng) -> String {
     format!("{}{}", rng.pick(&FILES[..3]), rng.usize(..SYMBOLS_PER_FILE))
@@ -31,7 +32,8 @@ pub fn symbol(rng: &mut Rng) -> String {
 pub fn generate(scratch: &Scratch, rng: &mut Rng) {
     // Thread-local sections that a random script scatters fail the link, so most programs have none.
     let has_tls = rng.percent(25);
-    let sections: Vec<_> = SECTIONS.iter().copied().filter(|(_, flags)| has_tls || !flags.contains('T')).collect();
+    let sections: Vec<_> =
+        SECTIONS.iter().copied().filter(|(_, flags)| has_tls || !flags.contains('T')).collect();
     for file in FILES {
         scratch.assemble(&format!("{file}.o"), &source(rng, scratch.toolchain, file, &sections));
     }
@@ -48,12 +50,23 @@ fn source(rng: &mut Rng, toolchain: Toolchain, file: &str, sections: &[(&str, &s
         let (name, flags) = rng.pick(sections);
         // ld evaluates a script's expressions before it adjusts the symbols of merged sections.
         let is_unlabelled = flags.contains(['T', 'M']);
-        let alignment = if name.contains("str1.1") { 1 } else if name.ends_with('4') { 4 } else { 1 << rng.u32(..6) };
+        let alignment = if name.contains("str1.1") {
+            1
+        } else if name.ends_with('4') {
+            4
+        } else {
+            1 << rng.u32(..6)
+        };
         let label = format!(".globl {file}{index}; {file}{index}:");
         if is_unlabelled {
             writeln!(text, ".data; {label} .byte 1").unwrap();
         }
-        writeln!(text, ".section {name},{flags}; .balign {alignment}; {}", if is_unlabelled { "" } else { &label }).unwrap();
+        writeln!(
+            text,
+            ".section {name},{flags}; .balign {alignment}; {}",
+            if is_unlabelled { "" } else { &label }
+        )
+        .unwrap();
         let size = if rng.percent(10) { 0 } else { rng.usize(1..40) };
         if flags.contains("nobits") {
             writeln!(text, ".skip {size}").unwrap();
@@ -67,7 +80,8 @@ fn source(rng: &mut Rng, toolchain: Toolchain, file: &str, sections: &[(&str, &s
             writeln!(text, ".4byte 4, 4, 77; .asciz \"own\"; .4byte {size}").unwrap();
         } else {
             for _ in 0..rng.usize(..3) {
-                let others = ["m0", "n1", "p0", "__start_hooks", "__stop_table", "shared"].map(String::from);
+                let others =
+                    ["m0", "n1", "p0", "__start_hooks", "__stop_table", "shared"].map(String::from);
                 let target = if rng.percent(70) { symbol(rng) } else { rng.pick(&others) };
                 writeln!(text, "{pointer} {target}").unwrap();
             }

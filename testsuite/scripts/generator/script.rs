@@ -31,18 +31,23 @@ struct Generator<'g> {
 }
 
 pub fn generate(rng: &mut Rng) -> String {
-    let mut outputs: Vec<_> = OUTPUTS.iter().filter(|(name, ..)| *name == ".text" || rng.percent(60)).collect();
+    let mut outputs: Vec<_> =
+        OUTPUTS.iter().filter(|(name, ..)| *name == ".text" || rng.percent(60)).collect();
     if rng.percent(20) {
         let count = outputs.len();
         outputs.swap(rng.usize(..count), rng.usize(..count));
     }
-    let names = Names { sections: outputs.iter().map(|output| output.0).collect(), ..Names::default() };
+    let names =
+        Names { sections: outputs.iter().map(|output| output.0).collect(), ..Names::default() };
     let has_segments = rng.percent(12);
     let mut generator = Generator { rng, names, has_segments };
     let mut lines = vec![generator.preamble(), "SECTIONS {".into()];
     let mut was_in_ram = None;
     for &(name, patterns, is_in_ram) in outputs {
-        if generator.names.regions.is_empty() && was_in_ram.replace(is_in_ram) == Some(false) && is_in_ram {
+        if generator.names.regions.is_empty()
+            && was_in_ram.replace(is_in_ram) == Some(false)
+            && is_in_ram
+        {
             lines.push(generator.rng.pick(&[". = 0x20000000;", ". = ALIGN(0x1000);", ""]).into());
         }
         lines.extend(generator.between_sections());
@@ -60,7 +65,8 @@ impl Generator<'_> {
     }
 
     fn preamble(&mut self) -> String {
-        let mut text = format!("ENTRY(a0) EXTERN({})\n", self.rng.pick(&["b1", "c2 m3", "b0 b2 c4"]));
+        let mut text =
+            format!("ENTRY(a0) EXTERN({})\n", self.rng.pick(&["b1", "c2 m3", "b0 b2 c4"]));
         text += &self.maybe(4, |_| "LD_FEATURE(\"SANE_EXPR\")\n".into());
         if self.has_segments {
             text += "PHDRS { rom PT_LOAD; ram PT_LOAD; spare PT_LOAD FLAGS(4); }\n";
@@ -85,7 +91,10 @@ impl Generator<'_> {
         let statement = |_| match self.rng.u32(..30) {
             0..6 => format!(". = ALIGN({});", alignment(self.rng)),
             6 | 7 => format!(". += {};", self.rng.u32(..200)),
-            8 => format!("/DISCARD/ : {{ *({}) }}", self.rng.pick(&[".note*", ".nothing", ".debug*", ".ARM.*"])),
+            8 => format!(
+                "/DISCARD/ : {{ *({}) }}",
+                self.rng.pick(&[".note*", ".nothing", ".debug*", ".ARM.*"])
+            ),
             9 => self.overlay(),
             10 => format!("ASSERT({} != 5, \"five\")", self.names.expression(self.rng, 1)),
             _ => self.names.assignment(self.rng),
@@ -115,13 +124,22 @@ impl Generator<'_> {
             _ if name == ".info" => "0".into(),
             0 => ".".into(),
             1 | 2 => format!("ALIGN({})", alignment(g.rng)),
-            3 if g.names.placed > 0 => format!("ADDR({0}) + SIZEOF({0})", g.names.sections[g.names.placed - 1]),
-            _ => format!("{:#x}", if is_in_ram { 0x2000_2002 } else { 0x800_6000 } + 0x400 * g.names.placed),
+            3 if g.names.placed > 0 => {
+                format!("ADDR({0}) + SIZEOF({0})", g.names.sections[g.names.placed - 1])
+            }
+            _ => format!(
+                "{:#x}",
+                if is_in_ram { 0x2000_2002 } else { 0x800_6000 } + 0x400 * g.names.placed
+            ),
         });
         let chance = if [".noinit", ".stack", ".bss"].contains(&name) { 40 } else { 6 };
-        let kind = self.maybe(chance, |g| g.rng.pick(&["(NOLOAD)", "(NOLOAD)", "(NOLOAD)", "(COPY)", "(READONLY)"]).into());
+        let kind = self.maybe(chance, |g| {
+            g.rng.pick(&["(NOLOAD)", "(NOLOAD)", "(NOLOAD)", "(COPY)", "(READONLY)"]).into()
+        });
         let at = self.maybe(if is_in_ram { 12 } else { 2 }, |g| match g.names.placed {
-            placed if placed > 0 && g.rng.bool() => format!("AT(LOADADDR({0}) + SIZEOF({0}))", g.names.sections[placed - 1]),
+            placed if placed > 0 && g.rng.bool() => {
+                format!("AT(LOADADDR({0}) + SIZEOF({0}))", g.names.sections[placed - 1])
+            }
             placed => format!("AT({:#x})", 0x800_9001 + 0x400 * placed),
         });
         let align = self.maybe(25, |g| match g.rng.percent(30) {
@@ -130,14 +148,35 @@ impl Generator<'_> {
         });
         let subalign = self.maybe(6, |g| format!("SUBALIGN({})", alignment(g.rng)));
         let constraint = self.maybe(3, |g| g.rng.pick(&["ONLY_IF_RO", "ONLY_IF_RW"]).into());
-        let statements: Vec<_> = (0..self.rng.usize(1..7)).map(|_| self.statement(patterns)).collect();
-        let home = if self.rng.percent(8) { "EXTRA" } else if is_in_ram { "RAM" } else { "ROM" };
+        let statements: Vec<_> =
+            (0..self.rng.usize(1..7)).map(|_| self.statement(patterns)).collect();
+        let home = if self.rng.percent(8) {
+            "EXTRA"
+        } else if is_in_ram {
+            "RAM"
+        } else {
+            "ROM"
+        };
         let region = self.maybe(if has_regions { 85 } else { 0 }, |_| format!("> {home}"));
-        let chance = if !has_regions || !at.is_empty() { 0 } else if is_in_ram { 40 } else { 5 };
+        let chance = if !has_regions || !at.is_empty() {
+            0
+        } else if is_in_ram {
+            40
+        } else {
+            5
+        };
         let load_region = self.maybe(chance, |_| "AT> ROM".into());
-        let chance = if !self.has_segments { 0 } else if name == ".text" || is_in_ram { 90 } else { 40 };
+        let chance = if !self.has_segments {
+            0
+        } else if name == ".text" || is_in_ram {
+            90
+        } else {
+            40
+        };
         let segment = self.maybe(chance, |_| if is_in_ram { ":ram" } else { ":rom" }.into());
-        let fill = self.maybe(10, |g| g.rng.pick(&["=0xff", "=0x1234", "=0x11223344", "=1+2", "=0x0102030405"]).into());
+        let fill = self.maybe(10, |g| {
+            g.rng.pick(&["=0xff", "=0x1234", "=0x11223344", "=1+2", "=0x0102030405"]).into()
+        });
         format!(
             "{name} {address} {kind} : {at} {align} {subalign} {constraint} {{\n  {}\n}} {region} {load_region} {segment} {fill}",
             statements.join("\n  ")
@@ -151,7 +190,10 @@ impl Generator<'_> {
             28..33 => format!(". = ALIGN({});", alignment(self.rng)),
             33 => format!(". = ALIGN(., {});", alignment(self.rng)),
             34 => format!(". += {};", self.rng.pick(&[0, 3, 64])),
-            35 => self.rng.pick(&[". = 0x180;", ". = ALIGN(. != 0 ? 8 : 1);", ". = MAX(., 0x20);", ". = .;"]).into(),
+            35 => self
+                .rng
+                .pick(&[". = 0x180;", ". = ALIGN(. != 0 ? 8 : 1);", ". = MAX(., 0x20);", ". = .;"])
+                .into(),
             36 => format!("FILL({})", self.rng.pick(&["0xAA", "0xa1b2", "-1"])),
             _ => {
                 let width = self.rng.pick(&["BYTE", "SHORT", "LONG", "LONG", "QUAD", "SQUAD"]);
@@ -167,13 +209,19 @@ impl Generator<'_> {
         let decorate = |pattern: &str| match self.rng.u32(..20) {
             0..3 => format!("{}({pattern})", self.rng.pick(&sorts)),
             3 => format!("SORT_BY_ALIGNMENT(SORT_BY_NAME({pattern}))"),
-            4 => format!("EXCLUDE_FILE({}) {pattern}", self.rng.pick(&["a.o", "*b.o m.o", "*lib.a", "lib.a:n.o"])),
+            4 => format!(
+                "EXCLUDE_FILE({}) {pattern}",
+                self.rng.pick(&["a.o", "*b.o m.o", "*lib.a", "lib.a:n.o"])
+            ),
             _ => pattern.into(),
         };
         let sections: Vec<_> = chosen.split(' ').map(decorate).collect();
-        let files = ["b.o", "*c.o", "lib.a:", "*.a:m.o", ":*", "SORT(*)", "EXCLUDE_FILE(c.o) *", "[ab].o"];
+        let files =
+            ["b.o", "*c.o", "lib.a:", "*.a:m.o", ":*", "SORT(*)", "EXCLUDE_FILE(c.o) *", "[ab].o"];
         let file = if self.rng.percent(15) { self.rng.pick(&files) } else { "*" };
-        let flags = self.maybe(3, |g| format!("INPUT_SECTION_FLAGS({})", g.rng.pick(&["SHF_WRITE", "!SHF_MERGE & SHF_ALLOC"])));
+        let flags = self.maybe(3, |g| {
+            format!("INPUT_SECTION_FLAGS({})", g.rng.pick(&["SHF_WRITE", "!SHF_MERGE & SHF_ALLOC"]))
+        });
         let description = format!("{flags} {file}({})", sections.join(" "));
         if self.rng.percent(25) { format!("KEEP({description})") } else { description }
     }
