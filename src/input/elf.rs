@@ -92,6 +92,31 @@ pub fn read<'a>(bytes: &'a [u8], sink: Sink<'_, 'a>, just_symbols: bool) -> Resu
     }
 }
 
+/// Whether any section's name passes a test of its start. The test also sees what follows the name.
+pub fn has_section_name(bytes: &[u8], test: impl Fn(&[u8]) -> bool) -> bool {
+    fn names<Elf: FileHeader<Endian = Endianness>>(
+        bytes: &[u8],
+    ) -> Option<impl Iterator<Item = &[u8]>> {
+        let header = Elf::parse(bytes).ok()?;
+        let endian = header.endian().ok()?;
+        let sections = header.section_headers(endian, bytes).ok()?;
+        let strings = sections
+            .get(header.shstrndx(endian, bytes).ok()? as usize)?
+            .data(endian, bytes)
+            .ok()?;
+        Some(
+            sections
+                .iter()
+                .filter_map(move |section| strings.get(section.sh_name(endian) as usize..)),
+        )
+    }
+    if is_64(bytes) {
+        names::<FileHeader64<Endianness>>(bytes).is_some_and(|mut names| names.any(test))
+    } else {
+        names::<FileHeader32<Endianness>>(bytes).is_some_and(|mut names| names.any(test))
+    }
+}
+
 /// How many sections [`read`] would add.
 pub fn section_count(bytes: &[u8]) -> Option<u32> {
     fn generic<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Option<u32> {

@@ -58,6 +58,11 @@ impl Store {
         Ok(self.keep(mapping))
     }
 
+    /// Takes a file off the list of dependencies.
+    pub fn forget(&self, path: &[u8]) {
+        self.paths.borrow_mut().retain(|(known, _)| known.as_os_str().as_encoded_bytes() != path);
+    }
+
     /// Keeps a value for as long as the store lives.
     #[expect(unsafe_code, reason = "lends what an append-only list owns")]
     pub fn keep<T: 'static>(&self, value: T) -> &T {

@@ -38,7 +38,7 @@ bitflags::bitflags! {
         const REFERENCED = 1 << 2;
         /// An object has a reference to it that is not weak.
         const STRONG_REFERENCE = 1 << 3;
-        /// Something other than compiler IR refers to it or defines it.
+        /// Something other than compiler IR refers to it.
         const OUTSIDE_IR = 1 << 4;
         /// Some script statement may assign it, so the layout's table is asked first.
         const SCRIPTED = 1 << 5;

@@ -6,6 +6,7 @@ use super::{
     segments,
 };
 use crate::base::diag::{Result, bail};
+use crate::base::format::Machine;
 use crate::base::ids::IdVec;
 use crate::cli::Config;
 use crate::input::Traits;
@@ -185,6 +186,14 @@ impl<'e, 'a> Engine<'e, 'a> {
     /// Records an edit. Addresses are stale until [`Self::lay_out`].
     pub fn apply(&mut self, edit: Edit) {
         self.is_steady = false;
+        // On Arm, ld marks a section that holds a veneer as read-only, even `.data`.
+        if let Edit::Island(_, island) = &edit
+            && island.size != 0
+            && self.program.format.machine == Machine::Arm
+            && let Some(output) = self.addresses.output_of[island.after]
+        {
+            self.addresses.extents[output].traits |= Traits::READ_ONLY;
+        }
         self.adjustments.apply(edit);
     }
 

@@ -139,6 +139,13 @@ pub const WARNINGS: &[Warning] = &[
             is set to LOADADDR(.data).",
     },
     Warning {
+        name: "lto-wrap",
+        summary: "--wrap may miss calls between files that LTO compiles together",
+        cause: "--wrap redirects references that an object leaves undefined. With GCC's -flto the \
+            caller and the callee become one object, in which the call is bound or inlined already.",
+        cure: "Compile the file that defines the wrapped function with -fno-lto.",
+    },
+    Warning {
         name: "lto-file-pattern",
         summary: "LTO made a script's file pattern match nothing",
         cause: "With -flto the compiler merges files into temporary objects. A pattern or \

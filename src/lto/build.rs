@@ -1,3 +1,8 @@
-//! Builds the one C function that the plugin interface needs.
+//! Builds the C that the plugin interface needs.
 
-fn main() {}
+fn main() {
+    println!("cargo::rerun-if-changed=src/lto/message.c");
+    if std::env::var_os("CARGO_CFG_UNIX").is_some() {
+        cc::Build::new().file("src/lto/message.c").compile("tenon_plugin");
+    }
+}

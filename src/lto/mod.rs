@@ -1,1 +1,83 @@
-//! Link-time optimisation through the linker-plugin interface.
+//! Link-time optimisation through the linker-plugin interface, which GCC's plugin and LLVMgold
+//! both speak. A plugin claims the files that hold its compiler's IR and lists their symbols. Told
+//! how those resolved, it compiles them and hands back ordinary objects.
+
+#[cfg_attr(not(unix), path = "unsupported.rs")]
+#[cfg_attr(unix, expect(unsafe_code, reason = "plugins are C libraries"))]
+mod ffi;
+
+use std::path::PathBuf;
+
+use object::elf::SymbolVisibility;
+
+use crate::input::elf;
+pub use ffi::Plugins;
+
+/// LLVM bitcode, bare or in its wrapper.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
+}
+
+/// Whether a file is worth offering. GCC names its plugin on every link, and most need none.
+pub fn may_hold_ir(bytes: &[u8]) -> bool {
+    let is_ir = |name: &[u8]| name.starts_with(b".gnu.lto_") || name.starts_with(b".llvm.lto");
+    is_bitcode(bytes) || elf::has_section_name(bytes, is_ir)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Role {
+    Definition,
+    Reference,
+    Common,
+}
+
+#[derive(Clone, Debug)]
+pub struct IrSymbol {
+    pub name: Vec<u8>,
+    pub role: Role,
+    pub is_weak: bool,
+    pub visibility: SymbolVisibility,
+    pub size: u64,
+    /// The signature of the COMDAT group that it will be compiled into.
+    pub comdat: Option<Vec<u8>>,
+}
+
+/// What became of a symbol of an IR file, numbered as in the interface.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Resolution {
+    Undefined = 1,
+    /// This definition is the one, and something other than IR uses it.
+    Needed = 2,
+    /// This definition is the one, and the compiler sees all of its uses.
+    Internal = 3,
+    LostToObject = 4,
+    LostToIr = 5,
+    FoundInIr = 6,
+    FoundInObject = 7,
+    /// As `Internal`, but a later link or a loader may use it.
+    Exported = 9,
+}
+
+/// What the linker tells the plugins before they compile.
+#[derive(Default)]
+pub struct Verdicts {
+    /// For each claimed file in the order of claiming, and each of its symbols.
+    pub resolutions: Vec<Vec<Resolution>>,
+    /// Symbols that `--wrap` redirects between IR files, which therefore must not be inlined.
+    pub wrapped: Vec<Vec<u8>>,
+}
+
+pub enum Addition {
+    File(PathBuf),
+    /// As for `-l`.
+    Library(PathBuf),
+    /// As for `-L`.
+    Directory(PathBuf),
+}
+
+#[derive(Default)]
+pub struct Products {
+    pub additions: Vec<Addition>,
+    /// Whether a plugin asked for [`Verdicts::wrapped`].
+    pub heeds_wrapping: bool,
+}

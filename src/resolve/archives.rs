@@ -10,12 +10,13 @@ use std::collections::BinaryHeap;
 use object::elf;
 
 use super::load::{Loaded, Loader};
+use super::objects::Numbers;
 use super::{Extraction, SearchedArchive};
 use crate::base::diag::Result;
 use crate::base::ids::SymbolId;
 use crate::base::{HashMap, HashSet};
 use crate::input::archive::{Archive, IndexEntry, Member};
-use crate::input::{self, Definition, FileKind, Marks};
+use crate::input::{Definition, FileKind, Marks};
 
 pub(super) struct OpenArchive<'a> {
     archive: Archive<'a>,
@@ -26,8 +27,8 @@ pub(super) struct OpenArchive<'a> {
     extracted: HashSet<u64>,
     /// How many of the wanted symbols have been looked up.
     looked_up: usize,
-    /// Members whose sections ld numbered when it only looked at them, with their own number and their first section's.
-    numbered: HashMap<u64, (u32, u32)>,
+    /// The members that ld has looked at.
+    numbered: HashMap<u64, Numbers>,
 }
 
 impl<'a> Loader<'_, 'a> {
@@ -57,18 +58,19 @@ impl<'a> Loader<'_, 'a> {
         // Each mention is a new file to ld, which checks the first member of one that it searched for.
         self.archives[id].numbered.clear();
         if let Some(member) = first_member {
-            self.number_sections(id, member);
+            self.look_at(id, member, false);
         }
         Ok(Loaded::Archive(id))
     }
 
-    fn number_sections(&mut self, archive: usize, member: Member<'a>) {
-        self.archives[archive].numbered.entry(member.position).or_insert_with(|| {
-            let first = self.next_gnu_id;
-            self.next_gnu_id += input::elf::section_count(member.bytes).unwrap_or(0);
-            self.last_gnu_file += 1;
-            (self.last_gnu_file, first)
-        });
+    fn look_at(&mut self, archive: usize, member: Member<'a>, is_offered: bool) -> Numbers {
+        let known = self.archives[archive].numbered.get(&member.position).copied();
+        let mut numbers = known.unwrap_or_else(|| self.number_sections(member, FileKind::Object));
+        if is_offered {
+            self.offer(&mut numbers);
+        }
+        self.archives[archive].numbered.insert(member.position, numbers);
+        numbers
     }
 
     pub(super) fn search_archive(&mut self, id: usize) -> Result<()> {
@@ -107,21 +109,24 @@ impl<'a> Loader<'_, 'a> {
             return Ok(());
         }
         let member = self.archives[id].archive.member(self.store, position)?;
-        if is_common {
-            self.number_sections(id, member);
-            if !self.defines_data(member, name)? {
-                return Ok(());
-            }
+        let numbers = self.look_at(id, member, true);
+        // Once IR is compiled it is too late for more. A later archive may have the symbol.
+        if self.lto.is_compiled && self.may_be_ir(member)
+            || is_common && !self.defines_data(member, name)?
+        {
+            return Ok(());
         }
         self.archives[id].extracted.insert(position);
-        let numbered = self.archives[id].numbered.get(&member.position).copied();
-        let member = self.add_numbered_object(member, FileKind::Object, numbered)?;
+        let member = self.add_numbered_object(member, FileKind::Object, numbers)?;
         self.program.extractions.push(Extraction { member, symbol: Some(wanted), wanted_by });
         Ok(())
     }
 
     /// A common symbol extracts only a member that really defines it, as a variable.
     fn defines_data(&mut self, member: Member<'a>, name: &[u8]) -> Result<bool> {
+        if let Some(answer) = self.ir_defines(member, name)? {
+            return Ok(answer);
+        }
         self.peek_symbols(member)?;
         Ok(self.scratch.iter().any(|symbol| {
             symbol.name == name

@@ -8,6 +8,7 @@ use bstr::BStr;
 use super::archives::OpenArchive;
 use super::expression::Phase;
 use super::intake::Inherited;
+use super::ir::Lto;
 use super::search::SearchPath;
 use super::{LoadEvent, Program, Step, common, script_symbols};
 use crate::base::diag::{Diagnostics, Result, bail};
@@ -58,6 +59,8 @@ pub(super) struct Input<'a> {
     pub lookup: Lookup,
     pub state: InputState,
     pub loaded: Option<Loaded<'a>>,
+    /// Of an archive: the last member that its first search gave.
+    pub last_member: Option<FileId>,
 }
 
 pub(super) struct Loader<'l, 'a> {
@@ -85,6 +88,7 @@ pub(super) struct Loader<'l, 'a> {
     /// Whether a script has been read that does more than add to the default one.
     pub has_whole_script: bool,
     pub next_gnu_id: u32,
+    pub lto: Lto<'a>,
     /// ld numbers every file and member that it tries to open, after its output and its own stubs.
     pub last_gnu_file: u32,
     /// Reused for each object's symbols.
@@ -117,6 +121,7 @@ pub fn load<'a>(
         late_actions: Vec::new(),
         has_whole_script: false,
         next_gnu_id: 0,
+        lto: Lto::default(),
         last_gnu_file: 1,
         scratch: Vec::new(),
         depth: 0,
@@ -134,6 +139,7 @@ pub fn load<'a>(
         let late = std::mem::take(&mut loader.late_actions);
         loader.run(&late, true)?;
     }
+    loader.finish_lto(&actions)?;
     diagnostics.check()?;
     let Loader { mut program, config, .. } = loader;
     if program.files.len() == 1 && program.archives.is_empty() {
@@ -277,7 +283,14 @@ impl<'a> Loader<'_, 'a> {
         if lookup != Lookup::Library {
             self.inputs_by_name.entry(name).or_insert(self.inputs.len());
         }
-        self.inputs.push(Input { name, path: name, lookup, state, loaded: None });
+        self.inputs.push(Input {
+            name,
+            path: name,
+            lookup,
+            state,
+            loaded: None,
+            last_member: None,
+        });
         self.inputs.len() - 1
     }
 
@@ -316,8 +329,9 @@ impl<'a> Loader<'_, 'a> {
     }
 
     /// The map lists an input where it is named, even if a pattern has loaded it before.
-    fn visit_input(&mut self, input: usize, is_listed: bool) -> Result<()> {
+    pub(super) fn visit_input(&mut self, input: usize, is_listed: bool) -> Result<()> {
         let is_first_visit = self.inputs[input].loaded.is_none();
+        let known = self.program.link_order.len();
         if is_first_visit {
             self.inputs[input].loaded = Some(self.open(input)?);
         }
@@ -327,16 +341,24 @@ impl<'a> Loader<'_, 'a> {
                 if !is_first_visit {
                     self.trace(FileName::plain(self.inputs[input].path));
                 }
-                self.search_archive(archive)
+                self.search_archive(archive)?;
             }
-            Some(Loaded::Script(actions)) => self.run(&actions, is_first_visit),
-            _ => Ok(()),
+            Some(Loaded::Script(actions)) => return self.run(&actions, is_first_visit),
+            _ => {}
         }
+        if is_first_visit {
+            self.inputs[input].last_member = self.program.link_order[known..].last().copied();
+        }
+        Ok(())
     }
 
     fn take_step(&mut self, step: Step<'a>) -> Result<()> {
         self.program.scripts.steps.push(step);
         self.program.load_log.push(LoadEvent::Step(step));
+        self.evaluate_step(step)
+    }
+
+    pub(super) fn evaluate_step(&mut self, step: Step<'a>) -> Result<()> {
         match step {
             Step::Assign(assignment) => {
                 script_symbols::assign(&mut self.program, self.config, assignment, Phase::Load)

@@ -5,6 +5,7 @@ pub mod binding;
 mod common;
 pub mod expression;
 mod intake;
+mod ir;
 mod load;
 mod names;
 mod objects;
@@ -14,6 +15,7 @@ mod program;
 mod script_symbols;
 mod scripts;
 mod search;
+mod splice;
 mod symbols;
 
 pub use load::{load, split_archive_pattern};

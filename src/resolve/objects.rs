@@ -6,7 +6,6 @@ use bstr::BStr;
 use object::elf;
 
 use super::load::Loader;
-use super::open::is_bitcode;
 use super::{Duplicate, Mention, SymbolTable};
 use crate::base::demangle::demangle;
 use crate::base::diag::{Diagnostic, Error, Result, bail};
@@ -17,6 +16,15 @@ use crate::input::elf::{Damage, Header, Sink};
 use crate::input::{
     self, Definition, Fate, FileKind, FileName, GroupId, InputFile, Marks, Symbol, Traits,
 };
+use crate::lto::is_bitcode;
+
+/// What GNU ld has spent of its file and section numbers on one file.
+#[derive(Clone, Copy)]
+pub(super) struct Numbers {
+    file: u32,
+    first: u32,
+    is_offered: bool,
+}
 
 fn damaged(name: FileName<'_>, Damage(why): Damage) -> Error {
     Diagnostic::error(format!("{name}: file not recognized: {why}")).into()
@@ -30,23 +38,47 @@ fn needs_plugin(name: FileName<'_>) -> Error {
 
 impl<'a> Loader<'_, 'a> {
     pub(super) fn add_object(&mut self, object: Member<'a>, kind: FileKind) -> Result<FileId> {
-        self.add_numbered_object(object, kind, None)
+        let mut numbers = self.number_sections(object, kind);
+        if !self.lto.is_compiled {
+            self.offer(&mut numbers);
+        }
+        self.add_numbered_object(object, kind, numbers)
     }
 
-    /// `gnu_ids` is given if ld has numbered the object and its first section already.
+    /// ld numbers a file's sections when it first looks at it, whether or not it goes on to use it.
+    pub(super) fn number_sections(&mut self, object: Member<'a>, kind: FileKind) -> Numbers {
+        let first = self.next_gnu_id;
+        self.next_gnu_id += match kind {
+            FileKind::Binary => 1,
+            _ => input::elf::section_count(object.bytes).unwrap_or(0),
+        };
+        self.last_gnu_file += u32::from(object.name.archive.is_some());
+        Numbers { file: self.last_gnu_file, first, is_offered: false }
+    }
+
+    /// Offering a file to a plugin costs ld one more number.
+    pub(super) fn offer(&mut self, numbers: &mut Numbers) {
+        let is_new = !std::mem::replace(&mut numbers.is_offered, true);
+        self.next_gnu_id += u32::from(is_new && !self.config.plugins.is_empty());
+    }
+
     pub(super) fn add_numbered_object(
         &mut self,
         object: Member<'a>,
         kind: FileKind,
-        gnu_ids: Option<(u32, u32)>,
+        numbers: Numbers,
     ) -> Result<FileId> {
         let name = object.name;
         if name.archive.is_some() {
             self.trace(name);
         }
+        if kind == FileKind::Object
+            && let Some(claim) = self.claim(object)?
+        {
+            return Ok(self.add_ir(name, claim));
+        }
         let mut file = InputFile::empty(name, kind);
-        self.last_gnu_file += u32::from(name.archive.is_some() && gnu_ids.is_none());
-        file.gnu_id = gnu_ids.map_or(self.last_gnu_file, |ids| ids.0);
+        file.gnu_id = numbers.file;
         let id = self.program.files.next_id();
         let (first_section, first_group) = (self.program.sections.len(), self.program.groups.len());
         if kind == FileKind::Binary {
@@ -64,7 +96,7 @@ impl<'a> Loader<'_, 'a> {
         file.stack_note = note.map(|note| note.traits.contains(Traits::CODE));
         self.program.files.push(file);
         self.program.link_order.push(id);
-        self.sort_out_sections(id, gnu_ids.map(|ids| ids.1));
+        self.sort_out_sections(id, numbers.first);
         (first_group..self.program.groups.len())
             .for_each(|group| self.choose_group(GroupId::from_index(group)));
         self.add_symbols(id)?;
@@ -113,12 +145,8 @@ impl<'a> Loader<'_, 'a> {
     }
 
     /// Numbers a file's sections, and drops those that are not meant for the output.
-    fn sort_out_sections(&mut self, file: FileId, first_gnu_id: Option<u32>) {
+    fn sort_out_sections(&mut self, file: FileId, first: u32) {
         let sections = &self.program.files[file].sections;
-        let first = first_gnu_id.unwrap_or(self.next_gnu_id);
-        self.next_gnu_id += if first_gnu_id.is_none() { sections.len() as u32 } else { 0 };
-        // Offering a file to a plugin costs ld one more.
-        self.next_gnu_id += u32::from(!self.config.plugins.is_empty());
         let is_final = !self.config.is_relocatable();
         for (gnu_id, &id) in (first..).zip(sections) {
             let section = &mut self.program.sections[id];
@@ -148,13 +176,15 @@ impl<'a> Loader<'_, 'a> {
             return;
         }
         match self.comdats.entry(group.signature) {
-            Entry::Vacant(entry) => _ = entry.insert(id),
-            Entry::Occupied(entry) => {
-                group.replaced_by = Some(*entry.get());
-                for &member in group.members.iter().chain([&group.header]) {
-                    self.program.sections[member].fate = Fate::Duplicate;
-                }
+            Entry::Occupied(entry) => group.replaced_by = Some(*entry.get()),
+            Entry::Vacant(_) if self.lto.comdats.contains_key(group.signature) => {}
+            Entry::Vacant(entry) => {
+                entry.insert(id);
+                return;
             }
+        }
+        for &member in group.members.iter().chain([&group.header]) {
+            self.program.sections[member].fate = Fate::Duplicate;
         }
     }
 
@@ -197,7 +227,16 @@ impl<'a> Loader<'_, 'a> {
             symbol.definition = Definition::Undefined;
             symbol.marks = Marks::WAS_DISCARDED;
         }
-        symbol.marks.set(Marks::OUTSIDE_IR, program.files[file].kind != FileKind::Ir);
+        let is_ir = program.files[file].kind == FileKind::Ir;
+        let is_use = matches!(symbol.definition, Definition::Undefined | Definition::Common);
+        // A compiler does not know that `__real_f` is a use of `f`.
+        let is_hidden_use =
+            is_ir && symbol.name.strip_prefix(b"__real_") == Some(program.symbols[id].name);
+        symbol.marks.set(Marks::OUTSIDE_IR, is_use && !is_ir || is_hidden_use);
+        if !is_ir && self.lto.plugins.is_some() {
+            self.yield_to_object(id, &symbol);
+        }
+        let program = &mut self.program;
         if self.config.cref {
             let mention = match symbol.definition {
                 Definition::Undefined => Mention::Reference,

@@ -13,6 +13,7 @@ use crate::base::format::{ByteOrder, Format, Machine};
 use crate::cli::{Emulation, OutputFormat};
 use crate::input::archive::{self, Archive, Member};
 use crate::input::{FileKind, FileName, elf};
+use crate::lto::is_bitcode;
 use crate::script::Origin;
 
 impl<'a> Loader<'_, 'a> {
@@ -235,9 +236,4 @@ impl<'a> Loader<'_, 'a> {
         self.late_actions.extend(actions);
         Ok(Loaded::Spent)
     }
-}
-
-/// LLVM bitcode, bare or in its wrapper.
-pub(super) fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
 }

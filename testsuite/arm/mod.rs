@@ -10,6 +10,11 @@ mod trustzone;
 mod unwind_index;
 mod veneers;
 
+use crate::harness::Aspect;
+
+/// All but the segments, which tenon splits for execute-only code and keeps the ELF header out of.
+const FLASH: &[Aspect] = &[Aspect::Sections, Aspect::Symbols, Aspect::Image, Aspect::Header];
+
 /// The start of a function in assembly. `state` is `arm` or `thumb`.
 fn function(state: &str, name: &str) -> String {
     format!(

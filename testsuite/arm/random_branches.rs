@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-use crate::harness::{Linker, Scratch, difference};
+use super::FLASH;
+use crate::harness::{Linker, Scratch, difference_in};
 
 struct Core {
     name: &'static str,
@@ -97,7 +98,7 @@ fn check(seed: u64) {
         write!(arguments, " {option}").unwrap();
     }
     let gnu = scratch.link_with(Linker::Gnu, &arguments);
-    if let Some(difference) = difference(&gnu, &scratch.link(&arguments)) {
+    if let Some(difference) = difference_in(FLASH, &gnu, &scratch.link(&arguments)) {
         panic!("seed {seed}, {} with {arguments}: {difference}", core.name);
     }
 }

@@ -3,7 +3,7 @@
 use super::function;
 use crate::harness::{Elf, Scratch};
 
-const SCRIPT: &str = "ENTRY(start) SECTIONS { .before 0x7f00 : { *(.before) } .text 0x8000 : { *(.text) }
+const SCRIPT: &str = "ENTRY(start) SECTIONS { .before 0x7000 : { . = 0xf00; *(.before) } .text 0x8000 : { *(.text) }
     .after 0x8200 : { *(.after) } .data 0x12345670 : { *(.data) } .tdata : { *(.tdata) } .tbss : { *(.tbss) } }";
 
 fn scratch(flags: &str, code: &str) -> Scratch {
@@ -15,7 +15,8 @@ fn scratch(flags: &str, code: &str) -> Scratch {
         &format!(".syntax unified\n.globl start\nstart:\n{code}"),
     );
     let symbols = format!(
-        r#".globl small, datum, near_datum, early_datum, local_tls, zeroed_tls
+        r#".globl distant, small, datum, near_datum, early_datum, local_tls, zeroed_tls
+        distant = 0x1234567
         small = 0x24
         .section .before, "ax"
         early_datum: .word 0
@@ -89,14 +90,14 @@ fn moves() {
 fn groups() {
     let mut code = String::new();
     for (base, symbol) in
-        [("pc", "datum"), ("pc", "early_datum - 8"), ("pc", "near_datum + 4"), ("sb", "datum")]
+        [("pc", "distant"), ("pc", "early_datum - 8"), ("pc", "near_datum + 4"), ("sb", "datum")]
     {
         code += &format!(
             "add r0, r0, #:{base}_g0_nc:({symbol})
              add r0, r0, #:{base}_g1_nc:({symbol})
              ldr r0, [r0, #:{base}_g2:({symbol})]\n"
         );
-        if (base, symbol) != ("pc", "datum") {
+        if (base, symbol) != ("pc", "distant") {
             code += &format!(
                 "add r0, r0, #:{base}_g1:({symbol})\n add r0, r0, #:{base}_g2:({symbol})
                  ldr r0, [r0, #:{base}_g0:({symbol})]\n ldr r0, [r0, #:{base}_g1:({symbol})]
@@ -124,6 +125,7 @@ fn short_thumb_forms() {
         bf 1f, late
         bfl 1f, early
         bfcsel 1f, late, 2f, eq
+        nop
         1: b.w late
         2: nop";
     same_as_gnu("armv8.1-m.main", code);

@@ -1,6 +1,6 @@
 //! Veneers that GNU ld lacks or gets wrong. They are run, since there is nothing to compare with.
 
-use super::{exit, function};
+use super::{FLASH, exit, function};
 use crate::harness::{Elf, Scratch};
 
 const CODE: &str = r#""ax""#;
@@ -128,7 +128,7 @@ fn execute_only_veneers_are_those_of_gnu_ld_where_it_has_them() {
     );
     for machine in [M3, M23] {
         machine.link(&scratch, ("thumb", PURE_CODE), &body, "");
-        scratch.same_as_gnu("-T script.ld code.o");
+        scratch.same_as_gnu_in(FLASH, "-T script.ld code.o");
     }
 }
 

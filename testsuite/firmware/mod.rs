@@ -12,9 +12,9 @@ pub const REPORT: &str =
 pub const STREAMS: &str = "unwound volts\ncaught volts is 5.25\ncaught out_of_range\nram 22\n";
 
 /// A core, and the QEMU machine that has it.
-struct Board {
-    flags: &'static str,
-    machine: &'static str,
+pub struct Board {
+    pub flags: &'static str,
+    pub machine: &'static str,
     flash: u32,
     ram: u32,
 }
@@ -26,7 +26,7 @@ const M0: Board = Board {
     flash: 0,
     ram: 0x2000_0000,
 };
-const M3: Board =
+pub const M3: Board =
     Board { flags: "-mcpu=cortex-m3", machine: "mps2-an385", flash: 0, ram: 0x2000_0000 };
 const M4F: Board = Board {
     flags: "-mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16",
@@ -34,7 +34,7 @@ const M4F: Board = Board {
     flash: 0,
     ram: 0x2000_0000,
 };
-const M33: Board = Board {
+pub const M33: Board = Board {
     flags: "-mcpu=cortex-m33",
     machine: "mps2-an505",
     flash: 0x1000_0000,
@@ -43,7 +43,7 @@ const M33: Board = Board {
 
 impl Board {
     /// Compiler options that place `board.ld`, or picolibc's script, in this board's memory.
-    fn memory(&self) -> String {
+    pub fn memory(&self) -> String {
         let Self { flash, ram, .. } = self;
         format!(
             "-Wl,--defsym=__flash={flash:#x},--defsym=__flash_size=2M,--defsym=__ram={ram:#x},--defsym=__ram_size=64K"
@@ -52,7 +52,7 @@ impl Board {
 }
 
 /// A scratch folder holding the sources beside this file.
-fn sources() -> Scratch {
+pub fn sources() -> Scratch {
     let scratch = Scratch::arm();
     scratch.write("board.ld", include_str!("board.ld"));
     scratch.write("startup.c", include_str!("startup.c"));

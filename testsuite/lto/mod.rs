@@ -1,1 +1,167 @@
-//! Tests of lto.
+//! Link-time optimisation with GCC's plugin and LLVMgold.
+
+mod llvm;
+mod order;
+
+use crate::firmware::{M3, REPORT, STREAMS, sources};
+use crate::harness::{Linker, Scratch};
+
+const CORE: &str = "-mcpu=cortex-m0 -Os -ffunction-sections";
+/// QEMU's micro:bit starts `reset`, which exits with the result of `main`.
+const START: &str = r#"int main(void);
+void reset(void) {
+  volatile unsigned block[2];
+  block[0] = 0x20026;
+  block[1] = main();
+  register unsigned operation __asm("r0") = 0x20;
+  register volatile unsigned *argument __asm("r1") = block;
+  __asm volatile("bkpt 0xab" : : "r"(operation), "r"(argument) : "memory");
+}"#;
+
+fn firmware() -> Scratch {
+    let scratch = Scratch::arm();
+    scratch.compile("start.c", CORE, START);
+    scratch.write(
+        "board.ld",
+        "ENTRY(reset) SECTIONS { .text 0 : { LONG(0x20004000) LONG(reset | 1) KEEP(*(.vectors)) *(.text* .rodata*) }
+         .data 0x20000000 : { *(.data* .bss* COMMON) } }",
+    );
+    scratch
+}
+
+fn ir(scratch: &Scratch, name: &str, source: &str) {
+    scratch.compile(name, format!("{CORE} -flto"), source);
+}
+
+fn arguments(inputs: &str) -> String {
+    format!("{CORE} -flto -nostdlib -T board.ld start.o {inputs}")
+}
+
+fn status(scratch: &Scratch) -> Option<i32> {
+    scratch.try_boot("microbit", &scratch.elf("tenon.elf")).code
+}
+
+#[test]
+fn c_and_cxx_programs_have_the_bytes_of_gnu_ld_and_boot() {
+    let scratch = sources();
+    let flags = format!("{} --specs=rdimon.specs -Os -g -flto -ffunction-sections", M3.flags);
+    scratch.tool("gcc", format!("{flags} -c startup.c report.c streams.cpp"));
+    scratch.tool("gcc", format!("{flags} -fno-lto -c in_ram.c"));
+    for (driver, program, expected) in [("gcc", "report.o", REPORT), ("g++", "streams.o", STREAMS)]
+    {
+        let arguments =
+            format!("{flags} startup.o {program} in_ram.o -lm -T board.ld {}", M3.memory());
+        let elf = scratch.driver_same_as_gnu(driver, arguments + " -Wl,--gc-sections");
+        assert_eq!(scratch.boot(M3.machine, &elf), expected);
+    }
+}
+
+#[test]
+fn a_handler_in_ir_overrides_a_weak_default_in_either_order() {
+    let scratch = firmware();
+    let table = ".thumb\n.weak handler, unused\n.thumb_func\nhandler: unused: bx lr
+        .section .vectors, \"a\"\n.fill 9, 4, 0\n.word handler";
+    scratch.assemble_with("table.o", "-mcpu=cortex-m0", table);
+    let main =
+        "static volatile int result; void handler(void) { result = 42; } void unused(void) {}
+        int main(void) { result = 1; __asm volatile(\"svc 0\" ::: \"memory\"); return result; }";
+    ir(&scratch, "main.c", main);
+    for inputs in ["table.o main.o", "main.o table.o"] {
+        scratch.driver_same_as_gnu("gcc", arguments(inputs));
+        assert_eq!(status(&scratch), Some(42));
+    }
+}
+
+#[test]
+fn a_wrapper_survives_for_a_call_that_the_compiler_invents() {
+    let scratch = firmware();
+    ir(&scratch, "main.c", "int main(void) { volatile unsigned a = 10, b = 5; return a / b; }");
+    let wrapper = "unsigned __real___aeabi_uidiv(unsigned, unsigned);
+        unsigned __wrap___aeabi_uidiv(unsigned a, unsigned b) { return __real___aeabi_uidiv(a, b) + 40; }";
+    ir(&scratch, "wrap.c", wrapper);
+    scratch.driver_link(
+        "gcc",
+        Linker::Tenon,
+        arguments("main.o wrap.o -lgcc -Wl,--wrap=__aeabi_uidiv"),
+    );
+    assert_eq!(status(&scratch), Some(42));
+}
+
+const CALLER: &str = "int answer(void); int main(void) { return answer(); }";
+const CALLEE: &str = "int answer(void) { return 2; }";
+const WRAPPER: &str =
+    "int __real_answer(void); int __wrap_answer(void) { return __real_answer() + 40; }";
+
+#[test]
+fn wrapping_works_or_is_warned_of_whichever_files_are_ir() {
+    let scratch = firmware();
+    for set in 1..8 {
+        for (bit, (name, source)) in
+            [("main.c", CALLER), ("answer.c", CALLEE), ("wrap.c", WRAPPER)].iter().enumerate()
+        {
+            let option = if set >> bit & 1 == 1 { "-flto" } else { "" };
+            scratch.compile(name, format!("{CORE} {option}"), source);
+        }
+        let link = arguments("main.o answer.o wrap.o -Wl,--wrap=answer");
+        let run = scratch.try_driver_link("gcc", Linker::Tenon, link).succeeds();
+        assert_eq!(
+            run.stderr.contains("--wrap may miss"),
+            status(&scratch) != Some(42),
+            "{set}: {run}"
+        );
+    }
+}
+
+#[test]
+fn a_symbol_that_only_the_script_uses_survives() {
+    let scratch = firmware();
+    ir(&scratch, "main.c", "int main(void) { return 0; } const int version = 7;");
+    scratch.write("extra.ld", "SECTIONS { .header 0x1000 : { LONG(version) } }");
+    let elf = scratch.driver_link("gcc", Linker::Tenon, arguments("main.o -T extra.ld"));
+    assert_eq!(elf.word_at(elf.word_at(0x1000).into()), 7);
+}
+
+#[test]
+fn a_partial_link_compiles_or_keeps_the_ir() {
+    let scratch = firmware();
+    ir(&scratch, "main.c", CALLER);
+    ir(&scratch, "answer.c", CALLEE);
+    for output in ["rel", "nolto-rel"] {
+        let partial = format!("{CORE} -flto -nostdlib -r -flinker-output={output} main.o answer.o");
+        scratch.try_driver_link("gcc", Linker::Tenon, partial).succeeds();
+        std::fs::rename(scratch.path("tenon.elf"), scratch.path("both.o")).unwrap();
+        scratch.driver_same_as_gnu("gcc", arguments("both.o"));
+        assert_eq!(status(&scratch), Some(2));
+    }
+}
+
+#[test]
+fn failures_are_errors_and_leave_no_output() {
+    let scratch = firmware();
+    ir(&scratch, "main.c", CALLER);
+    ir(&scratch, "again.c", "int main(void) { return 0; }");
+    ir(&scratch, "broken.c", "int answer(void) { __asm(\"nonsense\"); return 0; }");
+    scratch
+        .link_fails("-T board.ld start.o main.o")
+        .says("main.o: plugin needed to handle lto object");
+    scratch
+        .link_fails("-plugin ./absent.so start.o main.o")
+        .says("absent.so: error loading plugin");
+    for (inputs, message) in [
+        ("main.o", "undefined reference to `answer'"),
+        ("main.o again.o", "multiple definition of `main'"),
+        ("main.o broken.o", "lto-wrapper failed"),
+    ] {
+        let run = scratch.try_driver_link("gcc", Linker::Tenon, arguments(inputs));
+        run.fails().says(message).says("ld returned 1 exit status");
+        assert!(!scratch.exists("tenon.elf"));
+    }
+}
+
+#[test]
+fn a_link_without_ir_does_not_load_the_plugin() {
+    let scratch = firmware();
+    scratch.compile("main.c", CORE, "int main(void) { return 42; }");
+    scratch.link("-plugin ./absent.so -T board.ld start.o main.o");
+    assert_eq!(status(&scratch), Some(42));
+}
