@@ -1,4 +1,10 @@
 //! A linker for embedded Arm that gives GNU ld's bytes.
+//!
+//! [`link()`] does what the `tenon` program does. To try a layout algorithm, load a [`Link`] once,
+//! and lay it out with any number of [`Strategy`] values. Each [`Layout`] has passed a checker, and
+//! can be measured and written. The library neither prints nor exits.
+//!
+//! Later releases may add fields, variants and methods with defaults, and will take none away.
 
 mod allocs;
 mod analysis;
@@ -7,6 +13,7 @@ mod cli;
 mod commands;
 mod flash;
 mod input;
+mod lab;
 mod layout;
 mod link;
 mod lint;
@@ -24,3 +31,8 @@ mod target;
 
 pub use base::diag::{Diagnostic, Severity, Snippet};
 pub use commands::run_program;
+pub use lab::{
+    Block, Call, Error, Gap, Island, Loop, Measures, Problem, Rule, Run, Section, Solution, Step,
+    Strategy,
+};
+pub use link::library::{Layout, Link, Linked, link};

@@ -313,6 +313,11 @@ impl Config {
         self.output.as_deref().unwrap_or("a.out".as_ref())
     }
 
+    /// Whether anything shows the edits of the layout loop.
+    pub fn traces_layout(&self) -> bool {
+        self.layout_trace.is_some() || !self.reports.is_empty()
+    }
+
     /// Whether this is a `-r` link.
     pub fn is_relocatable(&self) -> bool {
         self.output_kind == OutputKind::Relocatable

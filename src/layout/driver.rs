@@ -10,7 +10,7 @@ use std::hash::BuildHasher;
 
 use bstr::BStr;
 
-use super::{Addresses, Adjustments, Edit, Engine, Pass, Presence, Stage, View, check};
+use super::{Addresses, Adjustments, Edit, Engine, Island, Pass, Presence, Stage, View, check};
 use crate::base::HashSet;
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::format::Machine;
@@ -99,8 +99,32 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
         }
     }
 
+    pub fn rounds(&self) -> u32 {
+        self.rounds
+    }
+
+    /// Empties the islands and lets the veneer passes fill them again, from the present addresses.
+    pub fn prune_veneers(&mut self) -> Result<()> {
+        self.catch_up()?;
+        let islands =
+            self.engine.adjustments.islands.entries().filter(|(_, island)| island.size != 0);
+        let emptied = islands.map(|(id, island)| {
+            Edit::Island(id, Island { size: 0, veneers: Vec::new(), ..*island })
+        });
+        let edits: Vec<_> = emptied
+            .map(|edit| (edit, "veneers are chosen afresh, for the settled addresses"))
+            .collect();
+        self.edit("strategy", edits, false)?;
+        // Coming back to an earlier state is no cycle now.
+        self.seen.clear();
+        self.is_stale = false;
+        self.run(Stage::Veneers)?;
+        self.is_stale = true;
+        self.lay_out()
+    }
+
     /// Lays out if that is overdue. Returns whether anything moved.
-    fn catch_up(&mut self) -> Result<bool> {
+    pub fn catch_up(&mut self) -> Result<bool> {
         if self.is_mapped && !self.is_stale {
             return Ok(false);
         }

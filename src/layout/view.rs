@@ -274,7 +274,11 @@ impl Addresses {
     ) -> Option<(OutputId, u64)> {
         let input = &program.sections[section];
         if input.traits.contains(Traits::MERGE) {
-            (section, offset) = plan.merged.translate(section, offset).unwrap_or((section, offset));
+            match plan.merged.translate(section, offset) {
+                Some(place) => (section, offset) = place,
+                None if plan.merged.size(section).is_some() => return None,
+                None => {}
+            }
         } else if adjustments.size[section] != input.size
             && let Some(rewrite) = adjustments.rewrites.get(&section)
         {

@@ -6,9 +6,9 @@ use bstr::BStr;
 use super::{Delivery, Prepared};
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::cli::Destination;
-use crate::layout::{Event, View};
+use crate::layout::{Event, Layout, View};
 use crate::output::map;
-use crate::report;
+use crate::{lab, report};
 
 pub fn write(
     prepared: &Prepared<'_>,
@@ -44,4 +44,19 @@ pub fn write(
     }
     let mut place = config.why_extract.iter();
     place.try_for_each(|place| delivery.describe(place, report.why_extract().as_bytes()))
+}
+
+/// `--layout-problem` and `--layout-trace`.
+pub fn write_for_lab(
+    view: View<'_, '_>,
+    layout: &Layout,
+    problem: Option<String>,
+    delivery: &mut Delivery,
+) -> Result<()> {
+    let trace =
+        view.config.layout_trace.as_ref().map(|path| (path, lab::trace_lines(view, layout)));
+    let mut files = view.config.layout_problem.as_ref().zip(problem).into_iter().chain(trace);
+    files.try_for_each(|(path, text)| {
+        delivery.describe(&Destination::File(path.clone()), text.as_bytes())
+    })
 }

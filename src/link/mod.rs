@@ -5,6 +5,7 @@ mod failures;
 mod hints;
 mod inspect;
 mod judge;
+pub mod library;
 mod listings;
 mod prepare;
 mod stopwatch;
@@ -18,6 +19,7 @@ use crate::cli::{Config, Strip};
 use crate::input::Store;
 use crate::layout::{Adjustments, Driver, Engine, Layout, View};
 use crate::output::{self, Image};
+use crate::{lab, target};
 
 /// What a link has to say.
 pub struct Outcome {
@@ -45,33 +47,69 @@ fn link(
 ) -> Result<()> {
     let mut clock = Stopwatch::start();
     inspect::check_options(config)?;
-    let prepared = prepare(config, store, &mut clock, diagnostics)?;
+    lab::check_options(config)?;
+    let prepared = &prepare(config, store, &mut clock, diagnostics)?;
     let config = &*config;
     delivery.check_names(config, store, &prepared.program)?;
-    let layout = clock.time("lay out", || lay_out(&prepared, config, diagnostics))?;
-    let view = prepared.view(config, &layout);
-    clock
-        .time("list", || listings::write(&prepared, view, &layout.trace, delivery, diagnostics))?;
-    let mut image = clock.time("write", || write(&prepared, view, diagnostics))?;
-    clock.time("inspect", || inspect::inspect(&prepared, view, store, &mut image, diagnostics))?;
-    let side = prepared.target.side_outputs(view, diagnostics)?;
-    judge::check(config, diagnostics)?;
-    delivery.add_image(config, &image)?;
-    delivery.add_side_outputs(side)?;
-    clock.time("save", || delivery.commit())?;
-    if config.time {
-        delivery.print(clock.table().as_bytes());
-    }
-    Ok(())
+    let (layout, problem) = clock.time("lay out", || lay_out(prepared, config, diagnostics))?;
+    Settled { prepared, config, store, layout: &layout, problem }.finish(
+        &mut clock,
+        delivery,
+        diagnostics,
+    )
 }
 
-fn lay_out(prepared: &Prepared<'_>, config: &Config, diagnostics: &Diagnostics) -> Result<Layout> {
-    let Prepared { program, plan, .. } = prepared;
+/// Also returns the layout problem as JSON, if that is asked for.
+fn lay_out(
+    prepared: &Prepared<'_>,
+    config: &Config,
+    diagnostics: &Diagnostics,
+) -> Result<(Layout, Option<String>)> {
+    if lab::is_wanted(config) {
+        return lab::lay_out(prepared.subject(config), diagnostics);
+    }
+    let Prepared { program, plan, target, .. } = prepared;
     let engine = Engine::new(config, program, plan, Adjustments::new(program, plan))?;
-    let keeps_trace = config.layout_trace.is_some() || !config.reports.is_empty();
-    let mut driver = Driver::new(engine, prepared.passes(config), keeps_trace);
+    let mut driver = Driver::new(engine, target::passes(&**target, config), config.traces_layout());
     driver.settle()?;
-    driver.finish(diagnostics)
+    Ok((driver.finish(diagnostics)?, None))
+}
+
+/// A link that has its layout.
+struct Settled<'s, 'a> {
+    prepared: &'s Prepared<'a>,
+    config: &'s Config,
+    store: &'a Store,
+    layout: &'s Layout,
+    problem: Option<String>,
+}
+
+impl Settled<'_, '_> {
+    fn finish(
+        self,
+        clock: &mut Stopwatch,
+        delivery: &mut Delivery,
+        diagnostics: &Diagnostics,
+    ) -> Result<()> {
+        let Self { prepared, config, store, layout, problem } = self;
+        let view = prepared.view(config, layout);
+        clock.time("list", || {
+            listings::write(prepared, view, &layout.trace, delivery, diagnostics)
+        })?;
+        listings::write_for_lab(view, layout, problem, delivery)?;
+        let mut image = clock.time("write", || write(prepared, view, diagnostics))?;
+        clock
+            .time("inspect", || inspect::inspect(prepared, view, store, &mut image, diagnostics))?;
+        let side = prepared.target.side_outputs(view, diagnostics)?;
+        judge::check(config, diagnostics)?;
+        delivery.add_image(config, &image)?;
+        delivery.add_side_outputs(side)?;
+        clock.time("save", || delivery.commit())?;
+        if config.time {
+            delivery.print(clock.table().as_bytes());
+        }
+        Ok(())
+    }
 }
 
 /// Even a layout that has failed its checks is written if it can be, so that one run shows

@@ -7,7 +7,8 @@ use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::ids::SectionId;
 use crate::cli::Config;
 use crate::input::Store;
-use crate::layout::{Layout, Pass, View, eh_frame};
+use crate::lab::{Subject, shrink};
+use crate::layout::{Layout, View, eh_frame};
 use crate::output;
 use crate::plan::{self, Plan};
 use crate::resolve::{self, Program};
@@ -23,11 +24,8 @@ pub struct Prepared<'a> {
 }
 
 impl<'a> Prepared<'a> {
-    /// The passes for one run of the layout loop.
-    pub fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>> {
-        let mut passes = self.target.passes(config);
-        passes.push(Box::new(eh_frame::EhFramePass::default()));
-        passes
+    pub fn subject<'s>(&'s self, config: &'s Config) -> Subject<'s> {
+        Subject { config, program: &self.program, plan: &self.plan, target: &*self.target }
     }
 
     pub fn view<'v>(&'v self, config: &'v Config, layout: &'v Layout) -> View<'v, 'a> {
@@ -58,8 +56,11 @@ pub fn prepare<'a>(
     let mut plan =
         clock.time("place", || plan::place(&program, &selection, config, store, diagnostics))?;
     eh_frame::settle_header(&mut program, &plan, config);
+    let subject = Subject { config, program: &program, plan: &plan, target: &*target };
+    let (folded, used) = clock.time("shrink", || shrink::find(subject, diagnostics));
+    plan.folded.extend(folded);
     target.size(&mut program, &plan, context)?;
-    clock.time("merge", || plan.merge(&program, config));
+    clock.time("merge", || plan.merge(&program, config, used.as_ref()));
     Ok(Prepared { program, liveness, plan, target, build_id })
 }
 

@@ -40,6 +40,13 @@ pub fn check_names(config: &Config) -> Result<()> {
 /// In order of name.
 pub const WARNINGS: &[Warning] = &[
     Warning {
+        name: "addresses-not-kept",
+        summary: "the `stable` strategy could not keep the previous addresses",
+        cause: "Keeping addresses leaves holes, and with them the image no longer fits its regions, \
+            or a branch no longer reaches. It was packed instead, so the update will be large.",
+        cure: "Ship this build as a full update, and take its report as the next --previous-layout.",
+    },
+    Warning {
         name: "arm-state",
         summary: "a call or vector would enter Arm state on a Cortex-M",
         cause: "A Cortex-M runs only Thumb code, and faults when it jumps to an address whose \
@@ -155,6 +162,13 @@ pub const WARNINGS: &[Warning] = &[
             the section's name.",
     },
     Warning {
+        name: "not-optimal",
+        summary: "the `optimal` strategy could not prove its layout the best",
+        cause: "The search is exact for about 21 unlike sections in one pattern, and for about 7 where \
+            veneers are needed. Beyond that it gives the best that `pack` finds.",
+        cure: "Use --layout-strategy=pack. `tenon lab` shows how far that is from a lower bound.",
+    },
+    Warning {
         name: "rwx-segment",
         summary: "a segment is both writable and executable",
         cause: "A segment has every permission that one of its sections needs. Usually a table that \
@@ -171,6 +185,14 @@ pub const WARNINGS: &[Warning] = &[
             or names a symbol that nothing defines.",
         cure: "Set it to ORIGIN(RAM) + LENGTH(RAM). If the stack is in memory that the script does \
             not list, add a region for it.",
+    },
+    Warning {
+        name: "symbol-ordering",
+        summary: "an ordering file names a symbol that is absent or cannot move",
+        cause: "The symbol is not in the image, or its section is one whose place the program may \
+            depend on, such as one under KEEP or the first of an output section.",
+        cure: "Take the line out, or compile with -ffunction-sections and let a pattern such as \
+            *(.text*) take the section.",
     },
     Warning {
         name: "uncopied-orphan",

@@ -6,8 +6,8 @@ use object::elf::{self, SectionFlags, SectionType};
 
 use super::statements::{Node, Statements};
 use super::{
-    Address, Item, List, ListId, Merged, OutputSection, Plan, Statement, ValueId, sort,
-    special_names,
+    Address, Item, List, ListId, Merged, OutputSection, Plan, Statement, UsedLiterals, ValueId,
+    sort, special_names,
 };
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::glob;
@@ -84,7 +84,7 @@ pub fn place<'a>(
 
 impl<'a> Plan<'a> {
     /// Runs once the target has sized its sections and dropped those that it does not need.
-    pub fn merge(&mut self, program: &Program<'a>, config: &Config) {
+    pub fn merge(&mut self, program: &Program<'a>, config: &Config, used: Option<&UsedLiterals>) {
         for list in self.lists.iter_mut() {
             let mut count = 0;
             list.sections.retain(|&id| {
@@ -99,7 +99,7 @@ impl<'a> Plan<'a> {
             });
         }
         if !config.is_relocatable() {
-            self.merged = Merged::new(program, self);
+            self.merged = Merged::new(program, self, used);
         }
     }
 

@@ -4,14 +4,20 @@
 //! each item stays in the section where it was first seen, and a string that ends another is
 //! taken from it.
 
+mod compact;
+
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
+pub use self::compact::UsedLiterals;
 use super::Plan;
 use crate::base::ids::{IdVec, SectionId};
 use crate::base::{HashMap, IndexMap, align_up};
 use crate::input::{InputSection, Traits};
 use crate::resolve::Program;
+
+/// Stands for an item that nothing uses.
+const REMOVED: u32 = u32::MAX;
 
 /// A string or a constant.
 #[derive(Clone, Copy)]
@@ -58,7 +64,7 @@ pub struct Merged<'a> {
     member_of: IdVec<SectionId, Option<u32>>,
 }
 
-fn can_merge(section: &InputSection<'_>) -> bool {
+pub fn can_merge(section: &InputSection<'_>) -> bool {
     let entry = u64::from(section.entry_size);
     let suits_alignment = if entry < section.alignment {
         entry.is_power_of_two() && section.traits.contains(Traits::STRINGS)
@@ -74,22 +80,30 @@ fn can_merge(section: &InputSection<'_>) -> bool {
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(program: &Program<'a>, plan: &Plan<'a>) -> Self {
+    pub fn new(program: &Program<'a>, plan: &Plan<'a>, used: Option<&UsedLiterals>) -> Self {
+        let used_in = |id: SectionId| used.and_then(|used| used[id].as_deref());
         let mut pools: IndexMap<_, Vec<SectionId>> = IndexMap::default();
         for (id, section) in program.sections_in_order().filter(|(_, section)| can_merge(section)) {
             if let Some(output) = plan.output_of(id) {
                 let kind = section.traits & Traits::STRINGS;
-                let key = (output, kind, section.entry_size, section.alignment);
+                let alignment = used_in(id).is_none().then_some(section.alignment);
+                let key = (output, kind, section.entry_size, alignment);
                 pools.entry(key).or_default().push(id);
             }
         }
         let member_of = IdVec::filled(None, program.sections.len());
         let mut merged = Self { member_of, ..Self::default() };
-        pools.values().for_each(|sections| merged.add_pool(program, sections));
+        pools.values().for_each(|sections| merged.add_pool(program, sections, used_in));
         merged
     }
 
-    fn add_pool(&mut self, program: &Program<'a>, sections: &[SectionId]) {
+    fn add_pool<'u>(
+        &mut self,
+        program: &Program<'a>,
+        sections: &[SectionId],
+        used_in: impl Fn(SectionId) -> Option<&'u [u64]>,
+    ) {
+        let is_compact = used_in(sections[0]).is_some();
         let first = &program.sections[sections[0]];
         let (entry, alignment) = (first.entry_size as usize, first.alignment);
         let terminator = if first.traits.contains(Traits::STRINGS) { entry } else { 0 };
@@ -101,7 +115,9 @@ impl<'a> Merged<'a> {
         for &id in sections {
             let (section, pool) = (&program.sections[id], &filler.pool);
             let (first_use, first_item) = (pool.uses.len() as u32, pool.items.len() as u32);
-            if terminator == 0 {
+            if let Some(used) = used_in(id) {
+                filler.add_used(id, section, used);
+            } else if terminator == 0 {
                 filler.add_constants(id, section);
             } else {
                 filler.add_strings(id, section);
@@ -117,14 +133,17 @@ impl<'a> Merged<'a> {
             });
         }
         let mut pool = filler.pool;
-        // Sorting debug strings would take much of the link's time, and save no flash.
-        if terminator != 0 && !first.traits.contains(Traits::DEBUG) {
+        if terminator != 0 && is_compact {
+            pool.share_all_endings();
+        } else if terminator != 0 && !first.traits.contains(Traits::DEBUG) {
+            // Sorting debug strings would take much of the link's time, and save no flash.
             pool.share_endings();
         }
         let members = &mut self.members[first_member..];
         members.iter_mut().for_each(|member| member.size = pool.arrange(member.brought.clone()));
         pool.follow_hosts();
-        if members.iter().all(|member| member.input_size.is_multiple_of(alignment))
+        if !is_compact
+            && members.iter().all(|member| member.input_size.is_multiple_of(alignment))
             && let Some(last) = members.iter_mut().rfind(|member| !member.brought.is_empty())
         {
             last.size = align_up(last.size, alignment);
@@ -154,7 +173,7 @@ impl<'a> Merged<'a> {
         self.member(section).map(|member| member.listed_size)
     }
 
-    /// Where a byte of a merged section went, or `None` if the section was not merged.
+    /// Where a byte of a merged section went. `None` if it was removed, or the section was not merged.
     #[inline]
     pub fn translate(&self, section: SectionId, offset: u64) -> Option<(SectionId, u64)> {
         let member = self.member(section)?;
@@ -164,7 +183,7 @@ impl<'a> Merged<'a> {
         let pool = &self.pools[member.pool as usize];
         let uses = &pool.uses[member.uses.start as usize..member.uses.end as usize];
         let (start, item) = uses[uses.partition_point(|&(start, _)| start <= offset as u32) - 1];
-        let (mut item, mut within) = (&pool.items[item as usize], offset - u64::from(start));
+        let (mut item, mut within) = (pool.items.get(item as usize)?, offset - u64::from(start));
         if within >= (item.bytes.len() + pool.terminator) as u64 {
             item = &pool.items[pool.empty.unwrap_or(0) as usize];
             within = item.bytes.len() as u64;

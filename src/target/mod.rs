@@ -4,16 +4,20 @@
 mod aarch64;
 mod arm;
 mod islands;
+mod reference;
 mod tables;
 
 use std::path::PathBuf;
+
+pub use reference::{Form, Reference};
 
 pub use self::aarch64::ListedCapability;
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::format::Machine;
 use crate::base::ids::SectionId;
 use crate::cli::Config;
-use crate::input::Store;
+use crate::input::{Relocation, Store};
+use crate::layout::eh_frame::EhFramePass;
 use crate::layout::{Pass, View};
 use crate::output::TargetWriter;
 use crate::plan::Plan;
@@ -66,6 +70,14 @@ pub trait Target {
         diagnostics: &Diagnostics,
     ) -> Result<Box<dyn TargetWriter + 'v>>;
 
+    /// What a relocation does with its symbol. `None` if its type is not known, or it lies outside its section.
+    fn reference(
+        &self,
+        program: &Program<'_>,
+        section: SectionId,
+        relocation: Relocation,
+    ) -> Option<Reference>;
+
     /// Import libraries and listings.
     fn side_outputs(&self, _: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
         Ok(SideOutputs::default())
@@ -75,6 +87,13 @@ pub trait Target {
     fn capabilities(&self, _: View<'_, '_>) -> Vec<ListedCapability> {
         Vec::new()
     }
+}
+
+/// All the passes for one run of the layout loop.
+pub fn passes<'t>(target: &'t dyn Target, config: &Config) -> Vec<Box<dyn Pass + 't>> {
+    let mut passes = target.passes(config);
+    passes.push(Box::new(EhFramePass::default()));
+    passes
 }
 
 pub fn for_machine(machine: Machine) -> Result<Box<dyn Target>> {

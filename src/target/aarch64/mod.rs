@@ -10,6 +10,7 @@ mod morello;
 mod pic;
 mod plt;
 mod properties;
+mod reference;
 mod rows;
 mod survey;
 mod templates;
@@ -25,10 +26,11 @@ use self::morello::Morello;
 use self::properties::Features;
 use self::survey::Survey;
 use super::tables::Tables;
-use super::{Context, SideOutputs, Target};
+use super::{Context, Reference, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::ids::SectionId;
 use crate::cli::Config;
+use crate::input::Relocation;
 use crate::layout::{Pass, View};
 use crate::output::TargetWriter;
 use crate::plan::Plan;
@@ -99,6 +101,15 @@ impl Target for Aarch64 {
             morello.size(program, plan, context.config, &self.survey.morello)?;
         }
         self.tables.size(program, plan, context, &plt::Plt::new(context.config, self.features))
+    }
+
+    fn reference(
+        &self,
+        program: &Program<'_>,
+        section: SectionId,
+        relocation: Relocation,
+    ) -> Option<Reference> {
+        reference::describe(program, section, relocation)
     }
 
     fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>> {

@@ -161,7 +161,7 @@ pub fn leading_group(magnitude: u32) -> (u32, u32) {
 
 impl Field {
     /// One more than the highest bit of the number that it holds.
-    fn width(&self) -> u8 {
+    pub fn width(&self) -> u8 {
         self.slices.last().map_or(0, |&(from, width, _)| from + width)
     }
 

@@ -11,6 +11,7 @@ mod islands;
 mod mapping;
 mod pic;
 mod plt;
+mod reference;
 mod relocations;
 mod veneers;
 mod writer;
@@ -20,11 +21,12 @@ use self::cmse::Gateways;
 use self::core::Core;
 use self::glue::Glue;
 use super::tables::Tables;
-use super::{Context, SideOutputs, Target};
+use super::{Context, Reference, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result, bail};
 use crate::base::format::ByteOrder;
 use crate::base::ids::SectionId;
 use crate::cli::Config;
+use crate::input::Relocation;
 use crate::layout::{Pass, View};
 use crate::output::TargetWriter;
 use crate::plan::Plan;
@@ -83,6 +85,15 @@ impl Target for Arm {
         self.tables.size(program, plan, context, &plt)?;
         self.glue.size(program, context.config);
         self.gateways.check_placement(program, plan, context)
+    }
+
+    fn reference(
+        &self,
+        program: &Program<'_>,
+        section: SectionId,
+        relocation: Relocation,
+    ) -> Option<Reference> {
+        self.describe_reference(program, section, relocation)
     }
 
     fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>> {

@@ -1,0 +1,66 @@
+//! Problems and solutions as JSON, for strategies in other languages.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Problem, Rule, Solution};
+
+/// Raised when a field goes or changes its meaning, not when one is added.
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    /// Tells the problems of different links apart.
+    problem: Option<String>,
+    #[serde(flatten)]
+    contents: T,
+}
+
+fn store(problem: &Problem, contents: impl Serialize) -> String {
+    let stored = Stored { version: VERSION, problem: Some(problem.fingerprint()), contents };
+    serde_json::to_string(&stored).expect("all keys are strings") + "\n"
+}
+
+impl Problem {
+    /// The problem as `--layout-problem` writes it.
+    pub fn to_json(&self) -> String {
+        store(self, self)
+    }
+
+    /// Of the names, sizes and alignments of the sections. Paths are left out, as they vary.
+    fn fingerprint(&self) -> String {
+        let crc = crc::Crc::<u64>::new(&crc::CRC_64_XZ);
+        let mut digest = crc.digest();
+        for section in &self.sections {
+            digest.update(
+                format!("{} {} {}\n", section.name, section.size, section.alignment).as_bytes(),
+            );
+        }
+        format!("{:016x}", digest.finalize())
+    }
+}
+
+impl Solution {
+    /// The solution as `--layout-solution` reads it.
+    pub fn to_json(&self, problem: &Problem) -> String {
+        store(problem, self)
+    }
+
+    /// Reads a solution. It fails if the text is malformed, of another version, or names another problem.
+    pub fn from_json(problem: &Problem, json: &str) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Nothing {}
+        let malformed = |error| Error::message(format!("not a layout solution: {error}"));
+        let header: Stored<Nothing> = serde_json::from_str(json).map_err(malformed)?;
+        if header.version != VERSION {
+            return Err(Error::message(format!(
+                "the solution has version {}, but this tenon reads {VERSION}",
+                header.version
+            )));
+        }
+        if header.problem.is_some_and(|named| named != problem.fingerprint()) {
+            return Err(Error::rejected(Rule::Complete, "it solves the problem of another link"));
+        }
+        serde_json::from_str(json).map_err(malformed)
+    }
+}

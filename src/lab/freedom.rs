@@ -1,0 +1,301 @@
+//! What a program may depend on in the order of its sections, and so what no strategy may change.
+//!
+//! A section is taken to be fixed until shown to be free. It is free only if the script took it with
+//! a catch-all pattern such as `*(.text*)`: there it lies among whatever else was compiled, so it is
+//! no entry of an array, and nothing can find it but a relocation.
+
+use object::elf;
+
+use super::falling::falls_through;
+use super::graph::{Graph, exposed_symbols};
+use super::{Rule, Subject};
+use crate::base::glob;
+use crate::base::ids::{IdVec, OutputId, SectionId};
+use crate::input::Traits;
+use crate::plan::{self, Item, List};
+use crate::script::ast::{Expr, Sort};
+use crate::target::Form;
+
+/// The names that compilers give to code and data that the programmer did not place.
+const ORDINARY: &[&str] = &[
+    ".text",
+    ".text.unlikely",
+    ".text.startup",
+    ".text.exit",
+    ".text.hot",
+    ".rodata",
+    ".data",
+    ".data.rel",
+    ".data.rel.ro",
+    ".data.rel.ro.local",
+    ".bss",
+    "COMMON",
+    ".ARM.extab",
+    ".gcc_except_table",
+    ".gnu.linkonce.t",
+    ".gnu.linkonce.r",
+    ".gnu.linkonce.d",
+    ".gnu.linkonce.b",
+];
+const INIT: &[&str] =
+    &[".init", ".fini", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors"];
+
+/// Whether a name is one of `stems`, perhaps with a dot and more after it.
+pub fn has_stem(name: &[u8], stems: &[&str]) -> bool {
+    stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
+}
+
+pub fn is_ordinary(name: &[u8]) -> bool {
+    has_stem(name, ORDINARY)
+}
+
+fn is_catch_all(pattern: &[u8]) -> bool {
+    ORDINARY
+        .iter()
+        .any(|stem| matches!(pattern.strip_prefix(stem.as_bytes()), Some(b"" | b"*" | b".*")))
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Liberty {
+    /// Why it must stay where it is.
+    pub fixed: Option<Rule>,
+    /// Why it must stay straight before the next section of its list.
+    pub tied: Option<Rule>,
+    /// Sections with the same number have no script symbol and no marker between them.
+    pub stretch: u32,
+}
+
+pub type Freedom = IdVec<SectionId, Liberty>;
+
+struct Finder<'f> {
+    subject: Subject<'f>,
+    graph: &'f Graph,
+    freedom: Freedom,
+    is_referenced: IdVec<SectionId, bool>,
+    entry: Option<SectionId>,
+    stretch: u32,
+}
+
+pub fn find(subject: Subject<'_>, graph: &Graph) -> Freedom {
+    let Subject { program, plan, .. } = subject;
+    let mut is_referenced = IdVec::filled(false, program.sections.len());
+    let exposed =
+        exposed_symbols(subject).into_iter().filter_map(|id| program.symbols[id].section());
+    graph.arcs().map(|(_, to, _)| to).chain(exposed).for_each(|id| is_referenced[id] = true);
+    let entry = program
+        .symbols
+        .find(program.entry.unwrap_or(b"_start"))
+        .and_then(|id| program.symbols[id].section());
+    let freedom = IdVec::filled(Liberty::default(), program.sections.len());
+    let mut finder = Finder { subject, graph, freedom, is_referenced, entry, stretch: 0 };
+    for (id, output) in plan.outputs.entries() {
+        if output.traits.contains(Traits::ALLOC) {
+            finder.walk(id);
+        } else {
+            let sections = plan.lists_of(id).flat_map(|list| &plan.lists[list].sections);
+            sections.for_each(|&id| finder.fix(id, Rule::ScriptOrder));
+        }
+    }
+    finder.keep_short_references();
+    // This is the weakest reason, and the only one that does not stand in the way of folding.
+    for list in plan
+        .lists
+        .iter()
+        .filter(|list| list.description.is_some_and(|it| plan::is_sorted(it, subject.config)))
+    {
+        list.sections.iter().for_each(|&id| finder.fix(id, Rule::Sorted));
+    }
+    finder.freedom
+}
+
+impl Finder<'_> {
+    /// The first reason stands.
+    fn fix(&mut self, id: SectionId, rule: Rule) {
+        self.freedom[id].fixed.get_or_insert(rule);
+    }
+
+    fn size(&self, id: SectionId) -> u64 {
+        self.subject.plan.merged.size(id).unwrap_or(self.subject.program.sections[id].size)
+    }
+
+    /// What the script and the section's name say.
+    fn stated_rule(&self, list: &List<'_>, id: SectionId) -> Option<Rule> {
+        let Subject { program, plan, config, .. } = self.subject;
+        let section = &program.sections[id];
+        let subalign = plan.outputs[list.output].source.and_then(|source| source.subalign.as_ref());
+        if has_stem(section.name, INIT) {
+            return Some(Rule::Init);
+        }
+        if self.is_vector_table(id) {
+            return Some(Rule::VectorTable);
+        }
+        if config.non_contiguous_regions
+            || section.is_synthetic()
+            || subalign.is_some_and(|it| !matches!(it, Expr::Number(_)))
+        {
+            return Some(Rule::ScriptOrder);
+        }
+        let Some(description) = list.description else {
+            return (!is_catch_all(section.name)).then_some(Rule::Table);
+        };
+        let mut matching = description
+            .sections
+            .iter()
+            .filter(|pattern| glob::matches(&pattern.glob, section.name));
+        if description.keep {
+            Some(Rule::Keep)
+        } else if description.file.glob != b"*"
+            || matching.clone().any(|pattern| pattern.sort == Sort::Never)
+        {
+            Some(Rule::ScriptOrder)
+        } else {
+            let is_free = is_ordinary(section.name)
+                && section.linked_to.is_none()
+                && matching.all(|pattern| is_catch_all(&pattern.glob));
+            (!is_free).then_some(Rule::Table)
+        }
+    }
+
+    /// A Cortex-M's table has the entry point as its second word.
+    fn is_vector_table(&self, id: SectionId) -> bool {
+        let mut first = self.graph.edges(id).iter().take(2);
+        self.entry.is_some_and(|entry| entry != id)
+            && first
+                .any(|edge| edge.offset == 4 && edge.form == Form::Word && edge.to == self.entry)
+    }
+
+    /// An empty section that something refers to stands for a place.
+    fn is_marker(&self, id: SectionId) -> bool {
+        self.subject.program.sections[id].size == 0 && self.is_referenced[id]
+    }
+
+    fn walk(&mut self, output: OutputId) {
+        let plan = self.subject.plan;
+        // Why the next section with contents must stay next.
+        let mut owed = Some(Rule::Start);
+        self.stretch += 1;
+        for item in &plan.outputs[output].items {
+            match *item {
+                Item::Inputs(list) => self.walk_list(&plan.lists[list], &mut owed),
+                Item::Assign(..) | Item::Data { .. } => {
+                    (owed, self.stretch) = (Some(Rule::Start), self.stretch + 1)
+                }
+                Item::Assert(_) | Item::Fill(_) => {}
+            }
+        }
+    }
+
+    fn walk_list(&mut self, list: &List<'_>, owed: &mut Option<Rule>) {
+        let (program, sections) = (self.subject.program, &list.sections[..]);
+        let mut is_tied = false;
+        for &id in sections {
+            let is_marker = self.is_marker(id);
+            self.stretch += u32::from(is_marker);
+            self.freedom[id].stretch = self.stretch;
+            if let Some(rule) =
+                self.stated_rule(list, id).or(*owed).or(is_marker.then_some(Rule::Table))
+            {
+                self.fix(id, rule);
+            }
+            if self.size(id) != 0 {
+                if Some(id) == self.entry && self.follows_fixed(list, id) {
+                    self.fix(id, Rule::Start);
+                }
+                (*owed, is_tied) = (None, falls_through(program, self.graph, id));
+            }
+            self.freedom[id].tied = is_tied.then_some(Rule::FallThrough);
+            if is_marker {
+                owed.get_or_insert(Rule::Start);
+            }
+        }
+        if is_tied {
+            owed.get_or_insert(Rule::FallThrough);
+        }
+        if let Some(table) =
+            sections.iter().rposition(|&id| self.freedom[id].fixed == Some(Rule::VectorTable))
+        {
+            sections[..table].iter().for_each(|&id| self.fix(id, Rule::VectorTable));
+        }
+        let is_data_marker = |&id: &SectionId| {
+            self.is_marker(id) && !program.sections[id].traits.contains(Traits::CODE)
+        };
+        if let Some((first, last)) =
+            sections.iter().position(is_data_marker).zip(sections.iter().rposition(is_data_marker))
+        {
+            sections[first..last].iter().for_each(|&id| self.fix(id, Rule::Table));
+        }
+    }
+
+    /// Whether nothing in the list before a section could move. Start-up code that lies straight
+    /// behind a header or a vector table may be found by its place.
+    fn follows_fixed(&self, list: &List<'_>, section: SectionId) -> bool {
+        let mut earlier = list.sections.iter().take_while(|&&id| id != section);
+        earlier.all(|&id| self.size(id) == 0 || self.freedom[id].fixed.is_some())
+    }
+
+    /// Keeps together the ends of references that have no veneer, unless no order could part them.
+    fn keep_short_references(&mut self) {
+        let Subject { program, plan, .. } = self.subject;
+        let room =
+            |&id: &SectionId| self.size(id).saturating_add(program.sections[id].alignment - 1);
+        let is_loaded = |list: &List<'_>| plan.outputs[list.output].traits.contains(Traits::ALLOC);
+        let sizes: IdVec<_, u64> = (plan.lists.iter())
+            .map(|list| {
+                list.sections
+                    .iter()
+                    .take_while(|_| is_loaded(list))
+                    .map(room)
+                    .fold(0, u64::saturating_add)
+            })
+            .collect();
+        let total = sizes.iter().copied().fold(0, u64::saturating_add);
+        let mut position = IdVec::filled(0, program.sections.len());
+        for list in plan.lists.iter() {
+            list.sections.iter().enumerate().for_each(|(index, &id)| position[id] = index);
+        }
+        // For each section, the position of the last one that it must stay with.
+        let mut furthest = IdVec::filled(0, program.sections.len());
+        for (from, to, edge) in self.graph.arcs().filter(|(from, to, _)| from != to) {
+            let (Form::Near { reach } | Form::Branch { reach, may_have_veneer: false }) = edge.form
+            else {
+                continue;
+            };
+            match plan.list_of[from].filter(|&list| plan.list_of[to] == Some(list)) {
+                Some(list) if sizes[list] >= reach => {
+                    let (first, last) =
+                        if position[from] < position[to] { (from, to) } else { (to, from) };
+                    furthest[first] = position[last].max(furthest[first]);
+                }
+                None if total >= reach => {
+                    [from, to].into_iter().for_each(|id| self.fix(id, Rule::Reach))
+                }
+                _ => {}
+            }
+        }
+        for list in plan.lists.iter() {
+            let mut end = 0;
+            for (index, &id) in list.sections.iter().enumerate() {
+                end = furthest[id].max(end);
+                if index < end {
+                    self.freedom[id].tied.get_or_insert(Rule::Reach);
+                }
+            }
+        }
+    }
+}
+
+/// Cuts a list into the groups that move as one, each with the reason why it cannot move, if any.
+pub fn blocks<'l>(
+    freedom: &'l Freedom,
+    sections: &'l [SectionId],
+) -> impl Iterator<Item = (&'l [SectionId], Option<Rule>)> {
+    sections.chunk_by(|&before, _| freedom[before].tied.is_some()).map(|block| {
+        let is_open_ended = freedom[block[block.len() - 1]].tied;
+        (block, block.iter().find_map(|&id| freedom[id].fixed).or(is_open_ended))
+    })
+}
+
+/// Whether a section only tells an unwinder about code.
+pub fn is_unwind_index(section: &crate::input::InputSection<'_>) -> bool {
+    section.kind == elf::SHT_ARM_EXIDX || section.name == b".eh_frame"
+}

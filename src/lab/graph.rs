@@ -1,0 +1,142 @@
+//! Which section refers to which, and how. Debug information is left out.
+
+use std::ops::Range;
+
+use object::elf;
+
+use super::Subject;
+use crate::base::ids::{IdVec, SectionId, SymbolId};
+use crate::input::{Definition, Traits};
+use crate::plan::{Item, Statement};
+use crate::resolve::Program;
+use crate::script::ast::Expr;
+use crate::target::Form;
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub offset: u64,
+    pub kind: u32,
+    pub symbol: SymbolId,
+    /// `None` for a relocation that the target does not know.
+    pub addend: Option<i64>,
+    pub form: Form,
+    /// The section of the image that holds the symbol.
+    pub to: Option<SectionId>,
+}
+
+impl Edge {
+    /// Splits symbol and addend as a merged section does: into the offset that picks a string or a
+    /// constant, and what is added to that afterwards.
+    pub fn pick(&self, program: &Program<'_>) -> Option<(u64, i64)> {
+        let (symbol, addend) = (&program.symbols[self.symbol], self.addend?);
+        Some(if symbol.kind == elf::STT_SECTION {
+            (symbol.value.wrapping_add_signed(addend), 0)
+        } else {
+            (symbol.value, addend)
+        })
+    }
+}
+
+pub struct Graph {
+    edges: Vec<Edge>,
+    ranges: IdVec<SectionId, Range<usize>>,
+    /// The named symbols of each section, with those of the sections that were folded into it.
+    pub symbols: IdVec<SectionId, Vec<SymbolId>>,
+}
+
+impl Graph {
+    pub fn new(subject: Subject<'_>) -> Self {
+        let Subject { program, plan, target, .. } = subject;
+        let is_placed =
+            |id: SectionId| program.sections[id].is_live() && plan.list_of[id].is_some();
+        let stand_in = |id: SectionId| {
+            Some(plan.folded.get(&id).copied().unwrap_or(id)).filter(|&id| is_placed(id))
+        };
+        let mut edges = Vec::new();
+        let mut ranges = IdVec::filled(0..0, program.sections.len());
+        for (id, _) in program
+            .sections
+            .entries()
+            .filter(|&(id, it)| is_placed(id) && !it.traits.contains(Traits::DEBUG))
+        {
+            let start = edges.len();
+            edges.extend(program.relocations(id).map(|relocation| {
+                let reference = target.reference(program, id, relocation);
+                Edge {
+                    offset: relocation.offset,
+                    kind: relocation.kind,
+                    symbol: relocation.symbol,
+                    addend: reference.map(|it| it.addend),
+                    form: reference.map_or(Form::Address, |it| it.form),
+                    to: program.symbols[relocation.symbol].section().and_then(stand_in),
+                }
+            }));
+            edges[start..].sort_by_key(|edge| edge.offset);
+            ranges[id] = start..edges.len();
+        }
+        let mut symbols = IdVec::filled(Vec::new(), program.sections.len());
+        for (id, symbol) in program.symbols.entries().filter(|(_, symbol)| !symbol.name.is_empty())
+        {
+            if let Definition::Section(section) = symbol.definition
+                && let Some(section) = stand_in(section)
+            {
+                symbols[section].push(id);
+            }
+        }
+        Self { edges, ranges, symbols }
+    }
+
+    /// In order of offset.
+    pub fn edges(&self, from: SectionId) -> &[Edge] {
+        &self.edges[self.ranges[from].clone()]
+    }
+
+    /// Every edge that ends in a section of the image, with both its ends.
+    pub fn arcs(&self) -> impl Iterator<Item = (SectionId, SectionId, &Edge)> {
+        self.ranges.ids().flat_map(move |from| {
+            self.edges(from).iter().filter_map(move |edge| Some((from, edge.to?, edge)))
+        })
+    }
+}
+
+/// The symbols whose addresses are known outside relocations: to the command line, to the script,
+/// or to whoever loads the image.
+pub fn exposed_symbols(subject: Subject<'_>) -> Vec<SymbolId> {
+    let Subject { program, plan, config, .. } = subject;
+    let outer = plan.statements.iter().filter_map(|statement| match statement {
+        Statement::Assign(assignment, _) => Some(&assignment.value),
+        Statement::Assert(assertion) => Some(&assertion.condition),
+        Statement::Output(_) => None,
+    });
+    let inner =
+        plan.outputs.iter().flat_map(|output| &output.items).filter_map(|item| match item {
+            Item::Assign(assignment, _) => Some(&assignment.value),
+            Item::Assert(assertion) => Some(&assertion.condition),
+            Item::Data { value, .. } => Some(*value),
+            Item::Inputs(_) | Item::Fill(_) => None,
+        });
+    let mut pending: Vec<&Expr> = outer.chain(inner).collect();
+    let mut symbols = program.roots.clone();
+    while let Some(expression) = pending.pop() {
+        match expression {
+            Expr::Symbol(name, _) => {
+                symbols.push(program.scripts.referenced(&program.symbols, name))
+            }
+            Expr::Unary(_, operand) | Expr::SegmentStart(_, operand) => pending.push(operand),
+            Expr::Binary(_, left, right, _) => pending.extend([&**left, right]),
+            Expr::Conditional(condition, then, otherwise) => {
+                pending.extend([&**condition, then, otherwise])
+            }
+            Expr::Assert(assertion) => pending.push(&assertion.condition),
+            _ => {}
+        }
+    }
+    let exports = config.output_kind == crate::cli::OutputKind::Shared
+        || config.export_dynamic
+        || config.gc_keep_exported;
+    let is_visible = |&id: &SymbolId| {
+        [elf::STV_DEFAULT, elf::STV_PROTECTED].contains(&program.symbols[id].other.visibility())
+    };
+    symbols.extend(program.symbols.globals().take_while(|_| exports).filter(is_visible));
+    symbols
+}

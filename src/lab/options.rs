@@ -1,0 +1,107 @@
+//! What the command line asks of the lab.
+
+use super::strategies::{self, read_text};
+use super::{Error, Lab, Solution, Subject, Survey};
+use crate::base::diag::{Diagnostics, Result, bail};
+use crate::cli::{Config, Icf, LayoutStrategy};
+use crate::layout::Layout;
+
+/// The strategy that is named, or else the one that another option implies.
+fn chosen(config: &Config) -> LayoutStrategy {
+    let implied = [
+        (config.previous_layout.is_some(), LayoutStrategy::Stable),
+        (config.call_graph_file.is_some(), LayoutStrategy::CallGraph),
+        (config.optimize_size, LayoutStrategy::Pack),
+    ];
+    let implied = implied.into_iter().find_map(|(is_given, strategy)| is_given.then_some(strategy));
+    config.layout_strategy.or(implied).unwrap_or(LayoutStrategy::Gnu)
+}
+
+pub fn is_wanted(config: &Config) -> bool {
+    let files = [&config.layout_problem, &config.layout_solution, &config.symbol_ordering_file];
+    !config.is_relocatable()
+        && (chosen(config) != LayoutStrategy::Gnu || files.iter().any(|file| file.is_some()))
+}
+
+/// Refuses an option that would have no effect. Builds pass `-Oz` to all their links, so with `-r` it is let be.
+pub fn check_options(config: &Config) -> Result<()> {
+    let (strategy, has_solution) = (chosen(config), config.layout_solution.is_some());
+    let options = [
+        ("--icf", config.icf.is_some_and(|icf| icf != Icf::None), true),
+        ("--layout-problem", config.layout_problem.is_some(), true),
+        ("--layout-solution", has_solution, true),
+        (
+            "--layout-strategy",
+            config.layout_strategy.is_some_and(|it| it != LayoutStrategy::Gnu),
+            !has_solution,
+        ),
+        (
+            "--previous-layout",
+            config.previous_layout.is_some(),
+            !has_solution && strategy == LayoutStrategy::Stable,
+        ),
+        (
+            "--call-graph-ordering-file",
+            config.call_graph_file.is_some(),
+            !has_solution && strategy == LayoutStrategy::CallGraph,
+        ),
+        (
+            "--symbol-ordering-file",
+            config.symbol_ordering_file.is_some(),
+            !has_solution && !matches!(strategy, LayoutStrategy::Stable | LayoutStrategy::Optimal),
+        ),
+    ];
+    for (option, _, suits) in options.into_iter().filter(|&(_, is_given, _)| is_given) {
+        if config.is_relocatable() {
+            bail!("-r and {option} may not be used together");
+        } else if !suits && has_solution {
+            bail!("--layout-solution and {option} may not be used together");
+        } else if !suits {
+            bail!(
+                "{option} may not be used with the layout strategy `{}'",
+                strategies::name(strategy)
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Lays out as the options say. Also returns the problem as JSON, if that is asked for.
+pub fn lay_out(
+    subject: Subject<'_>,
+    diagnostics: &Diagnostics,
+) -> Result<(Layout, Option<String>)> {
+    let run = || {
+        let survey = Survey::new(subject)?;
+        let lab = Lab { subject, survey: &survey };
+        let trial = lab.settle(&mut solve(lab, diagnostics)?)?;
+        // A layout that does not fit is still listed, and the default one's faults are told in ld's words.
+        if !trial.has_errors() && trial.solution != Solution::new(&survey.problem) {
+            lab.check(&trial)?;
+        }
+        diagnostics.extend(trial.messages);
+        Ok((
+            trial.layout,
+            subject.config.layout_problem.is_some().then(|| survey.problem.to_json()),
+        ))
+    };
+    run().map_err(|error: Error| error.report(diagnostics))
+}
+
+fn solve(lab: Lab<'_>, diagnostics: &Diagnostics) -> std::result::Result<Solution, Error> {
+    let config = lab.subject.config;
+    if let Some(path) = &config.layout_solution {
+        return Solution::from_json(&lab.survey.problem, &read_text(path)?).map_err(|mut error| {
+            error
+                .diagnostics
+                .iter_mut()
+                .for_each(|it| it.message = format!("{}: {}", path.display(), it.message));
+            error
+        });
+    }
+    let mut solution = strategies::solve(lab, chosen(config), diagnostics)?.solution;
+    if let Some(path) = &config.symbol_ordering_file {
+        strategies::put_first(lab.survey, path, &mut solution, diagnostics)?;
+    }
+    Ok(solution)
+}

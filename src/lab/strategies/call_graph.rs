@@ -1,0 +1,135 @@
+//! `call-graph`: callers near callees. Blocks are joined into chains, along the calls that weigh
+//! most for the bytes that they bring, each time by the ends that leave the two closest.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::path::Path;
+
+use super::{read_text, sections_by_symbol, words_of_lines};
+use crate::base::IndexMap;
+use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::lab::{Error, Lab, Run, Solution, Survey};
+
+/// Caller, callee and how much the call matters.
+pub type Weight = (usize, usize, u64);
+
+pub fn solve(lab: Lab<'_>, diagnostics: &Diagnostics) -> Result<Solution, Error> {
+    let weights = match &lab.subject.config.call_graph_file {
+        Some(path) => profile_weights(lab.survey, path, diagnostics)?,
+        None => static_weights(lab.survey),
+    };
+    Ok(cluster(lab.survey, &weights))
+}
+
+pub fn static_weights(survey: &Survey) -> Vec<Weight> {
+    survey.problem.calls.iter().map(|call| (call.from, call.to, call.count)).collect()
+}
+
+/// Reads lld's format: a caller, a callee and a count on each line.
+fn profile_weights(
+    survey: &Survey,
+    path: &Path,
+    diagnostics: &Diagnostics,
+) -> Result<Vec<Weight>, Error> {
+    let (text, sections) = (read_text(path)?, sections_by_symbol(&survey.problem));
+    let mut weights = Vec::new();
+    for (line, words) in words_of_lines(&text) {
+        let (&[from, to, _], Some(count)) =
+            (&words[..], words.last().and_then(|count| count.parse().ok()))
+        else {
+            return Err(Error::message(format!(
+                "{}:{line}: expected a caller, a callee and a count",
+                path.display()
+            )));
+        };
+        let [from, to] = [from, to].map(|name| {
+            let section = sections.get(name).map(|sections| sections[0]);
+            let unknown = || {
+                Diagnostic::named(
+                    "symbol-ordering",
+                    format!("{}:{line}: no such symbol: {name}", path.display()),
+                )
+            };
+            diagnostics.extend(section.is_none().then(unknown));
+            section
+        });
+        weights.extend(from.zip(to).map(|(from, to)| (from, to, count)));
+    }
+    Ok(weights)
+}
+
+pub fn cluster(survey: &Survey, weights: &[Weight]) -> Solution {
+    let problem = &survey.problem;
+    let mut edges = vec![IndexMap::<_, u64>::default(); problem.runs.len()];
+    for &(from, to, weight) in weights {
+        if let (Some((run, from)), Some((other_run, to))) =
+            (survey.details[from].block, survey.details[to].block)
+            && run == other_run
+            && from != to
+        {
+            let sum = edges[run].entry((from.min(to), from.max(to))).or_default();
+            *sum = sum.saturating_add(weight);
+        }
+    }
+    let mut solution = Solution::new(problem);
+    for (run, edges) in problem.runs.iter().zip(edges).filter(|(_, edges)| !edges.is_empty()) {
+        solution.arrange(run, chain(run, edges).into_iter().map(|block| &run.blocks[block]));
+    }
+    solution
+}
+
+#[derive(Default)]
+struct Chain {
+    blocks: VecDeque<usize>,
+    /// Its extent on a line of its own, on which it grows both ways.
+    low: i128,
+    high: i128,
+    weight: u128,
+}
+
+fn chain(run: &Run, edges: IndexMap<(usize, usize), u64>) -> Vec<usize> {
+    let size = |block: usize| i128::from(run.blocks[block].size);
+    let count = run.blocks.len();
+    let mut chains: Vec<_> = (0..count)
+        .map(|block| Chain { blocks: [block].into(), high: size(block), ..Chain::default() })
+        .collect();
+    // Each block's chain, and its middle there.
+    let mut places: Vec<_> = (0..count).map(|block| (block, size(block) / 2)).collect();
+    let mut edges: Vec<_> = edges.into_iter().collect();
+    edges.sort_by_key(|&((a, b), weight)| {
+        Reverse((i128::from(weight) << 32) / (size(a) + size(b) + 1))
+    });
+    for ((mut host, mut guest), weight) in edges {
+        if chains[places[host].0].blocks.len() < chains[places[guest].0].blocks.len() {
+            (host, guest) = (guest, host);
+        }
+        let ((into, host_at), (from, guest_at)) = (places[host], places[guest]);
+        chains[into].weight += u128::from(weight);
+        if into == from {
+            continue;
+        }
+        let (mut joining, chain) = (std::mem::take(&mut chains[from]), &mut chains[into]);
+        if joining.high - guest_at < guest_at - joining.low {
+            joining.blocks.make_contiguous().reverse();
+        }
+        chain.weight += joining.weight;
+        let goes_behind = chain.high - host_at <= host_at - chain.low;
+        for block in joining.blocks {
+            let start = if goes_behind {
+                chain.blocks.push_back(block);
+                chain.high += size(block);
+                chain.high - size(block)
+            } else {
+                chain.blocks.push_front(block);
+                chain.low -= size(block);
+                chain.low
+            };
+            places[block] = (into, start + size(block) / 2);
+        }
+    }
+    // The hottest bytes come first, and what takes part in no call keeps its order at the end.
+    chains.sort_by_key(|chain| {
+        Reverse((chain.weight << 32) / (chain.high - chain.low + 1).unsigned_abs())
+    });
+    chains.into_iter().flat_map(|chain| chain.blocks).collect()
+}

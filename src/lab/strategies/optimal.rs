@@ -1,0 +1,82 @@
+//! `optimal`: the least overhead that any order of the blocks has, as a yardstick for the others.
+//!
+//! Addresses only grow with what comes before them, and so do bounds padding and alignment. So if
+//! each run ends as soon as it can, and no veneer is needed, nothing does better. Veneers depend on
+//! distances, and then only trying every order is a proof.
+
+use super::packing::least_waste;
+use super::{Answer, Contest, exact, pack};
+use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::lab::{Error, Lab, Solution, Survey};
+
+/// The states of the dynamic programme for one run. Each takes 8 bytes.
+const STATES: usize = 1 << 21;
+/// How many sections may be laid out in all, when every order is tried.
+const EXHAUSTIVE_WORK: usize = 200_000;
+
+/// No layout has less overhead.
+pub fn lower_bound(survey: &Survey) -> u64 {
+    survey
+        .problem
+        .runs
+        .iter()
+        .map(|run| least_waste(&pack::pieces(survey, run)))
+        .fold(0, u64::saturating_add)
+}
+
+pub fn solve(lab: Lab<'_>, diagnostics: &Diagnostics) -> Result<Answer, Error> {
+    let mut contest =
+        Contest::new(lab, |measures| [measures.overhead(), measures.flash, measures.veneers])?;
+    let least =
+        pack::sweep(&mut contest, |_, pieces, start| match pack::least_padding(pieces, start) {
+            (order, false) => exact::best_order(pieces, start, STATES)
+                .map_or((order, false), |order| (order, true)),
+            best => best,
+        });
+    let is_reached = |contest: &Contest<'_>| {
+        contest.best.measures.overhead() <= least.unwrap_or(0).max(lower_bound(lab.survey))
+    };
+    let is_optimal = is_reached(&contest) || {
+        pack::search(&mut contest);
+        is_reached(&contest) || try_every_order(&mut contest)
+    };
+    if !is_optimal {
+        let (found, bound) = (contest.best.measures.overhead(), lower_bound(lab.survey));
+        diagnostics.push(
+            Diagnostic::named("not-optimal", "the layout problem is too large to solve exactly")
+                .note(format!("the best layout found has {found} bytes of padding and veneers; none has fewer than {bound}")),
+        );
+    }
+    Ok(Answer { solution: contest.best.solution, is_optimal })
+}
+
+/// Returns false, having tried none, if there are too many.
+fn try_every_order(contest: &mut Contest<'_>) -> bool {
+    let (survey, problem) = (contest.lab.survey, &contest.lab.survey.problem);
+    let pieces: Vec<_> = problem.runs.iter().map(|run| pack::pieces(survey, run)).collect();
+    let mut choices = pieces.iter().flat_map(|pieces| 1..=pieces.len());
+    let limit = EXHAUSTIVE_WORK / problem.sections.len().max(1);
+    let Some(count) = choices.try_fold(1usize, |count, choice| {
+        count.checked_mul(choice).filter(|&count| count <= limit)
+    }) else {
+        return false;
+    };
+    for mut number in 0..count {
+        let mut solution = Solution { prune_veneers: true, ..Solution::new(problem) };
+        for (run, pieces) in problem.runs.iter().zip(&pieces) {
+            // The number's digits, in the factorial base, say which of the remaining pieces comes next.
+            let mut left: Vec<_> = pieces.iter().collect();
+            let order = (1..=pieces.len()).rev().map(|choice| {
+                let digit = number % choice;
+                number /= choice;
+                left.remove(digit)
+            });
+            solution.arrange(
+                run,
+                order.flat_map(|piece| &piece.blocks).map(|&block| &run.blocks[block]),
+            );
+        }
+        contest.try_out(solution);
+    }
+    true
+}

@@ -1,0 +1,49 @@
+//! `--symbol-ordering-file`: the sections of the symbols that it names come first in their runs.
+
+use std::path::Path;
+
+use super::{read_text, sections_by_symbol, words_of_lines};
+use crate::base::HashMap;
+use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::lab::{Error, Rule, Solution, Survey};
+
+pub fn put_first(
+    survey: &Survey,
+    path: &Path,
+    solution: &mut Solution,
+    diagnostics: &Diagnostics,
+) -> Result<(), Error> {
+    let (text, sections) = (read_text(path)?, sections_by_symbol(&survey.problem));
+    let mut rank = HashMap::default();
+    for (line, words) in words_of_lines(&text) {
+        let name = words.join(" ");
+        let warn = |text: String| {
+            diagnostics.push(Diagnostic::named(
+                "symbol-ordering",
+                format!("{}:{line}: {text}", path.display()),
+            ))
+        };
+        let Some(sections) = sections.get(name.as_str()) else {
+            warn(format!("no such symbol: {name}"));
+            continue;
+        };
+        for &section in sections {
+            match survey.problem.sections[section].fixed {
+                // It is where the file wants it.
+                Some(Rule::Start) if rank.is_empty() => {}
+                Some(rule) => warn(format!("{name} cannot move: {}", rule.reason())),
+                None => _ = rank.entry(survey.details[section].block).or_insert(line),
+            }
+        }
+    }
+    for run in &survey.problem.runs {
+        // The sort is stable, and the sections of a block have one rank, so they stay together.
+        let rank_of = |&section: &usize| {
+            rank.get(&survey.details[section].block).copied().unwrap_or(usize::MAX)
+        };
+        solution.order[run.sections.clone()].sort_by_key(rank_of);
+    }
+    // These were placed for another order.
+    solution.islands.clear();
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! `pack`: the least padding, the shortest unwind index and the fewest veneers.
+
+use super::packing::{Piece, absorb_empty, anneal, end_of, greedy, least_waste};
+use super::{Contest, call_graph, exact};
+use crate::base::{HashMap, IndexMap};
+use crate::lab::check::may_hold_island;
+use crate::lab::{Error, Island, Lab, Run, Solution, Survey, Trial};
+
+/// A run with no more states than this is solved exactly.
+const QUICK_STATES: usize = 1 << 12;
+/// Packing a run moves the later ones, which are then packed again.
+const SWEEPS: usize = 8;
+const UNWIND_ENTRY_SIZE: u64 = 8;
+
+pub fn solve(lab: Lab<'_>) -> Result<Solution, Error> {
+    let mut contest =
+        Contest::new(lab, |measures| [measures.flash, measures.memory, measures.veneers])?;
+    search(&mut contest);
+    Ok(contest.best.solution)
+}
+
+pub(super) fn search(contest: &mut Contest<'_>) {
+    let lab = contest.lab;
+    sweep(contest, |run, pieces, start| (order_run(lab.survey, run, pieces, start), false));
+    if contest.best.measures.veneers == 0 {
+        return;
+    }
+    let close = call_graph::cluster(lab.survey, &call_graph::static_weights(lab.survey));
+    for solution in [contest.best.solution.clone(), Solution::new(&lab.survey.problem), close] {
+        let mut solution = Solution { prune_veneers: true, ..solution };
+        let Ok(trial) = lab.settle(&mut solution) else { continue };
+        solution.islands = wide_islands(lab, &trial);
+        contest.enter(trial);
+        contest.try_out(solution);
+    }
+}
+
+pub(super) fn pieces(survey: &Survey, run: &Run) -> Vec<Piece> {
+    let pieces = run.blocks.iter().enumerate().map(|(number, block)| {
+        let sections = &survey.problem.sections[block.sections.clone()];
+        Piece {
+            blocks: vec![number],
+            parts: sections.iter().map(|section| (section.alignment, section.size)).collect(),
+        }
+    });
+    absorb_empty(pieces.collect())
+}
+
+/// Orders every run for where it starts, until no start moves. `order` says whether its answer is
+/// the best there is. Returns the overhead of a layout without veneers for which all were.
+pub(super) fn sweep(
+    contest: &mut Contest<'_>,
+    order: impl for<'p> Fn(&Run, &'p [Piece], u64) -> (Vec<&'p Piece>, bool),
+) -> Option<u64> {
+    let (lab, problem) = (contest.lab, &contest.lab.survey.problem);
+    let pieces: Vec<_> = problem.runs.iter().map(|run| pieces(lab.survey, run)).collect();
+    let mut starts: Vec<_> = problem.runs.iter().map(|run| run.start).collect();
+    let mut solved = HashMap::default();
+    let (mut last, mut proven) = (None, None);
+    for _ in 0..SWEEPS {
+        let (mut solution, mut is_exact) = (Solution::new(problem), true);
+        for (number, (run, pieces)) in problem.runs.iter().zip(&pieces).enumerate() {
+            let start = starts[number] % pieces.iter().map(Piece::alignment).fold(1, u64::max);
+            let (order, is_best) =
+                solved.entry((number, start)).or_insert_with(|| order(run, pieces, start));
+            solution.arrange(
+                run,
+                order.iter().flat_map(|piece| &piece.blocks).map(|&block| &run.blocks[block]),
+            );
+            is_exact &= *is_best;
+        }
+        if last.replace(solution.clone()).as_ref() == Some(&solution) {
+            return proven.filter(|_| is_exact);
+        }
+        let trial = lab.settle(&mut solution).ok()?;
+        let places = lab.places(&trial);
+        starts = problem
+            .runs
+            .iter()
+            .map(|run| places[solution.order[run.sections.start]].free)
+            .collect();
+        proven = (trial.measures.veneer_bytes == 0).then_some(trial.measures.overhead());
+        contest.enter(trial);
+    }
+    None
+}
+
+/// The quick answer to padding alone, and whether it is known to be the best.
+pub(super) fn least_padding(pieces: &[Piece], start: u64) -> (Vec<&Piece>, bool) {
+    let least_end = pieces
+        .iter()
+        .map(Piece::size)
+        .fold(start.wrapping_add(least_waste(pieces)), u64::wrapping_add);
+    let given: Vec<_> = pieces.iter().collect();
+    let packed = greedy(&given, start);
+    let order = if end_of(&given, start) <= end_of(&packed, start) { given } else { packed };
+    if end_of(&order, start) > least_end
+        && let Some(order) = exact::best_order(pieces, start, QUICK_STATES)
+    {
+        return (order, true);
+    }
+    let order = anneal(order, start, least_end);
+    let is_best = end_of(&order, start) == least_end;
+    (order, is_best)
+}
+
+/// Neighbours that unwind alike share an entry of `.ARM.exidx`, which may be worth more than padding.
+fn order_run<'p>(survey: &Survey, run: &Run, pieces: &'p [Piece], start: u64) -> Vec<&'p Piece> {
+    let tight = least_padding(pieces, start).0;
+    let unwind = |piece: &Piece| {
+        survey.details[run.blocks[piece.blocks[piece.blocks.len() - 1]].sections.start].unwind
+    };
+    let mut groups: IndexMap<_, Vec<&Piece>> = IndexMap::default();
+    // The first group may go on from the section before the run.
+    groups
+        .entry(run.sections.start.checked_sub(1).and_then(|before| survey.details[before].unwind))
+        .or_default();
+    pieces.iter().for_each(|piece| groups.entry(unwind(piece)).or_default().push(piece));
+    if groups.len() < 2 {
+        return tight;
+    }
+    let (mut grouped, mut end) = (Vec::new(), start);
+    for group in groups.values() {
+        let order = greedy(group, end);
+        end = end_of(&order, end);
+        grouped.extend(order);
+    }
+    let cost = |order: &[&Piece]| {
+        let entries = order.chunk_by(|a, b| unwind(a).is_some() && unwind(a) == unwind(b)).count();
+        end_of(order, start).saturating_add(entries as u64 * UNWIND_ENTRY_SIZE)
+    };
+    if cost(&grouped) < cost(&tight) { grouped } else { tight }
+}
+
+/// As few islands as the branches of each section can reach, so that most veneers are shared. GNU
+/// ld spaces them for the shortest branch that any core has.
+fn wide_islands(lab: Lab<'_>, trial: &Trial) -> Vec<Island> {
+    let (survey, places) = (lab.survey, lab.places(trial));
+    let sections = &survey.problem.sections;
+    let longest = survey.problem.calls.iter().map(|call| call.reach).fold(0, u64::max);
+    let mut reach = vec![longest; sections.len()];
+    survey
+        .problem
+        .calls
+        .iter()
+        .for_each(|call| reach[call.from] = reach[call.from].min(call.reach));
+    let end = |section: usize| places[section].address.saturating_add(sections[section].size);
+    // A sixteenth is left for the island itself.
+    let reaches = |section: usize, host: usize| {
+        end(host).abs_diff(places[section].address).max(end(host).abs_diff(end(section)))
+            < reach[section] / 16 * 15
+    };
+    let code: Vec<usize> =
+        trial.solution.order.iter().copied().filter(|&section| sections[section].is_code).collect();
+    let output = |section: usize| lab.subject.plan.lists[survey.details[section].list].output;
+    let mut islands = Vec::new();
+    for mut rest in code.chunk_by(|&a, &b| output(a) == output(b)) {
+        while let [first, ..] = *rest {
+            // The island goes as far ahead as the sections before it can all reach.
+            let mut limit = u64::MAX;
+            let ahead = rest.iter().take_while(|&&section| {
+                limit = limit.min(places[section].address.saturating_add(reach[section] / 16 * 15));
+                end(section) < limit
+            });
+            let host = ahead.copied().filter(|&section| may_hold_island(survey, section)).last();
+            let served = host.map_or(0, |host| {
+                rest.iter().take_while(|&&section| reaches(section, host)).count()
+            });
+            if let Some(host) = host.filter(|&host| reaches(first, host)) {
+                islands.push(Island::new(host, rest[..served].iter().copied()));
+            }
+            rest = &rest[served.max(1)..];
+        }
+    }
+    islands
+}

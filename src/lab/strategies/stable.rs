@@ -1,0 +1,258 @@
+//! `stable`: keeps the addresses of a previous build, so that an update changes few bytes.
+//!
+//! Each block wants its old address. Where blocks have grown into each other, those stay whose move
+//! would cost most, in their own bytes and in the relocations that name them. The others go into
+//! holes, or to the end of their run. A run that grows pushes the first blocks of the next one out
+//! in the same way, and the rest of that stays put.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::base::{HashMap, align_up};
+use crate::lab::survey::Place;
+use crate::lab::{Block, Error, Gap, Lab, Run, Solution, Survey};
+use crate::report::Report;
+
+/// Each sweep settles where at least one more run starts.
+const SWEEPS: usize = 32;
+/// About how many bytes change when a relocation's target moves.
+const BYTES_PER_REFERENCE: u64 = 3;
+
+pub fn solve(lab: Lab<'_>, diagnostics: &Diagnostics) -> Result<Solution, Error> {
+    let path = lab.subject.config.previous_layout.as_ref();
+    let path = path.ok_or_else(|| {
+        Error::message(
+            "the layout strategy `stable' needs --previous-layout=FILE, from --report=FILE.json",
+        )
+    })?;
+    let previous = Previous::new(lab.survey, &Report::read(path).map_err(Error::of)?);
+    let problem = &lab.survey.problem;
+    let mut trial = lab.settle(&mut Solution::new(problem))?;
+    for _ in 0..SWEEPS {
+        let (places, mut solution) = (lab.places(&trial), Solution::new(problem));
+        for run in &problem.runs {
+            let start = places[trial.solution.order[run.sections.start]].free;
+            Placer { survey: lab.survey, previous: &previous, places: &places, run, start }
+                .arrange(&mut solution);
+        }
+        if solution == trial.solution {
+            break;
+        }
+        trial = lab.settle(&mut solution)?;
+    }
+    let Err(rejection) = lab.check(&trial) else { return Ok(trial.solution) };
+    let warning = Diagnostic::named(
+        "addresses-not-kept",
+        format!("the addresses of {} cannot be kept", path.display()),
+    );
+    diagnostics.push(
+        rejection
+            .diagnostics
+            .into_iter()
+            .map(|reason| reason.message)
+            .fold(warning, Diagnostic::note),
+    );
+    super::pack::solve(lab)
+}
+
+struct Previous {
+    /// For each section of this link.
+    addresses: Vec<Option<u64>>,
+    /// For each output section: where its sections and veneers started and ended, in order.
+    contents: HashMap<String, Vec<(u64, u64)>>,
+}
+
+impl Previous {
+    fn new(survey: &Survey, report: &Report) -> Self {
+        let sections = &survey.problem.sections;
+        // An output section that is now somewhere else entirely keeps only its inner order.
+        let mut now: HashMap<&str, u64> = HashMap::default();
+        sections
+            .iter()
+            .for_each(|section| _ = now.entry(&section.output).or_insert(section.address));
+        let shifts: Vec<_> = (report.outputs.iter())
+            .map(|output| match now.get(output.name.as_str()) {
+                Some(start)
+                    if start.abs_diff(output.address.0) > output.size.max(output.alignment) =>
+                {
+                    start.wrapping_sub(output.address.0)
+                }
+                _ => 0,
+            })
+            .collect();
+        let mut contents: HashMap<_, Vec<_>> = HashMap::default();
+        let old = || report.sections.iter().filter(|section| section.size != 0);
+        for section in old() {
+            let start = section.address.0.wrapping_add(shifts[section.output]);
+            contents
+                .entry(report.outputs[section.output].name.clone())
+                .or_default()
+                .push((start, start.saturating_add(section.size)));
+        }
+        // Paths change with the build directory, and the names of temporary objects with each build.
+        let spellings: [fn(&str) -> &str; 3] =
+            [|path| path, |path| path.rsplit(['/', '\\']).next().unwrap_or(path), |_| ""];
+        let files: Vec<_> = report.files.iter().map(ToString::to_string).collect();
+        let (mut addresses, mut unmatched): (_, Vec<_>) =
+            (vec![None; sections.len()], old().collect());
+        for spell in spellings {
+            let mut wanting: HashMap<_, VecDeque<_>> = HashMap::default();
+            for (index, section) in sections
+                .iter()
+                .enumerate()
+                .filter(|&(index, it)| it.size != 0 && addresses[index].is_none())
+            {
+                wanting
+                    .entry((&section.output, spell(&section.file), &section.name))
+                    .or_default()
+                    .push_back(index);
+            }
+            unmatched.retain(|old| {
+                let key = (&report.outputs[old.output].name, spell(&files[old.file]), &old.name);
+                let Some(index) = wanting.get_mut(&key).and_then(VecDeque::pop_front) else {
+                    return true;
+                };
+                addresses[index] = Some(old.address.0.wrapping_add(shifts[old.output]));
+                false
+            });
+        }
+        Self { addresses, contents }
+    }
+}
+
+struct Placer<'p> {
+    survey: &'p Survey,
+    previous: &'p Previous,
+    /// Of the last sweep.
+    places: &'p [Place],
+    run: &'p Run,
+    start: u64,
+}
+
+impl<'p> Placer<'p> {
+    /// Where a block ends that starts at `address`, with the veneers behind it.
+    fn end(&self, block: &Block, address: u64) -> u64 {
+        block.sections.clone().fold(address, |end, index| {
+            let section = &self.survey.problem.sections[index];
+            align_up(end, section.alignment)
+                .saturating_add(section.size)
+                .saturating_add(self.places[index].island)
+        })
+    }
+
+    fn first_alignment(&self, block: &Block) -> u64 {
+        self.survey.problem.sections[block.sections.start].alignment
+    }
+
+    /// Where the run ended before, if what follows it is to be kept in place by filling up to there.
+    fn old_end(&self) -> Option<u64> {
+        let sections = &self.survey.problem.sections;
+        let output = &sections[self.run.sections.start].output;
+        let later = (self.run.sections.end..sections.len())
+            .take_while(|&index| sections[index].output == *output);
+        let next =
+            later.filter_map(|index| self.previous.addresses[index]).min().unwrap_or(u64::MAX);
+        let contents = self.previous.contents.get(output)?;
+        Some(contents[..contents.partition_point(|&(start, _)| start < next)].last()?.1)
+    }
+
+    /// The heaviest set of blocks that can all have their old addresses, in order.
+    fn keepers(&self) -> Vec<(u64, usize)> {
+        // A section that another pattern took before may have lain far beyond this run.
+        let limit = self.old_end().unwrap_or(u64::MAX);
+        let mut wishes: Vec<_> = (self.run.blocks.iter().enumerate())
+            .filter_map(|(number, block)| {
+                let address = self.previous.addresses[block.sections.start]?;
+                let is_possible = (self.start..limit).contains(&address)
+                    && address.is_multiple_of(self.first_alignment(block));
+                is_possible.then(|| (self.end(block, address), address, number))
+            })
+            .collect();
+        wishes.sort_unstable();
+        // The best weight among the first so many wishes, and how many of them end before each starts.
+        let mut best = vec![0u64];
+        let compatible =
+            |index: usize| wishes[..index].partition_point(|&(end, ..)| end <= wishes[index].1);
+        for (index, &(_, _, number)) in wishes.iter().enumerate() {
+            let block = &self.run.blocks[number];
+            let references: u64 = self.survey.details[block.sections.clone()]
+                .iter()
+                .map(|detail| detail.references)
+                .sum();
+            let weight = block.size.saturating_add(references * BYTES_PER_REFERENCE);
+            best.push(best[index].max(best[compatible(index)].saturating_add(weight)));
+        }
+        let (mut count, mut kept) = (wishes.len(), Vec::new());
+        while let Some(index) = count.checked_sub(1) {
+            let is_kept = best[count] != best[index];
+            kept.extend(is_kept.then_some((wishes[index].1, wishes[index].2)));
+            count = if is_kept { compatible(index) } else { index };
+        }
+        kept.reverse();
+        kept
+    }
+
+    fn arrange(&self, solution: &mut Solution) {
+        let (blocks, mut placed) = (&self.run.blocks, self.keepers());
+        // By size, so that the tightest one that fits is found first.
+        let (mut holes, mut end) = (BTreeSet::new(), self.start);
+        let mut is_kept = vec![false; blocks.len()];
+        for &(address, number) in &placed {
+            holes.extend((address > end).then(|| (address - end, end)));
+            (end, is_kept[number]) = (self.end(&blocks[number], address), true);
+        }
+        let (empty, mut others): (Vec<_>, Vec<_>) = (0..blocks.len())
+            .filter(|&number| !is_kept[number])
+            .partition(|&number| blocks[number].size == 0);
+        others.sort_by_key(|&number| std::cmp::Reverse(blocks[number].size));
+        for number in others {
+            let block = &blocks[number];
+            let fits = |&&(size, start): &&(u64, u64)| self.end(block, start) <= start + size;
+            let hole = holes.range((block.size, 0)..).find(fits).copied();
+            let from = hole.map_or(end, |(_, start)| start);
+            let (address, past) =
+                (align_up(from, self.first_alignment(block)), self.end(block, from));
+            match hole {
+                Some(hole @ (size, start)) => {
+                    holes.remove(&hole);
+                    holes.insert((start + size - past, past));
+                }
+                None => end = past,
+            }
+            placed.push((address, number));
+        }
+        placed.sort_unstable();
+        // An empty block goes where its alignment is met already.
+        let mut found = HashMap::default();
+        for number in empty {
+            let alignment = blocks[number].alignment;
+            let search = || {
+                placed
+                    .iter()
+                    .map(|&(address, _)| address)
+                    .find(|address| address.is_multiple_of(alignment))
+            };
+            let address = *found.entry(alignment).or_insert_with(search);
+            placed.push((address.unwrap_or(align_up(end, alignment)), number));
+        }
+        placed.sort_by_key(|&(address, number)| (address, blocks[number].size != 0));
+        self.write(&placed, solution);
+    }
+
+    fn write(&self, placed: &[(u64, usize)], solution: &mut Solution) {
+        let (blocks, mut end) = (&self.run.blocks, self.start);
+        solution.arrange(self.run, placed.iter().map(|&(_, number)| &blocks[number]));
+        for &(address, number) in placed {
+            let block = &blocks[number];
+            let before = address.saturating_sub(align_up(end, self.first_alignment(block)));
+            solution.gaps.extend((before != 0).then(|| Gap::new(block.sections.start, before, 0)));
+            end = self.end(block, address.max(end));
+        }
+        let last = solution.order[self.run.sections.end - 1];
+        let after = self.old_end().map_or(0, |old_end| old_end.saturating_sub(end));
+        match solution.gaps.last_mut() {
+            Some(gap) if gap.section == last => gap.after = after,
+            _ => solution.gaps.extend((after != 0).then(|| Gap::new(last, 0, after))),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! States a link as a [`Problem`], from its default layout and what is free in it.
+
+use bstr::ByteSlice;
+use object::elf;
+
+use super::freedom::{self, Freedom};
+use super::graph::Graph;
+use super::trial::default_layout;
+use super::{Block, Call, Error, Problem, Rule, Run, Section, Subject};
+use crate::base::diag::Diagnostic;
+use crate::base::ids::{IdVec, SectionId};
+use crate::base::{HashMap, IndexMap, align_up};
+use crate::input::Traits;
+use crate::layout::{GapCause, PieceKind, View};
+use crate::plan::{self, ListId};
+use crate::script::ast::Expr;
+use crate::target::Form;
+
+/// The second word of an `.ARM.exidx` entry for code that cannot be unwound.
+const CANNOT_UNWIND: u32 = 1;
+
+/// What the lab knows of a section besides what the problem says.
+#[derive(Clone)]
+pub struct Detail {
+    pub id: SectionId,
+    pub list: ListId,
+    /// Its run, and its block there.
+    pub block: Option<(usize, usize)>,
+    pub tied: Option<Rule>,
+    /// Neighbours with the same value share one entry of `.ARM.exidx`.
+    pub unwind: Option<u32>,
+    /// How many relocations of other sections hold its address.
+    pub references: u64,
+}
+
+pub struct Survey {
+    pub problem: Problem,
+    pub(super) details: Vec<Detail>,
+    pub(super) index: IdVec<SectionId, Option<usize>>,
+    /// What was said of the default layout.
+    pub(super) messages: Vec<Diagnostic>,
+}
+
+/// Where a layout has put a section.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    /// The first free address before it.
+    pub free: u64,
+    pub address: u64,
+    /// The size of the island behind it, with the padding between them.
+    pub island: u64,
+}
+
+impl Survey {
+    pub fn new(subject: Subject<'_>) -> Result<Self, Error> {
+        let (layout, messages) = default_layout(subject)?;
+        let (view, graph) = (subject.view(&layout), Graph::new(subject));
+        let freedom = freedom::find(subject, &graph);
+        let mut survey = Self {
+            problem: Problem { sections: Vec::new(), runs: Vec::new(), calls: Vec::new() },
+            details: Vec::new(),
+            index: IdVec::filled(None, subject.program.sections.len()),
+            messages,
+        };
+        let outputs = view.outputs().filter(|(_, extent)| extent.traits.contains(Traits::ALLOC));
+        for list in outputs.flat_map(|(id, _)| view.plan.lists_of(id)) {
+            if !view.plan.linked_lists.contains(&list) {
+                survey.add_list(view, &graph, &freedom, list);
+            }
+        }
+        let places = survey.places(view);
+        survey.problem.runs.iter_mut().for_each(|run| run.start = places[run.sections.start].free);
+        survey.add_references(&graph);
+        survey.add_unwinding(view);
+        Ok(survey)
+    }
+
+    fn add_list(&mut self, view: View<'_, '_>, graph: &Graph, freedom: &Freedom, list: ListId) {
+        let mut is_in_run = false;
+        for (members, fixed) in freedom::blocks(freedom, &view.plan.lists[list].sections) {
+            let first = self.details.len();
+            for &id in members {
+                // Under `--enable-non-contiguous-regions` a section is in several lists.
+                if self.index[id].is_none()
+                    && view.output_of(id) == Some(view.plan.lists[list].output)
+                {
+                    self.index[id] = Some(self.details.len());
+                    self.details.push(Detail {
+                        id,
+                        list,
+                        block: None,
+                        tied: freedom[id].tied,
+                        unwind: None,
+                        references: 0,
+                    });
+                    self.problem.sections.push(describe(
+                        view,
+                        graph,
+                        list,
+                        id,
+                        freedom[id].fixed.or(fixed),
+                    ));
+                }
+            }
+            let sections = first..self.details.len();
+            let was_in_run =
+                std::mem::replace(&mut is_in_run, fixed.is_none() && !sections.is_empty());
+            if !is_in_run {
+                continue;
+            }
+            let runs = &mut self.problem.runs;
+            runs.extend((!was_in_run).then(|| Run {
+                sections: sections.clone(),
+                start: 0,
+                blocks: Vec::new(),
+            }));
+            let (number, parts) = (runs.len() - 1, &self.problem.sections[sections.clone()]);
+            let run = &mut runs[number];
+            self.details[sections.clone()]
+                .iter_mut()
+                .for_each(|detail| detail.block = Some((number, run.blocks.len())));
+            run.sections.end = sections.end;
+            run.blocks.push(Block {
+                sections,
+                size: parts
+                    .iter()
+                    .fold(0, |end, part| align_up(end, part.alignment).wrapping_add(part.size)),
+                alignment: parts.iter().map(|part| part.alignment).fold(1, u64::max),
+            });
+        }
+    }
+
+    fn add_references(&mut self, graph: &Graph) {
+        let mut calls = IndexMap::default();
+        for (from, to, edge) in graph.arcs().filter(|(from, to, _)| from != to) {
+            let Some((from, to)) = self.index[from].zip(self.index[to]) else { continue };
+            self.details[to].references += 1;
+            if let Form::Branch { reach, .. } = edge.form {
+                let call = calls.entry((from, to)).or_insert(Call { from, to, count: 0, reach });
+                (call.count, call.reach) = (call.count + 1, call.reach.min(reach));
+            }
+        }
+        self.problem.calls = calls.into_values().collect();
+    }
+
+    fn add_unwinding(&mut self, view: View<'_, '_>) {
+        let program = view.program;
+        let indices = program
+            .sections
+            .entries()
+            .filter(|&(id, it)| it.kind == elf::SHT_ARM_EXIDX && view.output_of(id).is_some());
+        let indices: HashMap<_, _> =
+            indices.filter_map(|(_, index)| Some((index.linked_to?, index.data))).collect();
+        let sections = self.details.iter_mut().zip(&self.problem.sections);
+        for (detail, _) in sections.filter(|(_, section)| section.is_code && !indices.is_empty()) {
+            let entries = indices.get(&detail.id).copied().unwrap_or_default().chunks_exact(8);
+            let mut actions = entries.map(|entry| program.format.order.read_u32(&entry[4..]));
+            let first = actions.next().unwrap_or(CANNOT_UNWIND);
+            let is_inline =
+                first == CANNOT_UNWIND || first >> 31 == 1 && !view.config.no_merge_exidx_entries;
+            detail.unwind = (is_inline && actions.all(|action| action == first)).then_some(first);
+        }
+    }
+
+    pub(super) fn places(&self, view: View<'_, '_>) -> Vec<Place> {
+        let mut places = vec![Place::default(); self.details.len()];
+        for (_, extent) in
+            view.outputs().filter(|(_, extent)| extent.traits.contains(Traits::ALLOC))
+        {
+            let (mut free, mut last) = (extent.address, None);
+            for piece in &extent.pieces {
+                let address = extent.address.wrapping_add(piece.offset);
+                let mut end = address.wrapping_add(piece.size);
+                match piece.kind {
+                    PieceKind::Gap(GapCause::Alignment | GapCause::Spacing) => continue,
+                    PieceKind::Section(id) => {
+                        last = self.index[id];
+                        last.into_iter()
+                            .for_each(|index| places[index] = Place { free, address, island: 0 });
+                        end = end.wrapping_add(
+                            view.adjustments.input_spacing.get(&id).map_or(0, |it| it.padding),
+                        );
+                    }
+                    PieceKind::Island(_) => last
+                        .into_iter()
+                        .for_each(|index| places[index].island = end.wrapping_sub(free)),
+                    _ => {}
+                }
+                free = end;
+            }
+        }
+        places
+    }
+
+    /// A section's name and file, for messages.
+    pub(super) fn name(&self, section: usize) -> String {
+        let Section { name, file, .. } = &self.problem.sections[section];
+        format!("section {section} ({name} in {file})")
+    }
+}
+
+fn describe(
+    view: View<'_, '_>,
+    graph: &Graph,
+    list: ListId,
+    id: SectionId,
+    fixed: Option<Rule>,
+) -> Section {
+    let (program, output) = (view.program, &view.plan.outputs[view.plan.lists[list].output]);
+    let (input, text) = (&program.sections[id], |name: &[u8]| name.to_str_lossy().into_owned());
+    let spacing = view.adjustments.input_spacing.get(&id).copied().unwrap_or_default();
+    let alignment = match output.source.and_then(|source| source.subalign.as_ref()) {
+        _ if view.plan.merged.size(id) == Some(0) => 1,
+        Some(&Expr::Number(subalign)) => plan::alignment_from(subalign),
+        _ => input.alignment,
+    };
+    let symbols = graph.symbols[id].iter().map(|&symbol| &program.symbols[symbol]);
+    Section {
+        name: text(input.name),
+        file: program.file_name(id).to_string(),
+        output: text(output.name),
+        symbols: symbols
+            .filter(|it| it.mapping().is_none() && !it.name.starts_with(b".L"))
+            .map(|it| text(it.name))
+            .collect(),
+        size: view.section_size(id).wrapping_add(spacing.padding),
+        alignment: alignment.max(spacing.alignment),
+        address: view.section_address(id).unwrap_or(0),
+        is_code: input.traits.contains(Traits::CODE),
+        fixed,
+    }
+}

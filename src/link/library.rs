@@ -1,0 +1,218 @@
+//! Linking from another program: all at once, or loaded once and laid out many times.
+
+use std::ffi::OsString;
+
+use super::{Delivery, Prepared, Stopwatch, inspect, judge, prepare};
+use crate::base::diag::{self, Diagnostic, Diagnostics};
+use crate::cli::Config;
+use crate::input::Store;
+use crate::lab::{Error, Lab, Measures, Problem, Solution, Strategy, Survey, Trial, strategies};
+
+/// What a link that succeeded has to say. The library prints none of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Linked {
+    /// Warnings and notes.
+    pub diagnostics: Vec<Diagnostic>,
+    /// What options such as `--print-memory-usage` print.
+    pub stdout: Vec<u8>,
+}
+
+fn parse(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Config, Error> {
+    let config = Config::from_arguments(arguments).map_err(|error| Error::new(vec![error]))?;
+    if config.has_inputs() {
+        Ok(config)
+    } else {
+        Err(Error::new(vec![Diagnostic::error("no input files")]))
+    }
+}
+
+/// The result of a job with all that it said, as `--allow` and `--deny` would have it.
+fn conclude<T>(
+    config: &Config,
+    sink: &Diagnostics,
+    result: diag::Result<T>,
+) -> Result<(T, Vec<Diagnostic>), Error> {
+    let value = result.map_err(|error| sink.absorb(error));
+    let diagnostics = judge::finish(config, sink.take());
+    match value {
+        Ok(value) => Ok((value, diagnostics)),
+        Err(()) => Err(Error::new(diagnostics)),
+    }
+}
+
+/// Links as the `tenon` program does, and writes the same files. The arguments are GNU ld's, without
+/// the program's name. After a failure there is no output file.
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// let output = folder.path().join("firmware.elf");
+/// let linked = tenon::link(["@testsuite/example/link.args", "-Oz", "-o", output.to_str().unwrap()])?;
+/// assert!(output.exists());
+/// assert!(linked.stdout.starts_with(b"Memory region"));
+///
+/// let error = tenon::link(["missing.o", "-o", output.to_str().unwrap()]).unwrap_err();
+/// assert!(error.to_string().contains("missing.o"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn link(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Linked, Error> {
+    let super::Outcome { diagnostics, stdout, succeeded } = super::run(&parse(arguments)?);
+    if succeeded { Ok(Linked { diagnostics, stdout }) } else { Err(Error::new(diagnostics)) }
+}
+
+self_cell::self_cell!(
+    struct Loaded {
+        owner: Store,
+        #[covariant]
+        dependent: Prepared,
+    }
+);
+
+/// A link that is loaded, resolved and collected, and can be laid out any number of times.
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// let output = folder.path().join("firmware.elf");
+/// let link = tenon::Link::load(["@testsuite/example/link.args", "-o", output.to_str().unwrap()])?;
+///
+/// let gnu = link.lay_out(&mut link.solve("gnu")?)?;
+/// let packed = link.lay_out(&mut link.solve("pack")?)?;
+/// assert!(packed.measures().flash <= gnu.measures().flash);
+///
+/// packed.write()?;
+/// assert_eq!(std::fs::read(output)?, packed.image()?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Link {
+    config: Config,
+    loaded: Loaded,
+    survey: Survey,
+    /// What loading said. It is judged, and handed over, with each image.
+    messages: Vec<Diagnostic>,
+}
+
+impl Link {
+    /// Reads the inputs that GNU ld's arguments name, and writes nothing. `--icf` and the rest of
+    /// `-Oz` apply; the options that choose a strategy do not, since [`Self::lay_out`] is given one.
+    /// The inputs must not change while the link lives.
+    pub fn load(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
+        Self::with(parse(arguments)?)
+    }
+
+    pub(crate) fn with(mut config: Config) -> Result<Self, Error> {
+        if config.is_relocatable() {
+            return Err(Error::new(vec![Diagnostic::error(
+                "-r gives no addresses, so there is nothing to lay out",
+            )]));
+        }
+        let sink = Diagnostics::default();
+        sink.extend(std::mem::take(&mut config.warnings));
+        let loaded = Loaded::try_new(Store::default(), |store| {
+            inspect::check_options(&config)?;
+            let prepared = prepare(&mut config, store, &mut Stopwatch::start(), &sink)?;
+            sink.check().map(|()| prepared)
+        });
+        let surveyed = loaded.and_then(|loaded| {
+            let survey = Survey::new(loaded.borrow_dependent().subject(&config))
+                .map_err(|error| error.report(&sink))?;
+            Ok((loaded, survey))
+        });
+        let ((loaded, survey), messages) = conclude(&config, &sink, surveyed)?;
+        Ok(Self { config, loaded, survey, messages })
+    }
+
+    pub(crate) fn lab(&self) -> Lab<'_> {
+        Lab { subject: self.loaded.borrow_dependent().subject(&self.config), survey: &self.survey }
+    }
+
+    /// What there is to place.
+    pub fn problem(&self) -> &Problem {
+        &self.survey.problem
+    }
+
+    /// The answer of a built-in strategy, by the name that `--layout-strategy` takes. `stable` and
+    /// `call-graph` read the files that the link's arguments name. Their warnings are dropped.
+    pub fn solve(&self, strategy: &str) -> Result<Solution, Error> {
+        let found = strategies::ALL.iter().find(|(name, _)| *name == strategy);
+        let unknown = || {
+            Error::new(vec![Diagnostic::error(format!(
+                "no layout strategy is called `{strategy}'"
+            ))])
+        };
+        Ok(strategies::solve(self.lab(), found.ok_or_else(unknown)?.1, &Diagnostics::default())?
+            .solution)
+    }
+
+    /// Lays the link out as a strategy says, and has the checker accept or reject the result.
+    ///
+    /// ```
+    /// use tenon::{Link, Rule, Solution};
+    ///
+    /// let link = Link::load(["@testsuite/example/link.args"])?;
+    /// let mut backwards = Solution::new(link.problem());
+    /// backwards.order.reverse();
+    /// assert_eq!(link.lay_out(&mut backwards).err().and_then(|error| error.rule), Some(Rule::ScriptOrder));
+    /// # Ok::<(), tenon::Error>(())
+    /// ```
+    pub fn lay_out(&self, strategy: &mut dyn Strategy) -> Result<Layout<'_>, Error> {
+        Ok(Layout { link: self, trial: self.lab().attempt(strategy)? })
+    }
+}
+
+/// A layout that the checker has accepted.
+pub struct Layout<'l> {
+    link: &'l Link,
+    trial: Trial,
+}
+
+impl Layout<'_> {
+    /// What it costs.
+    pub fn measures(&self) -> Measures {
+        self.trial.measures
+    }
+
+    /// The order, gaps and islands that the strategy chose.
+    pub fn solution(&self) -> &Solution {
+        &self.trial.solution
+    }
+
+    /// The address of each section of the [`Problem`].
+    pub fn addresses(&self) -> Vec<u64> {
+        self.link.lab().addresses(
+            self.link.loaded.borrow_dependent().view(&self.link.config, &self.trial.layout),
+        )
+    }
+
+    fn sink(&self) -> Diagnostics {
+        let sink = Diagnostics::default();
+        sink.extend(self.link.messages.iter().chain(&self.trial.messages).cloned());
+        sink
+    }
+
+    /// The ELF file, in memory. What is wrong in every layout, such as an undefined symbol, fails here.
+    pub fn image(&self) -> Result<Vec<u8>, Error> {
+        let (Link { config, loaded, .. }, sink) = (self.link, self.sink());
+        let prepared = loaded.borrow_dependent();
+        let view = prepared.view(config, &self.trial.layout);
+        let image = super::write(prepared, view, &sink).and_then(|mut image| {
+            inspect::inspect(prepared, view, loaded.borrow_owner(), &mut image, &sink)?;
+            judge::check(config, &sink).map(|()| image.to_vec())
+        });
+        conclude(config, &sink, image).map(|(image, _)| image)
+    }
+
+    /// Finishes the link with this layout: writes the image, maps and reports that its arguments name.
+    pub fn write(&self) -> Result<Linked, Error> {
+        let (Link { config, loaded, survey, .. }, sink) = (self.link, self.sink());
+        let (store, prepared) = (loaded.borrow_owner(), loaded.borrow_dependent());
+        let mut delivery = Delivery::default();
+        let problem = config.layout_problem.is_some().then(|| survey.problem.to_json());
+        let result = delivery.check_names(config, store, &prepared.program).and_then(|()| {
+            let settled =
+                super::Settled { prepared, config, store, layout: &self.trial.layout, problem };
+            settled.finish(&mut Stopwatch::start(), &mut delivery, &sink)
+        });
+        let stdout = delivery.close(config, store, result.is_ok());
+        conclude(config, &sink, result).map(|((), diagnostics)| Linked { diagnostics, stdout })
+    }
+}
