@@ -123,6 +123,8 @@ impl Placer<'_, '_, '_> {
             if section.is_in_file() {
                 section.header.sh_offset = header.p_offset.saturating_add(within);
                 header.p_filesz = header.p_memsz;
+                // Tools refuse even an empty section that starts past the end of the file.
+                self.end = self.end.max(section.header.sh_offset);
             } else {
                 section.header.sh_offset = header.p_offset.saturating_add(header.p_filesz);
             }

@@ -41,7 +41,7 @@ fn an_mcuxpresso_project() {
     Verdict::new(&board, "tenon.elf").is_sound();
 
     // The board has memory at this distant address, so the call can be made.
-    assert_eq!(link(0x6000_0000, "-mpure-code", "--verify=all").succeeds().text(), "");
+    assert_eq!(link(0x2100_0000, "-mpure-code", "--verify=all").succeeds().text(), "");
     assert_eq!(board.try_boot("mps2-an385", &board.elf("tenon.elf")).code, Some(42));
 
     let run = link(0xa010_0000, "", "--fatal-warnings").succeeds().says("[execute-only-read]");
@@ -142,7 +142,7 @@ fn a_library_member_is_named() {
 fn pure_code_is_silent_on_every_core() {
     let source = "volatile int sink; volatile float real; int _start(int x) { real = 1.2345f; switch (x) { case 0: sink = 0x12345679; break;
         case 1: sink++; case 2: sink ^= 77777; break; case 3: sink = 9; break; case 4: return sink; case 5: sink <<= 1; } return 0; }";
-    for target in ["thumbv6m", "thumbv7em", "thumbv8m.base", "armv7a", "aarch64"] {
+    for target in ["thumbv6m", "thumbv7em", "thumbv8m.base", "thumbv7a", "aarch64"] {
         let scratch = if target == "aarch64" { Scratch::aarch64() } else { Scratch::arm() };
         scratch.clang(
             "a.c",

@@ -1,6 +1,6 @@
 //! Cuts one function into blocks and joins them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::indirect::Resolution;
 use super::listing::{Listing, index_of, runs_on};
@@ -32,6 +32,9 @@ impl Scratch {
 
 /// Thumb-1's `b` reaches 2 KiB, so in a larger function compilers jump with `bl`.
 const FAR_JUMP_FUNCTION_SIZE: u64 = 2000;
+
+/// Each round resolves the tables in the cases of the last round's.
+const MOST_ROUNDS: usize = 4;
 
 /// `returns` is empty until it has been worked out from a first set of graphs.
 pub fn build(
@@ -98,24 +101,47 @@ pub fn build(
     }
     jumps.sort_unstable();
 
-    let is_last_call = |&&(index, exit): &&(u32, Exit)| {
-        let Exit::Call(target) = exit else { return false };
-        !instructions[index as usize].is_conditional()
-            && target.entry(image).is_some_and(|it| returns[it.index()] == Returns::Never)
+    let is_dead_end = |&&(index, exit): &&(u32, Exit)| {
+        let instruction = &instructions[index as usize];
+        let never_returns = |target: Target| {
+            target.entry(image).and_then(|it| returns.get(it.index())) == Some(&Returns::Never)
+        };
+        match (exit, instruction.flow) {
+            (Exit::Jump, Flow::Call(_)) => true,
+            (Exit::Call(target), _) => {
+                !returns.is_empty() && !instruction.is_conditional() && never_returns(target)
+            }
+            _ => false,
+        }
     };
-    let last_calls: Vec<u32> = exits
-        .iter()
-        .take_while(|_| !returns.is_empty())
-        .filter(is_last_call)
-        .map(|exit| exit.0)
-        .collect();
-    let listing =
-        Listing { image, instructions, jumps, last_calls: &last_calls, budget: Cell::new(0) };
-    let mut refiner = Refiner { listing, annotations, edges, further: Vec::new() };
-    for (index, exit) in exits.iter_mut() {
-        *exit = refiner.refine(*index as usize, *exit);
+    let last_calls: Vec<u32> = exits.iter().filter(is_dead_end).map(|exit| exit.0).collect();
+    let mut further = Vec::new();
+    let is_open = |exit: &Exit| matches!(exit, Exit::Unresolved | Exit::IndirectTailCall);
+    // What the cases of one table do is seen only once its edges are known, and may decide another.
+    for round in 0..MOST_ROUNDS {
+        let known = edges.len();
+        let listing = Listing {
+            image,
+            instructions,
+            jumps,
+            last_calls: &last_calls,
+            budget: Cell::new(0),
+            open: RefCell::default(),
+        };
+        let mut refiner = Refiner { listing, annotations, edges, further: &mut further };
+        for (index, exit) in exits.iter_mut().filter(|(_, exit)| round == 0 || is_open(exit)) {
+            let unrefined = if round == 0 { *exit } else { Exit::Unresolved };
+            *exit = refiner.refine(*index as usize, unrefined);
+        }
+        if edges.len() == known || !exits.iter().any(|(_, exit)| is_open(exit)) {
+            break;
+        }
+        jumps.extend(edges[known..].iter().map(|&(source, target)| (target, source)));
+        jumps.sort_unstable();
+        jumps.dedup();
     }
-    let further = refiner.further;
+    further.sort_by_key(|&(index, target)| (index, target.address));
+    further.dedup();
     edges.sort_unstable();
     edges.dedup();
     connect(image, scratch, further)
@@ -137,7 +163,7 @@ struct Refiner<'a> {
     annotations: &'a Annotations,
     edges: &'a mut Vec<(u32, u32)>,
     /// By instruction.
-    further: Vec<(u32, Target)>,
+    further: &'a mut Vec<(u32, Target)>,
 }
 
 impl Refiner<'_> {

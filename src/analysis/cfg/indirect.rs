@@ -132,12 +132,24 @@ impl Listing<'_> {
 
     /// Whether the last change to the stack pointer, if there was any, gave stack back.
     fn frame_is_gone(&self, jump: usize) -> bool {
-        let walk = self.walk_back(jump, |index| match self.instructions[index].stack_change() {
-            Some(0) => Step::Continue,
-            Some(..0) => Step::Fail,
-            Some(_) | None => Step::Stop,
-        });
-        walk.is_some()
+        let mut gives_back = false;
+        let from_entry =
+            self.walk_back(jump, |index| match self.instructions[index].stack_change() {
+                Some(0) => Step::Continue,
+                Some(..0) => Step::Fail,
+                Some(_) | None => {
+                    gives_back = true;
+                    Step::Stop
+                }
+            });
+        // An entry of a PLT is reached from nowhere in its function, but then nothing there has a frame.
+        let has_no_frame = || {
+            self.instructions
+                .iter()
+                .take(JUMP_BUDGET as usize)
+                .all(|it| it.stack_change() == Some(0))
+        };
+        from_entry.is_some_and(|from_entry| from_entry || gives_back || has_no_frame())
     }
 
     /// Resolves a call of one of libgcc's Thumb-1 `switch` helpers, whose table follows the call.

@@ -1,7 +1,7 @@
 //! The instructions of one function, and walks backwards through them. What an indirect branch
 //! jumps to must be known before there can be blocks, so this works on single instructions.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use crate::analysis::image::Image;
 use crate::analysis::instruction::{Flow, Instruction, Register};
@@ -11,10 +11,12 @@ pub struct Listing<'a> {
     pub instructions: &'a [Instruction],
     /// The direct jumps as `(target, source)` indices, sorted.
     pub jumps: &'a [(u32, u32)],
-    /// The calls that are known not to return, sorted.
+    /// The calls that are known not to return, or are really jumps, sorted.
     pub last_calls: &'a [u32],
     /// How many more instructions the present question may visit, which keeps the whole linear.
     pub budget: Cell<u32>,
+    /// The instructions whose results are being worked out.
+    pub open: RefCell<Vec<usize>>,
 }
 
 /// An instruction that may run just before another.
@@ -83,7 +85,7 @@ impl Listing<'_> {
             for predecessor in self.predecessors(index) {
                 self.spend()?;
                 // Only a jump is the predecessor of two instructions, so only there can paths meet.
-                let forks = matches!(self.instructions[predecessor.index].flow, Flow::Jump(_));
+                let forks = self.instructions[predecessor.index].flow != Flow::Next;
                 if forks && !joins.insert(predecessor.index) {
                     continue;
                 }

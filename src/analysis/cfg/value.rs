@@ -94,7 +94,14 @@ impl Listing<'_> {
             // An instruction in the same IT block as its user has certainly taken effect.
             let certain = !instruction.is_conditional()
                 || instruction.condition == self.instructions[before].condition;
-            match self.result(index, register, depth) {
+            // A value that depends on itself is a loop's counter.
+            if self.open.borrow().contains(&index) {
+                return Step::Fail;
+            }
+            self.open.borrow_mut().push(index);
+            let result = self.result(index, register, depth);
+            self.open.borrow_mut().pop();
+            match result {
                 Some(value) if *agreed.get_or_insert(value) != value => Step::Fail,
                 Some(_) if certain => Step::Stop,
                 Some(_) => Step::Continue,

@@ -5,7 +5,7 @@
 use object::elf;
 
 use super::constants::Seen;
-use crate::analysis::image::{Image, Section};
+use crate::analysis::image::{Image, Section, SymbolKind};
 use crate::analysis::instruction::{
     Base, Effect, Flow, Instruction, Isa, Operand, Operation, Register,
 };
@@ -64,7 +64,8 @@ impl<'a> Taken<'a> {
             Effect::Memory(_) => true,
             _ => false,
         };
-        let is_return_address = to == Register::LR && self.image.symbols_at(value & !1).is_empty();
+        let is_return_address = to == Register::LR
+            && self.image.symbols_at(value & !1).iter().all(|it| it.kind != SymbolKind::Function);
         if is_address && !is_return_address {
             self.made.push((value, instruction.address));
         }
