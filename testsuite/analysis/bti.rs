@@ -21,7 +21,7 @@ fn every_branch_and_pad_agrees_with_the_hardware() {
         "adr x30, back; adr x1, target; br x1",
         "adr x1, other; cbnz xzr, 1f; adr x1, target; 1: blr x1",
         "adr x1, target; cbz xzr, 1f; adr x1, other; 1: blr x1",
-        "adrp x1, pointer; ldr x1, [x1, :lo12:pointer]; blr x1; .pushsection .data; pointer: .quad target; .popsection",
+        "adrp x1, pointer; ldr x1, [x1, :lo12:pointer]; blr x1; .pushsection .data; .balign 8; pointer: .quad target; .popsection",
         "ldr x1, =target; bl call_x1",
     ];
     let mut trapped = 0;

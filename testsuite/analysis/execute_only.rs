@@ -148,7 +148,7 @@ fn pure_code_is_silent_on_every_core() {
             "a.c",
             format!(
                 "--target={target}-none-{} -O2 -mexecute-only",
-                if target == "aarch64" { "elf" } else { "eabi" }
+                if target == "aarch64" { "elf" } else { "eabi -mthumb" }
             ),
             source,
         );
