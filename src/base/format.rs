@@ -1,5 +1,8 @@
 //! Machine, class and byte order are values, so that only the ELF reader is generic over them.
 
+/// In `e_flags`: every pointer is a Morello capability.
+pub const EF_AARCH64_CHERI_PURECAP: u32 = 0x1_0000;
+
 /// The instruction-set family. Morello is part of AArch64.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Machine {

@@ -225,6 +225,13 @@ impl<'a> Sweep<'_, 'a> {
             (self.addresses.regions[region].next, self.addresses.extents[id].alignment)
         };
         let start = align_up(unaligned, alignment);
+        let moved_for_bounds = match for_bounds {
+            1 => 0,
+            _ => start.wrapping_sub(align_up(
+                unaligned,
+                output.alignment.max(self.stated_alignment(id)?),
+            )),
+        };
         let moved = start.wrapping_sub(unaligned);
         if moved != 0 && (output.address.is_some() || self.config.warn_section_align) {
             self.addresses
@@ -236,7 +243,7 @@ impl<'a> Sweep<'_, 'a> {
         let is_ignored = extent.presence == Presence::Ignored;
         self.fill(id, start, is_ignored)?;
         let dot = if is_ignored { dot } else { start };
-        self.choose_load_address(id, dot, alignment, moved)?;
+        self.choose_load_address(id, dot, alignment, (moved, moved_for_bounds))?;
         if is_ignored { Ok(dot) } else { self.advance(id) }
     }
 
@@ -414,7 +421,7 @@ impl<'a> Sweep<'_, 'a> {
         id: OutputId,
         dot: u64,
         alignment: u64,
-        moved: u64,
+        (moved, moved_for_bounds): (u64, u64),
     ) -> Result<()> {
         let output = &self.plan.outputs[id];
         let Extent { address, size, traits, region, .. } = self.addresses.extents[id];
@@ -428,6 +435,11 @@ impl<'a> Sweep<'_, 'a> {
             let next = self.addresses.regions[load_region].next;
             if output.source.is_some_and(|source| source.align_with_input) {
                 next.wrapping_add(moved)
+            } else if moved_for_bounds != 0
+                && load_region != region
+                && self.continues_copy(id, address.wrapping_sub(moved), next)
+            {
+                align_up(next, self.stated_alignment(id)?).wrapping_add(moved_for_bounds)
             } else {
                 align_up(
                     next,
@@ -461,6 +473,19 @@ impl<'a> Sweep<'_, 'a> {
             self.addresses.regions[region].last = Some(id);
         }
         Ok(())
+    }
+
+    /// Whether another section ends just here, both in memory and where it is loaded. Start-up code
+    /// may copy the two as one, so padding for bounds must then be in both places.
+    fn continues_copy(&self, id: OutputId, address: u64, load_address: u64) -> bool {
+        self.addresses.extents.entries().any(|(other, extent)| {
+            let room = self.room_taken(other);
+            other != id
+                && extent.is_placed
+                && room != 0
+                && (extent.address.wrapping_add(room), extent.load_address.wrapping_add(room))
+                    == (address, load_address)
+        })
     }
 
     /// The location counter after a section that has been placed.

@@ -165,7 +165,11 @@ impl<'v, 'a> View<'v, 'a> {
                 named_like(section).map_or(UNDEFINED, |id| self.in_output(id, 0))
             }
             Definition::EndOf(section) => {
-                named_like(section).map_or(UNDEFINED, |id| self.in_output(id, self.extent(id).size))
+                named_like(section).map_or(UNDEFINED, |id| {
+                    // Padding for bounds is no part of the table that the symbol ends.
+                    let padding = self.adjustments.output_spacing[id].padding;
+                    self.in_output(id, self.extent(id).size.saturating_sub(padding))
+                })
             }
             Definition::FileHeader => {
                 segments::file_header(self).map_or(UNDEFINED, |(address, first)| Located {

@@ -35,13 +35,13 @@ impl<'a> Prepared<'a> {
 }
 
 pub fn prepare<'a>(
-    config: &mut Config,
+    settings: &mut Config,
     store: &'a Store,
     clock: &mut Stopwatch,
     diagnostics: &Diagnostics,
 ) -> Result<Prepared<'a>> {
-    let mut program = clock.time("load", || resolve::load(config, store, diagnostics))?;
-    let config = &*config;
+    let mut program = clock.time("load", || resolve::load(settings, store, diagnostics))?;
+    let config = &*settings;
     let context = Context { config, store, diagnostics };
     require_defined(&program, config, diagnostics);
     let build_id = output::add_build_id(&mut program, config);
@@ -61,6 +61,7 @@ pub fn prepare<'a>(
     plan.folded.extend(folded);
     target.size(&mut program, &plan, context)?;
     clock.time("merge", || plan.merge(&program, config, used.as_ref()));
+    settings.relro = settings.relro.map(|asked| asked && plan.has_relro_input(&program));
     Ok(Prepared { program, liveness, plan, target, build_id })
 }
 

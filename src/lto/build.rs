@@ -5,4 +5,10 @@ fn main() {
     if std::env::var_os("CARGO_CFG_UNIX").is_some() {
         cc::Build::new().file("src/lto/message.c").compile("tenon_plugin");
     }
+    // The tests that need the Morello emulator are ignored unless this names it.
+    println!("cargo::rustc-check-cfg=cfg(morello_qemu)");
+    println!("cargo::rerun-if-env-changed=MORELLO_QEMU");
+    if std::env::var_os("MORELLO_QEMU").is_some() {
+        println!("cargo::rustc-cfg=morello_qemu");
+    }
 }

@@ -4,6 +4,7 @@ mod build;
 mod merge;
 mod model;
 mod orphans;
+mod relro;
 mod sort;
 mod special_names;
 mod statements;

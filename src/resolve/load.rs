@@ -12,10 +12,11 @@ use super::ir::Lto;
 use super::search::SearchPath;
 use super::{LoadEvent, Program, Step, common, script_symbols};
 use crate::base::diag::{Diagnostics, Result, bail};
+use crate::base::format::EF_AARCH64_CHERI_PURECAP;
 use crate::base::format::Machine;
 use crate::base::ids::{FileId, SectionId};
 use crate::base::{HashMap, glob};
-use crate::cli::{Config, InputItem, InputState};
+use crate::cli::{Config, Emulation, InputItem, InputState};
 use crate::input::{FileName, GroupId, Marks, Store, Symbol};
 use crate::script::ast::Statement;
 use crate::script::{self, Origin, builtin};
@@ -207,7 +208,20 @@ impl<'a> Loader<'_, 'a> {
         }
         let emulation = self.choose_format()?;
         if !replaces_default_script {
-            let text = builtin::default_script(emulation, self.config).into_bytes();
+            let is_morello = emulation == Emulation::Aarch64Elf
+                && !self.config.is_relocatable()
+                && self
+                    .first_header()
+                    .is_some_and(|header| header.flags & EF_AARCH64_CHERI_PURECAP != 0);
+            if is_morello && self.config.is_position_independent() {
+                // A PIE starts at 0, unless the command line, which comes later, says otherwise.
+                self.config.segment_starts.insert(0, (b"text-segment".into(), 0));
+            }
+            let text = if is_morello {
+                builtin::MORELLO.into()
+            } else {
+                builtin::default_script(emulation, self.config).into_bytes()
+            };
             let inherited = Inherited { state: InputState::default(), directory: None };
             let (entry, format) = (self.program.entry, self.config.output_format);
             actions.extend(self.read_script(

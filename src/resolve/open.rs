@@ -52,8 +52,12 @@ impl<'a> Loader<'_, 'a> {
         }
     }
 
-    /// The format of an object, or of the first member of an archive.
-    fn format_of(&self, path: &[u8], bytes: &'a [u8]) -> Option<std::result::Result<Format, ()>> {
+    /// The header of an object, or of the first member of an archive.
+    fn header_of(
+        &self,
+        path: &[u8],
+        bytes: &'a [u8],
+    ) -> Option<std::result::Result<elf::Header, ()>> {
         let bytes = match archive::is_archive(bytes) {
             true => {
                 Archive::parse(self.store.copy(path), bytes)
@@ -65,7 +69,21 @@ impl<'a> Loader<'_, 'a> {
             }
             false => bytes,
         };
-        elf::is_elf(bytes).then(|| elf::header(bytes).map(|header| header.format).map_err(|_| ()))
+        elf::is_elf(bytes).then(|| elf::header(bytes).map_err(|_| ()))
+    }
+
+    fn format_of(&self, path: &[u8], bytes: &'a [u8]) -> Option<std::result::Result<Format, ()>> {
+        Some(self.header_of(path, bytes)?.map(|header| header.format))
+    }
+
+    pub(super) fn first_header(&mut self) -> Option<elf::Header> {
+        (0..self.inputs.len()).find_map(|input| {
+            let mut paths =
+                self.candidates(input).into_iter().filter(|_| !self.inputs[input].state.binary);
+            let path = paths.find(|path| path.exists())?;
+            let bytes = self.read(&path).ok()?;
+            self.header_of(path.as_os_str().as_encoded_bytes(), bytes)?.ok()
+        })
     }
 
     /// Settles the machine and byte order from the options, the scripts, or else the first object.
@@ -74,18 +92,11 @@ impl<'a> Loader<'_, 'a> {
             Some(OutputFormat::Elf(format)) => Some(format),
             _ => None,
         };
-        let first = (0..self.inputs.len()).filter(|_| declared.is_none()).find_map(|input| {
-            let mut paths =
-                self.candidates(input).into_iter().filter(|_| !self.inputs[input].state.binary);
-            let path = paths.find(|path| path.exists())?;
-            let bytes = self.read(&path).ok()?;
-            self.format_of(path.as_os_str().as_encoded_bytes(), bytes)?.ok()
-        });
         let asked = self.config.emulation.map(|emulation| match emulation {
             Emulation::ArmElf => Machine::Arm,
             Emulation::Aarch64Elf | Emulation::Aarch64Linux => Machine::Aarch64,
         });
-        let found = declared.or(first);
+        let found = declared.or_else(|| Some(self.first_header()?.format));
         let machine = asked
             .or(found.map(|format| format.machine))
             .or(self.script_machine)

@@ -7,6 +7,9 @@ const IMAGE: &str = include_str!("../../ldscripts/builtin/image.ld");
 const OBJECT: &str = include_str!("../../ldscripts/builtin/object.ld");
 const UNLOADED: &str = include_str!("../../ldscripts/builtin/unloaded.ld");
 
+/// For bare-metal purecap images, where GNU ld's script would put writable data inside the PCC.
+pub const MORELLO: &str = include_str!("../../ldscripts/morello.ld");
+
 pub fn default_script(emulation: Emulation, config: &Config) -> String {
     let all_hold = |words: &str| {
         words.split_whitespace().all(|word| {

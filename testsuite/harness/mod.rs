@@ -27,3 +27,10 @@ pub use elf::{Elf, Section, Segment, Symbol};
 pub use link::{Linker, tenon_path};
 pub use process::{Arguments, Run, run, run_until};
 pub use scratch::{Scratch, Toolchain};
+
+/// The first `count` seeds, unless `SEEDS=FROM..TO` in the environment chooses others.
+pub fn seeds(count: u64) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("SEEDS") else { return 0..count };
+    let (from, to) = range.split_once("..").expect("SEEDS is FROM..TO");
+    from.parse().unwrap()..to.parse().unwrap()
+}

@@ -111,6 +111,8 @@ pub struct Image<'a> {
     /// By section index.
     pub sections: Vec<Section<'a>>,
     pub segments: Vec<Segment>,
+    /// What `PT_GNU_RELRO` makes read-only after start-up.
+    pub relro: Range<u64>,
     /// In order of address.
     pub symbols: Vec<Symbol<'a>>,
     /// In order of address, covering the executable sections.

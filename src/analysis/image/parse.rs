@@ -11,11 +11,10 @@ use super::debug::Compression;
 use super::functions::{self, Mapping};
 use super::{Features, Image, Section, Segment, Symbol, SymbolKind};
 use crate::analysis::instruction::Isa;
-use crate::base::format::{ByteOrder, Format, Machine};
+use crate::base::format::{ByteOrder, EF_AARCH64_CHERI_PURECAP, Format, Machine};
 
 const SHF_PURECODE: u64 = 0x2000_0000;
 const EF_ARM_BE8: u32 = 0x0080_0000;
-const EF_AARCH64_CHERI_PURECAP: u32 = 0x0001_0000;
 
 // Tags of build attributes.
 const CPU_ARCH_PROFILE: u64 = 7;
@@ -81,6 +80,11 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
     by_address.sort_by_key(|&index| sections[index as usize].address);
 
     let loads = header.program_headers(endian, bytes)?.iter();
+    let relro =
+        loads.clone().find(|it| it.p_type(endian) == elf::PT_GNU_RELRO).map_or(0..0, |segment| {
+            let start: u64 = segment.p_vaddr(endian).into();
+            start..start.saturating_add(segment.p_memsz(endian).into())
+        });
     let segments = loads.filter(|it| it.p_type(endian) == elf::PT_LOAD).map(|segment| {
         let start: u64 = segment.p_vaddr(endian).into();
         let flags = segment.p_flags(endian);
@@ -104,6 +108,7 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
         entry: header.e_entry(endian).into(),
         sections,
         segments: segments.collect(),
+        relro,
         symbols,
         spans: Vec::new(),
         functions: Vec::new(),

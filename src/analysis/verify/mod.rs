@@ -1,6 +1,7 @@
 //! The checks behind `--verify` and `tenon verify`: protections that otherwise fail silently at link
 //! time and loudly on the device.
 
+mod bounds;
 mod bti;
 pub mod command;
 mod constants;
@@ -29,6 +30,7 @@ pub enum Check {
     Bti,
     Pac,
     Cfg,
+    Bounds,
     ForbidCalls,
 }
 
@@ -39,6 +41,7 @@ impl From<Check> for &str {
             Check::Bti => "bti",
             Check::Pac => "pac",
             Check::Cfg => "cfg",
+            Check::Bounds => "bounds",
             Check::ForbidCalls => "forbid-calls",
         }
     }
@@ -161,6 +164,9 @@ fn verify(image: &Image<'_>, request: &Request<'_>) -> Report {
     }
     if checks.cfg {
         flow::check(&program, &mut report);
+    }
+    if checks.bounds {
+        bounds::check(image, &mut report);
     }
     if !request.forbid_calls.is_empty() {
         forbid::check(&program, request.forbid_calls, request.inputs, &mut report);

@@ -124,7 +124,8 @@ fn emulation(config: &mut Config, name: &str) -> Result<(), String> {
     config.emulation = Some(match stem {
         "armelf" => Emulation::ArmElf,
         "aarch64elf" => Emulation::Aarch64Elf,
-        "aarch64linux" => Emulation::Aarch64Linux,
+        // Morello Clang's name for purecap Linux.
+        "aarch64linux" | "aarch64elf_cheri" => Emulation::Aarch64Linux,
         _ => {
             return Err(
                 "unrecognised emulation mode; tenon has armelf, aarch64elf and aarch64linux".into(),

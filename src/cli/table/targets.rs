@@ -68,7 +68,7 @@ pub const AARCH64: &[Opt] = &[
     choice!(&["--fix-cortex-a53-843419"], "METHOD", "Avoid Cortex-A53 erratum 843419", config.fix_843419, {
         "full" => Some(Fix843419::Full), "adr" => Some(Fix843419::Adr), "adrp" => Some(Fix843419::Adrp),
     }).or("full"),
-    choice!(&["--local-caprelocs"], "TABLE", "Choose the table that start-up code builds capabilities from", config.local_caprelocs, {
+    choice!(&["--local-caprelocs", "--morello-static-caps"], "TABLE", "Choose the table that start-up code builds capabilities from", config.local_caprelocs, {
         "elf" => Some(CapabilityTable::Elf), "legacy" => Some(CapabilityTable::Legacy),
     }).own(),
     flag(&["--print-capabilities"], "List every capability, and what each byte of padding is for", |c| c.print_capabilities = true).own(),

@@ -146,7 +146,8 @@ impl Cursor<'_> {
         self.skip_numbers(cie.is_sized.into())?;
         for letter in &letters[cie.is_sized.into()..] {
             match letter {
-                b'B' | b'S' => {}
+                // Morello marks the frames of purecap code with `C`.
+                b'B' | b'C' | b'S' => {}
                 b'L' => cie.handlers = Some(self.encoding()?),
                 b'R' => cie.address = Some(self.encoding()?),
                 b'P' => cie.personality = Some(self.personality()?),

@@ -25,7 +25,7 @@ pub use self::morello::ListedCapability;
 use self::morello::Morello;
 use self::properties::Features;
 use self::survey::Survey;
-use super::tables::Tables;
+use super::tables::{Tables, Use};
 use super::{Context, Reference, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::ids::SectionId;
@@ -84,8 +84,9 @@ impl Target for Aarch64 {
         }
         // Pure-capability code has tables of its own, and needs these only for a loader.
         if !self.is_purecap || context.config.is_position_independent() {
-            self.tables.scan(program, context, |program, relocation| {
-                pic::classify(context.config, program, relocation)
+            self.tables.scan(program, context, |program, relocation| match &self.morello {
+                Some(morello) if morello.plt_entry(relocation.symbol).is_some() => Use::Nothing,
+                _ => pic::classify(context.config, program, relocation),
             });
         }
         Ok(())

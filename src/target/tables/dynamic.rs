@@ -109,9 +109,11 @@ impl Tables {
         let loader = self.sections.loader.expect("they are added for position-independent output");
         let symbols = Symbols::new(program, config, loader, exports);
         let jump_slot_fixups = self.sections.plt.map(|plt| plt.fixups);
-        let has_relocations = self.sections.all.iter().any(|&id| {
-            let section = &program.sections[id];
-            section.kind == fixup_type(program) && section.size != 0 && Some(id) != jump_slot_fixups
+        let has_relocations = program.sections.entries().any(|(id, section)| {
+            section.is_synthetic()
+                && section.kind == fixup_type(program)
+                && section.size != 0
+                && Some(id) != jump_slot_fixups
         });
         let mut entries = Entries::new();
         entries.extend(

@@ -91,7 +91,9 @@ impl Fixups {
             .sections_of(output)
             .filter(|&id| view.program.sections[id].is_synthetic())
             .collect();
-        let is_fixups = |&id: &SectionId| view.program.sections[id].name.starts_with(b".rel");
+        let is_fixups = |&id: &SectionId| {
+            view.program.sections[id].name.starts_with(b".rel") && sections.all.contains(&id)
+        };
         let size: u64 = tables.iter().map(|&id| view.section_size(id)).sum();
         if size != view.extent(output).size || !tables.iter().all(is_fixups) {
             return Sorted::default();

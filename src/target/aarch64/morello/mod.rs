@@ -15,6 +15,7 @@ use self::script_symbols::ScriptSymbols;
 use self::slots::{Entry, Sections};
 pub use self::write::{Filler, is_capability_descriptor};
 use crate::base::diag::{Diagnostic, Result};
+use crate::base::format::EF_AARCH64_CHERI_PURECAP;
 use crate::base::ids::{SectionId, SymbolId};
 use crate::base::{IndexMap, IndexSet};
 use crate::cli::CapabilityTable;
@@ -22,7 +23,6 @@ use crate::input::{FileKind, InputFile};
 use crate::layout::{Destination, Pass};
 use crate::resolve::Program;
 
-pub const EF_AARCH64_CHERI_PURECAP: u32 = 0x1_0000;
 pub const R_MORELLO_ADR_PREL_PG_HI20: u32 = 57349;
 
 /// The size of a capability, and so of a slot of the GOT.

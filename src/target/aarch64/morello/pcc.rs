@@ -32,6 +32,12 @@ pub fn is_relro(view: View<'_, '_>, extent: &Extent) -> bool {
 }
 
 impl Morello {
+    pub(super) fn holds_got(&self, view: View<'_, '_>, output: OutputId) -> bool {
+        self.gots
+            .iter()
+            .any(|&got| view.output_of(got) == Some(output) && view.section_size(got) != 0)
+    }
+
     /// `None` if nothing runs under a PCC of the linker's making.
     pub(super) fn pcc(&self, view: View<'_, '_>) -> Option<Pcc> {
         let is_to_code =
@@ -42,7 +48,7 @@ impl Morello {
         let members = in_memory(view).filter(|&(id, extent)| {
             extent.traits.intersects(Traits::READ_ONLY | Traits::CODE)
                 || is_relro(view, extent)
-                || self.gots.iter().any(|&got| view.output_of(got) == Some(id))
+                || self.holds_got(view, id)
         });
         let (first, low) = members.clone().min_by_key(|(_, extent)| extent.address)?;
         let (last, high) = members.max_by_key(|(_, extent)| bounds_of(extent).top)?;

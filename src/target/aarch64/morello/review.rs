@@ -74,7 +74,7 @@ impl Morello {
         let (input, output) = (&view.program.sections[entry.slot.0], view.output_of(entry.slot.0)?);
         let traits = view.extent(output).traits;
         let home = match view.symbol(entry.symbol).home {
-            Home::Output(home) => view.extent(home).traits,
+            Home::Output(home) if view.extent(home).size != 0 => view.extent(home).traits,
             _ => Traits::ALLOC,
         };
         let (input_name, output_name) =
@@ -120,9 +120,7 @@ impl Morello {
             common.length(),
             describe_range(pcc.bounds)
         );
-        let remedy = if id == pcc.last
-            || self.gots.iter().any(|&got| view.output_of(got) == Some(id))
-        {
+        let remedy = if id == pcc.last || self.holds_got(view, id) {
             "give code and the GOT output sections of their own, before the writable ones".into()
         } else if bounds_of(extent).overlap(pcc.wanted).is_some() {
             format!(

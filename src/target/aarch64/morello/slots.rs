@@ -12,7 +12,7 @@ use crate::cli::{CapabilityTable, Config, OutputKind};
 use crate::input::{Definition, Fate, FileKind, Marks, Relocation, Synthetic, Traits};
 use crate::plan::Plan;
 use crate::resolve::Program;
-use crate::target::aarch64::howto::{Howto, Value};
+use crate::target::aarch64::howto::{FIRST_MORELLO, Howto, Value};
 
 pub const RELA_SIZE: u64 = 24;
 pub const CAPDESC_SIZE: u64 = 40;
@@ -79,33 +79,54 @@ fn add(
     id
 }
 
-fn define(program: &mut Program<'_>, name: &'static [u8], section: SectionId) {
-    let id = program.define_linker_symbol(name, Definition::Section(section), 0);
+fn define(program: &mut Program<'_>, name: &'static [u8], definition: Definition) {
+    let id = program.define_linker_symbol(name, definition, 0);
     let symbol = &mut program.symbols[id];
     if symbol.marks.contains(Marks::LINKER_DEFINED) {
         symbol.other = symbol.other.with_visibility(elf::STV_HIDDEN);
     }
 }
 
-/// The IFUNC symbols that allocated sections refer to, each with its first use.
-fn indirect_functions(program: &Program<'_>) -> IndexMap<SymbolId, (SectionId, u64)> {
+/// The IFUNC symbols that need a C64 PLT entry, each with its first use. Those of a hybrid image
+/// have an A64 one.
+fn indirect_functions(
+    program: &Program<'_>,
+    config: &Config,
+    is_purecap: bool,
+) -> Result<IndexMap<SymbolId, (SectionId, u64)>> {
     let is_indirect = |id: SymbolId| {
         program.symbols[id].kind == elf::STT_GNU_IFUNC && !program.symbols[id].is_undefined()
     };
     let mut found = IndexMap::default();
-    if program.symbols.ids().any(is_indirect) {
-        for (section, _) in program
-            .sections_in_order()
-            .filter(|(_, input)| input.is_live() && input.traits.contains(Traits::ALLOC))
+    if !program.symbols.ids().any(is_indirect) {
+        return Ok(found);
+    }
+    for (section, _) in program
+        .sections_in_order()
+        .filter(|(_, input)| input.is_live() && input.traits.contains(Traits::ALLOC))
+    {
+        for Relocation { symbol, offset, kind, .. } in
+            program.relocations(section).filter(|relocation| is_indirect(relocation.symbol))
         {
-            for relocation in
-                program.relocations(section).filter(|relocation| is_indirect(relocation.symbol))
-            {
-                found.entry(relocation.symbol).or_insert((section, relocation.offset));
-            }
+            let refusal = match is_purecap {
+                true if kind == elf::R_AARCH64_ABS64.0 && config.is_position_independent() => {
+                    "as an integer in a purecap PIE"
+                }
+                true => {
+                    found.entry(symbol).or_insert((section, offset));
+                    continue;
+                }
+                false if kind >= FIRST_MORELLO => {
+                    "from C64 code or a capability without the purecap ABI"
+                }
+                false => continue,
+            };
+            let (place, name) =
+                (program.describe_place(section, offset), program.describe_symbol(symbol));
+            bail!("{place}: IFUNC symbol `{name}' cannot be used {refusal}");
         }
     }
-    found
+    Ok(found)
 }
 
 impl Morello {
@@ -134,7 +155,7 @@ impl Morello {
             CapabilityTable::Elf
         };
         let table = config.local_caprelocs.unwrap_or(unasked);
-        let uses = if is_purecap { indirect_functions(program) } else { IndexMap::default() };
+        let uses = indirect_functions(program, config, is_purecap)?;
         let needs =
             |value| relocations.iter().any(|(_, relocation)| value_of(relocation) == Some(value));
         let first_object = program.files_in_order().find(|(_, file)| file.kind == FileKind::Object);
@@ -143,7 +164,7 @@ impl Morello {
         let mut sections = Sections::default();
         if needs(Value::CapabilitySlot) {
             let got = add(program, host, b".got", elf::SHT_PROGBITS, writable, SLOT_SIZE);
-            define(program, b"_GLOBAL_OFFSET_TABLE_", got);
+            define(program, b"_GLOBAL_OFFSET_TABLE_", Definition::Section(got));
             sections.got = Some(got);
             sections.got_plt =
                 Some(add(program, host, b".got.plt", elf::SHT_PROGBITS, writable, SLOT_SIZE));
@@ -163,7 +184,12 @@ impl Morello {
             // Start-up code that reads both tables finds the other one empty.
             let ends =
                 own.into_iter().chain(other.into_iter().filter(|_| reads_rela && reads_capdesc));
-            ends.for_each(|name| define(program, name, section));
+            // In a PIE they also enclose the relocations of plain addresses.
+            if table == CapabilityTable::Elf && config.is_position_independent() {
+                define(program, own[0], Definition::StartOf(section));
+                define(program, own[1], Definition::EndOf(section));
+            }
+            ends.for_each(|name| define(program, name, Definition::Section(section)));
             sections.table = Some(section);
         }
         if !uses.is_empty() {
@@ -175,7 +201,9 @@ impl Morello {
             let name: &[u8] =
                 if config.is_position_independent() { b".rela.dyn" } else { b".rela.iplt" };
             let resolvers = add(program, host, name, elf::SHT_RELA, read_only, 8);
-            RESOLVER_ENDS.into_iter().for_each(|name| define(program, name, resolvers));
+            RESOLVER_ENDS
+                .into_iter()
+                .for_each(|name| define(program, name, Definition::Section(resolvers)));
             sections.resolvers = Some(resolvers);
         }
         let resolver = |(index, (&symbol, &cause)): (usize, _)| {
@@ -279,7 +307,7 @@ impl Morello {
             .sections
             .entries()
             .filter(|(_, section)| section.is_synthetic() && is_got(section.name));
-        self.gots = gots.filter(|(_, section)| section.size != 0).map(|(id, _)| id).collect();
+        self.gots = gots.map(|(id, _)| id).collect();
         self.script_symbols = ScriptSymbols::of(program, plan);
         Ok(())
     }
