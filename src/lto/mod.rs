@@ -58,15 +58,6 @@ pub enum Resolution {
     Exported = 9,
 }
 
-/// What the linker tells the plugins before they compile.
-#[derive(Default)]
-pub struct Verdicts {
-    /// For each claimed file in the order of claiming, and each of its symbols.
-    pub resolutions: Vec<Vec<Resolution>>,
-    /// Symbols that `--wrap` redirects between IR files, which therefore must not be inlined.
-    pub wrapped: Vec<Vec<u8>>,
-}
-
 pub enum Addition {
     File(PathBuf),
     /// As for `-l`.
@@ -78,6 +69,6 @@ pub enum Addition {
 #[derive(Default)]
 pub struct Products {
     pub additions: Vec<Addition>,
-    /// Whether a plugin asked for [`Verdicts::wrapped`].
+    /// Whether a plugin asked what `--wrap` names, and so has not inlined those functions.
     pub heeds_wrapping: bool,
 }

@@ -38,6 +38,10 @@ pub fn write(
     diagnostics: &Diagnostics,
 ) -> Result<(Image, Vec<Failure>)> {
     let mut table = SectionTable::new(view);
+    for (id, bytes) in view.outputs().filter_map(|(id, _)| Some((id, target.replacement(id)?))) {
+        let section = table.of(id);
+        (section.header.sh_size, section.body) = (bytes.len() as u64, Body::Bytes(bytes.into()));
+    }
     let mut failures = compress::debug_sections(view, target, &mut table, diagnostics)?;
     if has_symbols {
         symtab::add(view, target, &mut table)?;

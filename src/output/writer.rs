@@ -43,6 +43,12 @@ pub trait TargetWriter: Sync {
         Ok(())
     }
 
+    /// What is written for an output section that is not loaded, in place of its inputs: their
+    /// merged attributes. The layout has the inputs at their own sizes, as in GNU ld.
+    fn replacement(&self, _: OutputId) -> Option<&[u8]> {
+        None
+    }
+
     /// The place and size that the symbol table gives a global, if they are not those that
     /// references to it get: a secure entry function is listed as its gateway.
     fn listed_as(&self, _: SymbolId) -> Option<(Located, u64)> {

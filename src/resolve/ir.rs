@@ -10,7 +10,7 @@ use crate::base::{HashMap, HashSet, IndexMap};
 use crate::cli::OutputKind;
 use crate::input::archive::Member;
 use crate::input::{Definition, FileKind, FileName, InputFile, Marks, Symbol};
-use crate::lto::{self, IrSymbol, Plugins, Resolution, Role, Verdicts};
+use crate::lto::{self, IrSymbol, Plugins, Resolution, Role};
 use crate::resolve::SymbolTable;
 use crate::script::ast::{Expr, Statement};
 
@@ -30,6 +30,9 @@ pub(super) struct Lto<'a> {
     /// The COMDAT signatures that IR has taken, until it is compiled.
     pub comdats: HashMap<&'a [u8], FileId>,
     pub is_compiled: bool,
+    /// Wrapped functions that were compiled together with their callers. The object that defines
+    /// one uses the wrapper too.
+    pub redirected: HashSet<SymbolId>,
 }
 
 impl<'a> Loader<'_, 'a> {
@@ -198,11 +201,10 @@ impl<'a> Loader<'_, 'a> {
         }
     }
 
-    /// Has the plugins compile what they claimed. Also returns the symbols whose uses in the
-    /// products must go to their wrappers, since the products define them too.
-    pub(super) fn compile_ir(&mut self) -> Result<(Vec<lto::Addition>, Vec<SymbolId>)> {
+    /// Has the plugins compile what they claimed.
+    pub(super) fn compile_ir(&mut self) -> Result<Vec<lto::Addition>> {
         self.mark_remaining_uses();
-        let mut verdicts = Verdicts::default();
+        let mut resolutions = Vec::new();
         let mut wrapped_within = IndexMap::default();
         for claim in &self.lto.claims {
             let Some(file) = claim.file else {
@@ -210,13 +212,11 @@ impl<'a> Loader<'_, 'a> {
                     Role::Reference => Resolution::Undefined,
                     _ => Resolution::LostToObject,
                 };
-                verdicts.resolutions.push(claim.symbols.iter().map(unused).collect());
+                resolutions.push(claim.symbols.iter().map(unused).collect());
                 continue;
             };
             let symbols = claim.symbols.iter().zip(self.program.files[file].globals());
-            verdicts
-                .resolutions
-                .push(symbols.clone().map(|(ir, &id)| self.resolve(file, id, ir)).collect());
+            resolutions.push(symbols.clone().map(|(ir, &id)| self.resolve(file, id, ir)).collect());
             for (ir, _) in symbols
                 .filter(|(ir, _)| ir.role == Role::Reference && self.config.wrap.contains(&ir.name))
             {
@@ -224,10 +224,8 @@ impl<'a> Loader<'_, 'a> {
                 wrapped_within.extend(plain.map(|id| (id, file)));
             }
         }
-        verdicts.wrapped =
-            wrapped_within.keys().map(|&id| self.program.symbols[id].name.to_vec()).collect();
         let Some(plugins) = &mut self.lto.plugins else { return Ok(<_>::default()) };
-        let products = plugins.compile(verdicts, self.diagnostics)?;
+        let products = plugins.compile(resolutions, self.diagnostics)?;
         (self.lto.is_compiled, self.lto.comdats) = (true, HashMap::default());
         wrapped_within.retain(|&id, &mut caller| {
             // A wrapper beside the function may call it directly, and must not come to call itself.
@@ -245,7 +243,8 @@ impl<'a> Loader<'_, 'a> {
             let symbol = &mut self.program.symbols[id];
             (symbol.definition, symbol.binding) = (Definition::Ir, elf::STB_GLOBAL);
         }
-        Ok((products.additions, wrapped_within.into_keys().collect()))
+        self.lto.redirected = wrapped_within.into_keys().collect();
+        Ok(products.additions)
     }
 
     fn warn_of_wrapping(&self, id: SymbolId, caller: FileId) {

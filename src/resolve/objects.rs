@@ -257,7 +257,9 @@ impl<'a> Loader<'_, 'a> {
         if was_scripted && !symbol.is_undefined() {
             program.scripts.state.assigned.swap_remove(&id);
         }
-        id
+        let is_redirected =
+            self.lto.is_compiled && !symbol.is_undefined() && self.lto.redirected.contains(&id);
+        if is_redirected { program.scripts.wrapped[&id] } else { id }
     }
 
     /// `--trace-symbol` and `--warn-common`.

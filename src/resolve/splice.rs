@@ -5,7 +5,7 @@
 use super::LoadEvent;
 use super::load::{Action, Loaded, Loader, Lookup};
 use crate::base::diag::Result;
-use crate::base::ids::{FileId, SymbolId};
+use crate::base::ids::FileId;
 use crate::cli::InputState;
 use crate::input::FileKind;
 use crate::lto::Addition;
@@ -28,7 +28,7 @@ impl<'a> Loader<'_, 'a> {
             return Ok(());
         }
         self.diagnostics.check()?;
-        let (additions, wrapped) = self.compile_ir()?;
+        let additions = self.compile_ir()?;
         let (files, order) = (&self.program.files, &self.program.link_order);
         let first_ir =
             order.iter().position(|&id| files[id].kind == FileKind::Ir).unwrap_or(order.len() - 1);
@@ -40,7 +40,7 @@ impl<'a> Loader<'_, 'a> {
         let (old_files, old_inputs, old_log) =
             (order.len(), self.inputs.len(), self.program.load_log.len());
 
-        let added = self.load_additions(additions, &wrapped)?;
+        let added = self.load_additions(additions)?;
         let spliced = self.program.link_order.len() - old_files;
         self.program.link_order[place + 1..].rotate_right(spliced);
         if let Some(anchor) = anchor {
@@ -55,7 +55,6 @@ impl<'a> Loader<'_, 'a> {
         let split = anchor.map_or(old_inputs, |anchor| anchor + 1);
         let inputs: Vec<_> =
             (0..split).chain(added.iter().copied()).chain(split..old_inputs).collect();
-        // If all IR came from archives and no object before them, every archive may be needed again.
         let mut rescan =
             Rescan { anchor, joins_next: place != first_ir, host: None, added, runs: Vec::new() };
         self.program.scripts.state.next_round();
@@ -70,11 +69,7 @@ impl<'a> Loader<'_, 'a> {
         Ok(())
     }
 
-    fn load_additions(
-        &mut self,
-        additions: Vec<Addition>,
-        wrapped: &[SymbolId],
-    ) -> Result<Vec<usize>> {
+    fn load_additions(&mut self, additions: Vec<Addition>) -> Result<Vec<usize>> {
         let mut added = Vec::new();
         for addition in additions {
             let (path, lookup) = match addition {
@@ -95,14 +90,9 @@ impl<'a> Loader<'_, 'a> {
         }
         for &input in &added {
             self.visit_input(input, true)?;
-            let Some(Loaded::Object(file)) = self.inputs[input].loaded else { continue };
             // It is temporary, so it is no dependency of the link.
-            self.store.forget(self.inputs[input].path);
-            for index in 0..self.program.files[file].symbols.len() {
-                let id = self.program.files[file].symbols[index];
-                if wrapped.contains(&id) && self.program.symbols[id].file == Some(file) {
-                    self.program.files[file].symbols[index] = self.program.scripts.wrapped[&id];
-                }
+            if matches!(self.inputs[input].loaded, Some(Loaded::Object(_))) {
+                self.store.forget(self.inputs[input].path);
             }
         }
         Ok(added)

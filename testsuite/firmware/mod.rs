@@ -1,5 +1,6 @@
 //! Whole programs built as users build them: they must boot, and have GNU ld's flash bytes.
 
+mod boards;
 mod cortex_m;
 mod other_tools;
 

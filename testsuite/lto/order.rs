@@ -73,7 +73,7 @@ fn objects_members_and_veneers_are_in_the_order_of_gnu_ld() {
         "-Wl,--whole-archive -lmain -Wl,--no-whole-archive -lall far.o",
         "main.o one.o two.o three.o -lall far.o",
         "three.o two.o one.o main.o -lall far.o",
-        "main.o in_ir.o early.o far.o -Wl,-plugin-opt=-pass-through=-lall last.o",
+        "main.o in_ir.o far.o -Wl,-plugin-opt=-pass-through=-lall last.o -lall",
         "main.o in_ir.o -lall far.o -flto-partition=max",
     ] {
         scratch.driver_same_as_gnu("gcc", arguments(&format!("-L. {inputs}")));

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use self::interface::*;
 use self::services::{Offered, lasting, state};
-use super::{IrSymbol, Products, Verdicts};
+use super::{IrSymbol, Products, Resolution};
 use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::cli::{Config, OutputKind, Plugin};
 use crate::input::archive::Member;
@@ -56,7 +56,10 @@ fn load(plugin: &Plugin, config: &Config, diagnostics: &Diagnostics) -> Result<(
         number(Tag::LinkerOutput, kind),
         text(Tag::OutputName, config.output_path().as_os_str()),
     ];
-    let options = plugin.options.iter().map(|option| text(Tag::Option, option));
+    // GCC lists its libraries for linkers that do not search them again. GNU ld withholds that.
+    let options =
+        plugin.options.iter().filter(|option| !option.as_bytes().starts_with(b"-pass-through="));
+    let options = options.map(|option| text(Tag::Option, option));
     let entries: Vec<_> =
         services::entries().chain(settings).chain(options).chain([number(Tag::End, 0)]).collect();
     // SAFETY: the list ends as the interface requires, and what it points at lasts.
@@ -69,6 +72,7 @@ impl<'a> Plugins<'a> {
         if std::mem::replace(&mut state().is_used, true) {
             bail!("a process can run only one link with LTO, since plugins keep global state");
         }
+        state().wrapped = config.wrap.clone();
         let plugins = Self(PhantomData);
         config.plugins.iter().try_for_each(|plugin| load(plugin, config, diagnostics))?;
         Ok(plugins)
@@ -110,8 +114,13 @@ impl<'a> Plugins<'a> {
         Ok(None)
     }
 
-    pub fn compile(&mut self, verdicts: Verdicts, diagnostics: &Diagnostics) -> Result<Products> {
-        state().verdicts = verdicts;
+    /// `resolutions` is for each claimed file in the order of claiming, and each of its symbols.
+    pub fn compile(
+        &mut self,
+        resolutions: Vec<Vec<Resolution>>,
+        diagnostics: &Diagnostics,
+    ) -> Result<Products> {
+        state().resolutions = resolutions;
         let hooks = take(&mut state().compile_hooks);
         for hook in hooks {
             // SAFETY: the hook was registered for this moment, and the views are still good.

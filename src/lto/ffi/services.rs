@@ -10,7 +10,7 @@ use object::elf;
 
 use super::interface::*;
 use crate::base::diag::Diagnostic;
-use crate::lto::{Addition, IrSymbol, Products, Resolution, Role, Verdicts};
+use crate::lto::{Addition, IrSymbol, Products, Resolution, Role};
 
 /// A file that is claimed, or is being offered.
 pub struct Offered {
@@ -29,7 +29,9 @@ pub struct State {
     pub files: Vec<Offered>,
     /// Those of the file being offered.
     pub symbols: Vec<IrSymbol>,
-    pub verdicts: Verdicts,
+    /// The names of `--wrap`.
+    pub wrapped: Vec<Vec<u8>>,
+    pub resolutions: Vec<Vec<Resolution>>,
     pub products: Products,
     pub messages: Vec<Diagnostic>,
 }
@@ -132,7 +134,7 @@ unsafe extern "C" fn get_symbols<const KNOWS_EXPORTED: bool>(
     symbols: *mut Symbol,
 ) -> Status {
     let state = state();
-    let Some(resolutions) = state.verdicts.resolutions.get(handle.wrapping_sub(1)) else {
+    let Some(resolutions) = state.resolutions.get(handle.wrapping_sub(1)) else {
         return BAD_HANDLE;
     };
     let Some(resolutions) = resolutions.get(..count as usize) else { return ERROR };
@@ -147,7 +149,7 @@ unsafe extern "C" fn get_symbols<const KNOWS_EXPORTED: bool>(
 unsafe extern "C" fn get_wrap_symbols(count: *mut u64, names: *mut *const *const c_char) -> Status {
     let mut state = state();
     state.products.heeds_wrapping = true;
-    let list = Vec::leak(state.verdicts.wrapped.iter().map(|name| lasting(name)).collect());
+    let list = Vec::leak(state.wrapped.iter().map(|name| lasting(name)).collect());
     unsafe { (*count, *names) = (list.len() as u64, list.as_ptr()) };
     OK
 }

@@ -29,7 +29,12 @@ pub fn archive_members(text: &mut Text, view: View<'_, '_>) {
         let line = text.mark();
         text.file(program.files[extraction.member].name).pad_or_wrap(line, REFERENCE_COLUMN);
         if let Some(file) = extraction.wanted_by {
-            text.file(program.files[file].name).put(" ");
+            let is_ir = program.files[file].kind == FileKind::Ir;
+            text.file(program.files[file].name).put(if is_ir {
+                " (symbol from plugin) "
+            } else {
+                " "
+            });
         }
         let name = extraction.symbol.map_or(&b"--whole-archive"[..], |id| program.symbols[id].name);
         text.put("(").symbol(name).put(")\n");

@@ -80,7 +80,6 @@ impl Target for Arm {
         plan: &Plan<'a>,
         context: Context<'_, 'a>,
     ) -> Result<()> {
-        self.merged.replace_inputs(program, plan, context.store);
         let plt = plt::Plt::new(self.core, program.format, context.config);
         self.tables.size(program, plan, context, &plt)?;
         self.glue.size(program, context.config);

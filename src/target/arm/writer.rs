@@ -3,7 +3,7 @@
 use object::elf;
 
 use super::Arm;
-use super::attributes::tag;
+use super::attributes::{SECTION_NAME, tag};
 use super::branch::{self, State};
 use super::islands::Directory;
 use super::mapping::Mapping;
@@ -14,8 +14,9 @@ use super::veneers::choice::choose;
 use crate::base::align_up;
 use crate::base::diag::Error;
 use crate::base::format::ByteOrder;
-use crate::base::ids::{SectionId, SymbolId};
+use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::cli::Target2;
+use crate::input::Traits;
 use crate::layout::{Home, IslandId, Located, Tls, View};
 use crate::output::{ExtraSymbol, HeaderFields, TargetWriter};
 use crate::reloc::{Failure, Fault, Relocator, Site};
@@ -216,6 +217,12 @@ impl TargetWriter for Writer<'_, '_> {
         symbols.extend(self.arm.gateways.mapping_symbol(self.view));
         symbols.extend_from_slice(&self.tables.symbols);
         symbols
+    }
+
+    fn replacement(&self, output: OutputId) -> Option<&[u8]> {
+        let is_loaded = self.view.extent(output).traits.contains(Traits::ALLOC);
+        (self.view.output_name(output) == SECTION_NAME && !is_loaded)
+            .then_some(&self.arm.merged.bytes)
     }
 
     fn listed_as(&self, symbol: SymbolId) -> Option<(Located, u64)> {

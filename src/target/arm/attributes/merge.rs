@@ -9,8 +9,7 @@ use crate::base::HashSet;
 use crate::base::diag::{Diagnostic, Severity};
 use crate::base::ids::FileId;
 use crate::cli::Config;
-use crate::input::{FileKind, FileName, InputFile, Store, Traits};
-use crate::plan::Plan;
+use crate::input::{FileKind, FileName, InputFile, Traits};
 use crate::resolve::Program;
 use crate::target::Context;
 
@@ -20,24 +19,11 @@ pub struct Merged {
     /// Without their texts.
     pub attributes: Attributes<'static>,
     /// The contents of the output's attributes section.
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     /// `e_flags`.
     pub flags: u32,
     /// The files whose functions may be entered with branch target identification on.
     pub uses_bti: HashSet<FileId>,
-}
-
-impl Merged {
-    /// Lets the merged attributes stand for all that go to an output section of their own name.
-    pub fn replace_inputs<'a>(&self, program: &mut Program<'a>, plan: &Plan<'a>, store: &'a Store) {
-        for output in plan.outputs_named(SECTION_NAME) {
-            let mut bytes = store.copy(&self.bytes);
-            for &id in plan.lists_of(output).flat_map(|list| &plan.lists[list].sections) {
-                let section = &mut program.sections[id];
-                (section.size, section.data) = (bytes.len() as u64, std::mem::take(&mut bytes));
-            }
-        }
-    }
 }
 
 pub fn merge(program: &Program<'_>, context: Context<'_, '_>) -> Merged {
