@@ -14,7 +14,7 @@ use crate::base::HashMap;
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::ids::{OutputId, SectionId};
 use crate::cli::OrphanHandling;
-use crate::input::{InputSection, Origin, Traits};
+use crate::input::{InputSection, Origin, Synthetic, Traits};
 use crate::resolve::Scripts;
 use crate::script::ast::SectionKind;
 
@@ -174,6 +174,9 @@ impl<'a> Builder<'_, 'a> {
             anchors.combined_traits[&key]
         };
         let class = Class::of(section, traits);
+        // To ld the build id has no contents yet, so it is like no other section and goes first.
+        let is_build_id = section.origin == Origin::Linker(Synthetic::BuildId);
+        let traits = if is_build_id { traits - Traits::CONTENTS } else { traits };
         let anchor = class.and_then(|class| {
             self.anchor_for(class, section, traits, name != section.name, anchors)
         });

@@ -38,10 +38,10 @@ const OPTIONS: &[(u32, &str)] = &[
     (3, "--whole-archive"), (3, "-zseparate-code"), (50, "--no-check-sections"),
 ];
 
-/// Where ld fails on a sound link: a sort that it cannot combine with `--sort-section`, a move in a
-/// section whose constraint does not hold, and a `__start_` section whose references it collected.
+/// Where ld fails on a sound link: a sort that it cannot combine with `--sort-section`,
+/// and a `__start_` section whose references it collected.
 const GNU_FAULTS: &[&str] =
-    &["internal error", "invalid assignment to location counter", "referenced in section `hooks'"];
+    &["internal error", "referenced in section `hooks'"];
 
 /// Returns whether GNU ld made an image, or how tenon differs.
 fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {

@@ -49,7 +49,7 @@ fn source(rng: &mut Rng, toolchain: Toolchain, file: &str, sections: &[(&str, &s
     for index in 0..SYMBOLS_PER_FILE {
         let (name, flags) = rng.pick(sections);
         // ld evaluates a script's expressions before it adjusts the symbols of merged sections.
-        let is_unlabelled = flags.contains(['T', 'M']);
+        let is_unlabelled = flags.contains(['T', 'M']) || name == ".debug_info";
         let alignment = if name.contains("str1.1") {
             1
         } else if name.ends_with('4') {
