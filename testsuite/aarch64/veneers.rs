@@ -166,3 +166,19 @@ fn a_veneer_brings_a_landing_pad_only_where_one_is_missing() {
         );
     }
 }
+
+#[test]
+fn a_call_at_the_start_of_a_huge_section_uses_the_island_before_it() {
+    let scratch = Scratch::aarch64();
+    scratch.assemble(
+        "a.o",
+        &format!(
+            ".global _start; back: {EXIT}
+        .section .text.huge, \"ax\"; _start: bl far; b back; .skip 129 << 20
+        .section .far, \"ax\"; far: mov x0, #42; ret"
+        ),
+    );
+    let image = scratch.link("a.o --section-start=.far=0x40000000");
+    assert!(veneers_of(&image)[0].0 < image.address("_start"));
+    assert_eq!(scratch.run_user("", &image).code, Some(42));
+}

@@ -104,6 +104,24 @@ fn a_hybrid_image_has_both_kinds_of_pointer_and_an_exact_pcc() {
 }
 
 #[test]
+fn the_halves_of_a_got_load_may_be_of_different_states() {
+    let mut object = program();
+    let relocated = |word, kind, name: &str| Op::Relocated(word, kind, name.into());
+    let capability = [relocated(0x9000_0001, 311, "value"), relocated(0xc240_0021, 57352, "value")];
+    let integer = [relocated(0x9000_0001, 311, "other"), relocated(0xf940_0021, 312, "other")];
+    object.function("load", State::A64, &[capability, integer].concat());
+    object.section(".data", "aw", 4).variable("value", 4).variable("other", 4);
+    // The linker's two GOTs end up on different pages.
+    let (image, _) =
+        link(&board(), &object, &BOARD.replace(".got          :", ".got : SUBALIGN(4096)"), "");
+    let slot = |at: u64, scale: u64| {
+        page_at(&image, at, State::A64) + scale * u64::from(image.word_at(at + 4) >> 10 & 0xfff)
+    };
+    assert_eq!(capability_in(&image, slot(image.address("load"), 16)).base, image.address("value"));
+    assert_eq!(image.number_at(slot(image.address("load") + 8, 8), 8), image.address("other"));
+}
+
+#[test]
 fn a_label_has_the_state_of_its_mapping_symbol() {
     let mut object = Object::purecap();
     object.section(".text", "ax", 4).function(

@@ -198,6 +198,15 @@ fn writable_data_inside_the_pcc_is_named() {
 }
 
 #[test]
+fn the_pcc_keeps_out_a_section_that_is_placed_by_its_neighbours_size() {
+    let mut object = program();
+    object.label("$d").zeros(0x10_0000).section(".data", "aw", 4).variable("password", 8);
+    let script = script_with(".data ADDR(.got) + SIZEOF(.got) : { *(.data) }");
+    let (image, _) = link(&board(), &object, &script, "--deny=all");
+    assert_eq!(capabilities(&image)[0].top(), image.address("password"));
+}
+
+#[test]
 fn a_got_in_flash_is_reported() {
     let script = "MEMORY { FLASH (rx) : o = 0x1000, l = 1M  RAM (rw) : o = 0x200000, l = 1M }
         SECTIONS { .text : { *(.text*) } > FLASH  .got : { *(.got*) } > FLASH  .bss : { *(.bss*) } > RAM }";

@@ -74,6 +74,21 @@ fn the_legacy_table_is_read_too() {
 }
 
 #[test]
+fn a_table_inside_another_section_is_found_by_its_symbols() {
+    for table in ["elf", "legacy"] {
+        let (scratch, mut object) = (board(), program());
+        object
+            .section(".data", "aw", 16)
+            .capability("to_buffer", "buffer", 0)
+            .variable("buffer", 100_001)
+            .variable("key", 8);
+        let script = "SECTIONS { .text 0x1000 : { *(.text*) *(.rela.dyn __cap_relocs) } .got : { *(.got*) } }";
+        link(&scratch, &object, script, &format!("--local-caprelocs={table}"));
+        scratch.tenon("verify image.elf").fails().says("to `buffer'");
+    }
+}
+
+#[test]
 fn exposure_fails_a_link_that_verifies() {
     let (scratch, mut object) = (board(), program());
     object

@@ -31,12 +31,12 @@ struct Capability {
 fn capabilities(image: &Image<'_>) -> Vec<Capability> {
     let word = |row: &[u8], index: usize| image.format.order.read_u64(&row[8 * index..]);
     let mut found = Vec::new();
-    for section in
-        image.sections.iter().filter(|section| section.allocated && section.kind == elf::SHT_RELA)
-    {
-        for row in
-            section.bytes.chunks_exact(24).filter(|row| DESCRIBED.contains(&(word(row, 1) as u32)))
-        {
+    for table in tables(
+        image,
+        |section| section.kind == elf::SHT_RELA,
+        [b"__rela_dyn_start", b"__rela_dyn_end"],
+    ) {
+        for row in table.chunks_exact(24).filter(|row| DESCRIBED.contains(&(word(row, 1) as u32))) {
             let slot = word(row, 0);
             let [base, rest] =
                 [0, 8].map(|offset| image.read(slot.wrapping_add(offset), 8).unwrap_or(0));
@@ -49,9 +49,14 @@ fn capabilities(image: &Image<'_>) -> Vec<Capability> {
             });
         }
     }
-    for row in descriptions(image)
-        .unwrap_or_default()
-        .chunks_exact(40)
+    let legacy = tables(
+        image,
+        |section| section.name == b"__cap_relocs",
+        [b"__cap_relocs_start", b"__cap_relocs_end"],
+    );
+    for row in legacy
+        .iter()
+        .flat_map(|table| table.chunks_exact(40))
         .filter(|row| word(row, 1) | word(row, 4) != 0)
     {
         let is_code = [0x8000_0000_0001_3dbc, 0x8fbe, 0x1_bfbe]
@@ -67,16 +72,19 @@ fn capabilities(image: &Image<'_>) -> Vec<Capability> {
     found
 }
 
-/// The `__cap_relocs` table, which a script may have put inside another section.
-fn descriptions<'a>(image: &Image<'a>) -> Option<&'a [u8]> {
-    let by_symbols = || {
-        let (start, end) =
-            (image.symbol_named(b"__cap_relocs_start")?, image.symbol_named(b"__cap_relocs_end")?);
-        image
-            .bytes_from(start.address)?
-            .get(..usize::try_from(end.address.checked_sub(start.address)?).ok()?)
+/// The sections of one kind of table. Where a script has put it inside another, symbols mark its ends.
+fn tables<'a>(
+    image: &Image<'a>,
+    is_table: fn(&Section<'_>) -> bool,
+    ends: [&[u8]; 2],
+) -> Vec<&'a [u8]> {
+    let enclosed = || {
+        let [start, end] = ends.map(|name| image.symbol_named(name).map(|symbol| symbol.address));
+        image.section_at(start?).filter(|section| !is_table(section))?;
+        image.bytes_from(start?)?.get(..usize::try_from(end?.checked_sub(start?)?).ok()?)
     };
-    image.section_named("__cap_relocs").map(|section| section.bytes).or_else(by_symbols)
+    let sections = image.sections.iter().filter(|section| section.allocated && is_table(section));
+    sections.map(|section| section.bytes).chain(enclosed()).collect()
 }
 
 fn bounds_of(section: &Section<'_>) -> Bounds {
@@ -221,15 +229,7 @@ impl Checker<'_, '_> {
                     Some(&format!("it needs an alignment of {alignment} and a length of {length}")),
                 );
             }
-            // Bounds outside every section are those of a function in ROM.
             let faults = match is_code {
-                true if self
-                    .sections
-                    .iter()
-                    .all(|section| bounds_of(section).overlap(asked).is_none()) =>
-                {
-                    Vec::new()
-                }
                 true => self.code_faults(asked.rounded()),
                 false => self.data_fault(capability, asked.rounded()).into_iter().collect(),
             };

@@ -54,7 +54,7 @@ impl Aarch64 {
         }
         let to = match self.branch_target(symbol, addend) {
             Destination::Symbol(..) => self.state_at(view, symbol, addend),
-            Destination::Section(..) if self.is_purecap() => Some(State::C64),
+            Destination::Section(..) if self.is_purecap => Some(State::C64),
             Destination::Section(..) => Some(State::A64),
         };
         Kind::between(from, to.unwrap_or(from))

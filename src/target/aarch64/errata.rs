@@ -6,6 +6,7 @@ use object::elf;
 use super::Aarch64;
 use super::branches::reaches;
 use super::field::{Field, read_instruction, write_instruction};
+use super::mapping::State;
 use super::templates::{BRANCH, Kind};
 use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::base::ids::{OutputId, SectionId};
@@ -102,7 +103,8 @@ fn code<'v, 'a>(view: View<'v, 'a>) -> impl Iterator<Item = (SectionId, &'a [u8]
 impl Aarch64 {
     fn is_all_code(&self, view: View<'_, '_>, hazard: &Hazard) -> bool {
         let run = self.mappings(view.program).code_at(hazard.section, hazard.start);
-        run.is_some_and(|(_, run)| hazard.moved + 4 <= run.end)
+        // A Cortex-A53 runs no C64 code.
+        run.is_some_and(|(state, run)| state == State::A64 && hazard.moved + 4 <= run.end)
     }
 
     pub(super) fn hazards_835769(&self, view: View<'_, '_>) -> Vec<Hazard> {
@@ -178,6 +180,10 @@ impl Patch {
         let Hazard { section, start, moved } = self.hazard;
         let base = view.addresses.section_offset[section];
         let (first, moved) = ((base + start) as usize, (base + moved) as usize);
+        // A section that is not loaded has no bytes.
+        if moved.max(self.veneer.unwrap_or(0) as usize) + 4 > bytes.len() {
+            return;
+        }
         if let Some(veneer) = self.veneer {
             bytes.copy_within(moved..moved + 4, veneer as usize);
         }

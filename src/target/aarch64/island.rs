@@ -1,15 +1,16 @@
 //! The inside of an island: a branch over it, for code that falls through, and then its veneers.
 
 use super::Aarch64;
+use super::branches::reaches;
 use super::field::{Field, NOP, write_instruction};
 use super::howto::{Howto, page};
 use super::templates::{BRANCH, Kind};
 use crate::base::ids::{Id, IdVec, SectionId};
 use crate::base::{HashMap, HashSet};
 use crate::cli::Fix843419;
-use crate::input::Definition;
+use crate::input::{Definition, Traits};
 use crate::layout::{Destination, Edit, Island, IslandId, Proposal, Veneer, View};
-use crate::reloc::Failure;
+use crate::reloc::{Failure, Site};
 use crate::resolve::SymbolTable;
 use crate::target::islands::gnu_order;
 
@@ -25,6 +26,8 @@ pub struct Islands<'t, 'v, 'a> {
     held: HashSet<(IslandId, Kind, Destination)>,
     /// Those that the layout does not have yet.
     new: HashMap<SectionId, IslandId>,
+    /// Where each code section ends, in order. Hardly any link needs this.
+    code_ends: Option<Vec<(u64, SectionId)>>,
 }
 
 fn all_veneers(
@@ -41,7 +44,7 @@ impl<'t, 'v, 'a> Islands<'t, 'v, 'a> {
         let held = all_veneers(&islands)
             .map(|(id, kind, veneer)| (id, kind, veneer.destination))
             .collect();
-        Self { target, view, islands, held, new: HashMap::default() }
+        Self { target, view, islands, held, new: HashMap::default(), code_ends: None }
     }
 
     pub fn holds_only(&self, kind: Kind) -> bool {
@@ -53,6 +56,38 @@ impl<'t, 'v, 'a> Islands<'t, 'v, 'a> {
         let empty = Island { after, alignment: ALIGNMENT, size: 0, veneers: Vec::new() };
         let make = || *self.new.entry(after).or_insert_with(|| self.islands.push(empty));
         self.view.adjustments.island_after[after].unwrap_or_else(make)
+    }
+
+    /// The island that holds the veneers of a section's branches.
+    pub fn serving(&mut self, section: SectionId) -> IslandId {
+        self.view.adjustments.island_for[section].unwrap_or_else(|| self.following(section))
+    }
+
+    /// The same, unless the section is so long that a place in it cannot reach that. Then it is the
+    /// island after the code that comes before the section.
+    pub fn in_reach(&mut self, section: SectionId, place: u64) -> IslandId {
+        let (view, serving) = (self.view, self.serving(section));
+        let island = &self.islands[serving];
+        let end_of = |section| {
+            view.section_address(section).unwrap_or(0).wrapping_add(view.section_size(section))
+        };
+        if reaches(place, end_of(island.after).wrapping_add(island.size + ALIGNMENT)) {
+            return serving;
+        }
+        let ends = self.code_ends.get_or_insert_with(|| {
+            let is_code = |&id: &SectionId| {
+                view.program.sections[id].traits.contains(Traits::CODE | Traits::LOAD)
+            };
+            let all =
+                view.outputs().flat_map(|(output, _)| view.sections_of(output)).filter(is_code);
+            let mut ends: Vec<_> = all.map(|id| (end_of(id), id)).collect();
+            ends.sort_unstable();
+            ends
+        });
+        match ends[..ends.partition_point(|&(end, _)| end <= place)].last() {
+            Some(&(end, before)) if reaches(place, end) => self.following(before),
+            _ => serving,
+        }
     }
 
     /// Adds a veneer unless the island has its like. Returns whether it did.
@@ -170,7 +205,7 @@ fn gnu_name(view: View<'_, '_>, island: &Island, veneer: &Veneer) -> Vec<u8> {
 
 /// The addresses of the veneers of a settled layout.
 pub struct Directory {
-    veneers: HashMap<(IslandId, Kind, Destination), u64>,
+    veneers: HashMap<(Kind, Destination), Vec<(IslandId, u64)>>,
     pads: HashMap<Destination, u64>,
 }
 
@@ -184,24 +219,30 @@ impl Directory {
                 continue;
             };
             match kind {
-                Kind::LandingPad => directory.pads.insert(veneer.destination, address),
-                _ => directory.veneers.insert((id, kind, veneer.destination), address),
-            };
+                Kind::LandingPad => _ = directory.pads.insert(veneer.destination, address),
+                _ => directory
+                    .veneers
+                    .entry((kind, veneer.destination))
+                    .or_default()
+                    .push((id, address)),
+            }
         }
         directory
     }
 
-    /// The veneer that a branch in `section` may use.
+    /// The veneer for a branch: that of its own group, if it is in reach.
     pub fn find(
         &self,
         view: View<'_, '_>,
-        section: SectionId,
+        site: &Site,
         kind: Kind,
         destination: Destination,
     ) -> Option<u64> {
-        let island =
-            view.adjustments.island_for[section].or(view.adjustments.island_after[section])?;
-        self.veneers.get(&(island, kind, destination)).copied()
+        let own = view.adjustments.island_for[site.section];
+        let candidates = self.veneers.get(&(kind, destination))?.iter();
+        let best = candidates
+            .min_by_key(|&&(id, address)| (!reaches(site.place, address), Some(id) != own));
+        best.map(|&(_, address)| address)
     }
 
     pub fn write(

@@ -53,10 +53,6 @@ pub fn target() -> Result<Box<dyn Target>> {
 }
 
 impl Aarch64 {
-    fn is_purecap(&self) -> bool {
-        self.is_purecap
-    }
-
     /// Only errata and Morello need them, so they are sorted on first use.
     fn mappings(&self, program: &Program<'_>) -> &Mappings {
         self.mappings.get_or_init(|| Mappings::of(program))
@@ -82,13 +78,10 @@ impl Target for Aarch64 {
             self.morello =
                 Morello::scan(program, context.config, self.is_purecap, &self.survey.morello)?;
         }
-        // Pure-capability code has tables of its own, and needs these only for a loader.
-        if !self.is_purecap || context.config.is_position_independent() {
-            self.tables.scan(program, context, |program, relocation| match &self.morello {
-                Some(morello) if morello.plt_entry(relocation.symbol).is_some() => Use::Nothing,
-                _ => pic::classify(context.config, program, relocation),
-            });
-        }
+        self.tables.scan(program, context, |program, relocation| match &self.morello {
+            Some(morello) if morello.plt_entry(relocation.symbol).is_some() => Use::Nothing,
+            _ => pic::classify(context.config, program, relocation),
+        });
         Ok(())
     }
 

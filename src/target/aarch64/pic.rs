@@ -236,7 +236,12 @@ impl Relocator for Linked<'_, '_, '_> {
             {
                 Ok(())
             }
-            Value::Got(Slot::Address) => self.apply_to_slot(howto, Slot::Address, site, bytes),
+            Value::Got(Slot::Address) => match self.plain.capability_slot(site) {
+                Some(slot) if matches!(howto.origin, Origin::Page | Origin::Zero) => {
+                    self.store(howto, site, slot, bytes)
+                }
+                _ => self.apply_to_slot(howto, Slot::Address, site, bytes),
+            },
             Value::Got(slot) => {
                 let symbol = &self.view.program.symbols[site.relocation.symbol];
                 let model = tls::model(

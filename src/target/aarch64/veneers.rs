@@ -33,16 +33,19 @@ struct Branch {
 /// A veneer that should be in the island that serves, or follows, `host`.
 struct Need {
     host: SectionId,
+    /// The address that it must be in reach of.
+    near: u64,
     kind: Kind,
     destination: Destination,
     cause: (SectionId, u64),
 }
 
 impl Need {
-    fn for_hazard(kind: Kind, hazard: &Hazard) -> Self {
+    fn for_hazard(view: View<'_, '_>, kind: Kind, hazard: &Hazard) -> Self {
         let Hazard { section, start, moved } = *hazard;
         Self {
             host: section,
+            near: view.locate(section, moved).address,
             kind,
             destination: Destination::Section(section, moved),
             cause: (section, start),
@@ -65,7 +68,7 @@ impl<'t> VeneerPass<'t> {
         let find =
             || if view.config.fix_835769 { self.target.hazards_835769(view) } else { Vec::new() };
         let hazards = self.hazards_835769.get_or_insert_with(find).iter();
-        hazards.map(|hazard| Need::for_hazard(Kind::Erratum835769, hazard)).collect()
+        hazards.map(|hazard| Need::for_hazard(view, Kind::Erratum835769, hazard)).collect()
     }
 
     fn for_843419(&self, view: View<'_, '_>) -> Vec<Need> {
@@ -73,7 +76,7 @@ impl<'t> VeneerPass<'t> {
             return Vec::new();
         }
         let hazards = self.target.hazards_843419(view);
-        hazards.iter().map(|hazard| Need::for_hazard(Kind::Erratum843419, hazard)).collect()
+        hazards.iter().map(|hazard| Need::for_hazard(view, Kind::Erratum843419, hazard)).collect()
     }
 
     fn for_branches(&mut self, view: View<'_, '_>) -> Vec<Need> {
@@ -96,11 +99,18 @@ impl<'t> VeneerPass<'t> {
                 continue;
             }
             let cause = (section, offset);
-            needs.push(Need { host: section, kind, destination, cause });
+            needs.push(Need {
+                host: section,
+                near: start.wrapping_add(offset),
+                kind,
+                destination,
+                cause,
+            });
             if kind == Kind::Page && target.features.contains(Features::BTI) {
                 let host = section_without_pad(view, goal);
                 needs.extend(host.map(|host| Need {
                     host,
+                    near: goal.address,
                     kind: Kind::LandingPad,
                     destination,
                     cause,
@@ -165,7 +175,7 @@ fn section_without_pad(view: View<'_, '_>, goal: Located) -> Option<SectionId> {
 fn add(view: View<'_, '_>, islands: &mut Islands<'_, '_, '_>, needs: Vec<Need>) -> bool {
     let program = view.program;
     let mut has_added = false;
-    for (number, Need { host, kind, destination, cause }) in needs.into_iter().enumerate() {
+    for (number, Need { host, near, kind, destination, cause }) in needs.into_iter().enumerate() {
         let name = || match destination {
             Destination::Symbol(symbol, _) => {
                 [b"__", program.symbols[symbol].name, kind.suffix().as_bytes(), b"_veneer"].concat()
@@ -179,9 +189,10 @@ fn add(view: View<'_, '_>, islands: &mut Islands<'_, '_, '_>, needs: Vec<Need>) 
                 format!("e843419@{file:04x}_{:08x}_{moved:x}", section.gnu_id).into_bytes()
             }
         };
-        let island = match view.adjustments.island_for[host] {
-            Some(island) if kind != Kind::Erratum843419 => island,
-            _ => islands.following(host),
+        let island = match kind {
+            Kind::Erratum835769 => islands.serving(host),
+            Kind::Erratum843419 => islands.following(host),
+            _ => islands.in_reach(host, near),
         };
         has_added |= islands.add(island, kind, destination, || Veneer {
             name: name(),

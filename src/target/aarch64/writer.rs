@@ -65,8 +65,14 @@ impl<'v, 'a> Writer<'v, 'a> {
     /// The address in the template that the thread pointer corresponds to. It points at a control
     /// block of two pointers, which the variables follow.
     fn thread_pointer(&self, tls: Tls) -> u64 {
-        let control_block = if self.target.is_purecap() { 32 } else { 16 };
+        let control_block = if self.target.is_purecap { 32 } else { 16 };
         tls.start.wrapping_sub(align_up(control_block, tls.alignment))
+    }
+
+    /// The slot for an A64 GOT relocation that pairs with one of Morello's.
+    #[inline]
+    pub fn capability_slot(&self, site: &Site) -> Option<u64> {
+        self.morello.as_ref()?.got_slot(site)
     }
 
     /// TPREL or DTPREL of a relocation's symbol and addend.
@@ -124,7 +130,7 @@ impl<'v, 'a> Writer<'v, 'a> {
         if !changes_state && (reaches(site.place, goal) || howto.field != Field::Branch26) {
             return Ok(goal);
         }
-        match self.veneers.find(self.view, site.section, kind, destination) {
+        match self.veneers.find(self.view, site, kind, destination) {
             _ if howto.field != Field::Branch26 => fault(
                 "it would change between A64 and C64, and the ABI allows a veneer only for `b` and `bl`",
             ),
@@ -223,7 +229,7 @@ impl Relocator for Writer<'_, '_> {
 
 impl TargetWriter for Writer<'_, '_> {
     fn header(&self) -> HeaderFields {
-        let flags = if self.target.is_purecap() { EF_AARCH64_CHERI_PURECAP } else { 0 };
+        let flags = if self.target.is_purecap { EF_AARCH64_CHERI_PURECAP } else { 0 };
         HeaderFields { flags, ..<_>::default() }
     }
 

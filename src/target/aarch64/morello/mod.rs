@@ -17,7 +17,7 @@ pub use self::write::{Filler, is_capability_descriptor};
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::format::EF_AARCH64_CHERI_PURECAP;
 use crate::base::ids::{SectionId, SymbolId};
-use crate::base::{IndexMap, IndexSet};
+use crate::base::{HashSet, IndexMap, IndexSet};
 use crate::cli::CapabilityTable;
 use crate::input::{FileKind, InputFile};
 use crate::layout::{Destination, Pass};
@@ -40,6 +40,8 @@ pub struct Morello {
     entries: Vec<Entry>,
     /// Offsets into the GOT.
     got_slots: IndexMap<Reference, u64>,
+    /// The sections that use each slot. An A64 relocation there may be half of the same load.
+    got_users: HashSet<(SectionId, Reference)>,
     /// The thread-local variables whose offset and size are in a read-only pair of words.
     tls_pairs: IndexSet<Reference>,
     /// The IFUNC symbols that have a PLT entry.

@@ -2,12 +2,15 @@
 //! constants and the GOT through them, so they span all of that.
 
 use super::Morello;
+use super::padding::align_output;
 use super::reach::Access;
-use crate::base::capability::Bounds;
+use crate::base::capability::{Bounds, required_alignment};
 use crate::base::diag::Result;
 use crate::base::ids::OutputId;
 use crate::input::Traits;
 use crate::layout::{Edit, Extent, Pass, Proposal, Spacing, Stage, View};
+
+pub const CAUSE: &str = "exact bounds for the PCC";
 
 pub struct Pcc {
     /// The sections with the lowest start and the highest end.
@@ -81,6 +84,16 @@ impl Pass for TailPass<'_> {
             let gap = if id == pcc.last { needed.max(least) } else { least };
             (gap != spacing.gap).then_some(Edit::SpaceOutput(id, Spacing { gap, ..spacing }))
         });
-        Ok(changes.map(|edit| Proposal { edit, cause: "exact bounds for the PCC" }).collect())
+        let changes: Vec<_> = changes.map(|edit| Proposal { edit, cause: CAUSE }).collect();
+        if !changes.is_empty() {
+            return Ok(changes);
+        }
+        // An address such as `ADDR(.got) + SIZEOF(.got)` does not see the gap.
+        let intruders = in_memory(view).filter(|&(id, extent)| {
+            view.plan.outputs[id].address.is_some()
+                && (pcc.wanted.top..pcc.bounds.top).contains(&extent.address.into())
+        });
+        let granule = required_alignment(pcc.bounds.length());
+        Ok(intruders.filter_map(|(id, _)| align_output(view, id, granule, CAUSE)).collect())
     }
 }

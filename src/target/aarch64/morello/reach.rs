@@ -192,11 +192,9 @@ impl Morello {
             |bounds: Bounds| (u128::from(bounds.base)..=bounds.top).contains(&address.into());
         let (wanted, access) = match pcc {
             Some(pcc) if reach.access == Access::Execute && holds(pcc) => (pcc, Access::Execute),
-            // A script's marker past the end of the code, or a function in ROM.
-            _ if reach.access == Access::Execute
-                && reach.source != Source::Absolute
-                && reach.addend == 0 =>
-            {
+            _ if reach.source == Source::Absolute => (reach.wanted, Access::Write),
+            // A script's marker past the end of the code.
+            _ if reach.access == Access::Execute && reach.addend == 0 => {
                 (reach.wanted, Access::Read)
             }
             _ => (reach.wanted, reach.access),

@@ -29,6 +29,7 @@ impl Morello {
             let place = || program.describe_place(entry.cause.0, entry.cause.1);
             let name = || program.describe_symbol(entry.symbol);
             let made = self.capability(view, entry, reach, pcc.as_ref().map(|pcc| pcc.bounds));
+            let is_writable = made.as_ref().is_ok_and(|made| made.access == Access::Write);
             if let Some(problem) = self.obstacle(view, entry, reach).or(made.err()) {
                 diagnostics.push(Diagnostic::error(format!(
                     "{}: cannot make a capability to `{}': {problem}",
@@ -37,10 +38,7 @@ impl Morello {
                 )));
                 continue;
             }
-            if reach.source == Source::Absolute
-                && reach.access == Access::Write
-                && absolute.insert(entry.symbol)
-            {
+            if reach.source == Source::Absolute && is_writable && absolute.insert(entry.symbol) {
                 let message = format!(
                     "{}: `{}' is absolute, so the capability to it is taken to be writable, with length {}",
                     place(),

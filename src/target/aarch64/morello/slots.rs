@@ -7,7 +7,7 @@ use super::{Morello, PLT_ENTRY_SIZE, Reference, SLOT_SIZE};
 use crate::base::diag::{Diagnostic, Result, bail};
 use crate::base::gnu_hash_order::visiting_order;
 use crate::base::ids::{FileId, SectionId, SymbolId};
-use crate::base::{HashMap, IndexMap, IndexSet};
+use crate::base::{HashMap, HashSet, IndexMap, IndexSet};
 use crate::cli::{CapabilityTable, Config, OutputKind};
 use crate::input::{Definition, Fate, FileKind, Marks, Relocation, Synthetic, Traits};
 use crate::plan::Plan;
@@ -216,6 +216,7 @@ impl Morello {
             entries: uses.iter().enumerate().filter_map(resolver).collect(),
             sections,
             got_slots: IndexMap::default(),
+            got_users: HashSet::default(),
             tls_pairs: IndexSet::default(),
             indirect: uses.into_keys().collect(),
             measured: IndexSet::default(),
@@ -238,6 +239,10 @@ impl Morello {
         let through_got = kept
             .clone()
             .filter(|(_, relocation)| value_of(relocation) == Some(Value::CapabilitySlot));
+        self.got_users = through_got
+            .clone()
+            .map(|(section, relocation)| (*section, reference(relocation)))
+            .collect();
         self.got_slots = arrange_got(
             program,
             config,

@@ -48,10 +48,14 @@ impl<'v, 'a> Filler<'v, 'a> {
         Some(self.view.section_address(section?)?.wrapping_add(offset))
     }
 
-    /// The address of the GOT slot that a relocation refers to.
+    /// The address of the capability slot that a GOT relocation refers to, if it does.
     pub fn got_slot(&self, site: &Site) -> Option<u64> {
-        let offset =
-            self.morello.got_slots.get(&(site.relocation.symbol, site.relocation.addend?))?;
+        let reference = (site.relocation.symbol, site.relocation.addend?);
+        let offset = self
+            .morello
+            .got_slots
+            .get(&reference)
+            .filter(|_| self.morello.got_users.contains(&(site.section, reference)))?;
         self.address_in(self.morello.sections.got, *offset)
     }
 
