@@ -1,5 +1,6 @@
 //! The program around the library: it chooses what to run, and is the only part that prints.
 
+mod lab;
 mod linker;
 mod print;
 mod shim;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 
-use super::{Printer, shim};
+use super::{Printer, lab, shim};
 use crate::analysis::verify::command as verify;
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::cli::describe;
@@ -33,6 +33,7 @@ const TOOLS: &[Tool] = &[
         command: allocs::command,
         run: |matches| printing(allocs::run(matches)),
     },
+    Tool { name: "lab", command: lab::command, run: lab::run },
     Tool { name: "diff", command: diff::command, run: |matches| printing(diff::run(matches)) },
     Tool {
         name: "man",

@@ -79,8 +79,9 @@ struct Finder<'f> {
 pub fn find(subject: Subject<'_>, graph: &Graph) -> Freedom {
     let Subject { program, plan, .. } = subject;
     let mut is_referenced = IdVec::filled(false, program.sections.len());
-    let exposed =
-        exposed_symbols(subject).into_iter().filter_map(|id| program.symbols[id].section());
+    let exposed = exposed_symbols(program, subject.config)
+        .into_iter()
+        .filter_map(|id| program.symbols[id].section());
     graph.arcs().map(|(_, to, _)| to).chain(exposed).for_each(|id| is_referenced[id] = true);
     let entry = program
         .symbols

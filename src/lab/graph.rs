@@ -6,10 +6,10 @@ use object::elf;
 
 use super::Subject;
 use crate::base::ids::{IdVec, SectionId, SymbolId};
+use crate::cli::{Config, OutputKind};
 use crate::input::{Definition, Traits};
-use crate::plan::{Item, Statement};
-use crate::resolve::Program;
-use crate::script::ast::Expr;
+use crate::resolve::{Program, Step};
+use crate::script::ast::{Expr, Statement};
 use crate::target::Form;
 
 #[derive(Clone, Copy)]
@@ -101,21 +101,24 @@ impl Graph {
 
 /// The symbols whose addresses are known outside relocations: to the command line, to the script,
 /// or to whoever loads the image.
-pub fn exposed_symbols(subject: Subject<'_>) -> Vec<SymbolId> {
-    let Subject { program, plan, config, .. } = subject;
-    let outer = plan.statements.iter().filter_map(|statement| match statement {
-        Statement::Assign(assignment, _) => Some(&assignment.value),
-        Statement::Assert(assertion) => Some(&assertion.condition),
-        Statement::Output(_) => None,
-    });
-    let inner =
-        plan.outputs.iter().flat_map(|output| &output.items).filter_map(|item| match item {
-            Item::Assign(assignment, _) => Some(&assignment.value),
-            Item::Assert(assertion) => Some(&assertion.condition),
-            Item::Data { value, .. } => Some(*value),
-            Item::Inputs(_) | Item::Fill(_) => None,
-        });
-    let mut pending: Vec<&Expr> = outer.chain(inner).collect();
+pub fn exposed_symbols(program: &Program<'_>, config: &Config) -> Vec<SymbolId> {
+    let mut pending: Vec<&Expr> = Vec::new();
+    for step in &program.scripts.steps {
+        match step {
+            Step::Assign(assignment) => pending.push(&assignment.value),
+            Step::Assert(assertion) => pending.push(&assertion.condition),
+            Step::Section(section, _) => {
+                pending.extend(section.address.iter().chain(&section.load_address));
+                pending.extend(section.statements.iter().filter_map(|statement| match statement {
+                    Statement::Assign(assignment) => Some(&assignment.value),
+                    Statement::Assert(assertion) => Some(&assertion.condition),
+                    Statement::Data { value, .. } => Some(value),
+                    _ => None,
+                }));
+            }
+            Step::Insert { .. } => {}
+        }
+    }
     let mut symbols = program.roots.clone();
     while let Some(expression) = pending.pop() {
         match expression {
@@ -131,7 +134,7 @@ pub fn exposed_symbols(subject: Subject<'_>) -> Vec<SymbolId> {
             _ => {}
         }
     }
-    let exports = config.output_kind == crate::cli::OutputKind::Shared
+    let exports = config.output_kind == OutputKind::Shared
         || config.export_dynamic
         || config.gc_keep_exported;
     let is_visible = |&id: &SymbolId| {

@@ -5,6 +5,7 @@
 //! `shrink` runs earlier, and takes out what is there twice or not used at all.
 
 mod check;
+mod compare;
 mod error;
 mod exchange;
 mod falling;
@@ -20,6 +21,7 @@ mod survey;
 mod trace;
 mod trial;
 
+pub use compare::Comparison;
 pub use error::{Error, Rule};
 pub use measure::Measures;
 pub use options::{check_options, is_wanted, lay_out};

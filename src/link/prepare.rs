@@ -49,8 +49,12 @@ pub fn prepare<'a>(
     let roots = clock.time("check inputs", || target.prepare(&mut program, context))?;
     eh_frame::add_header(&mut program, config);
     let mut selection = clock.time("match patterns", || Selection::new(&mut program));
-    let liveness = clock
+    let mut liveness = clock
         .time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
+    while shrink::split_libraries(&mut program, config, store, &roots) {
+        selection.catch_up(&mut program);
+        liveness = collect_garbage(&mut program, config, &roots, diagnostics);
+    }
     clock.time("scan relocations", || target.scan(&mut program, context))?;
     selection.catch_up(&mut program);
     let mut plan =

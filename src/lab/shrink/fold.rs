@@ -164,8 +164,9 @@ fn significance(
             && !is_ordinary(source.name)
             && !is_code(from);
     }
-    let exposed =
-        exposed_symbols(subject).into_iter().filter_map(|id| program.symbols[id].section());
+    let exposed = exposed_symbols(program, subject.config)
+        .into_iter()
+        .filter_map(|id| program.symbols[id].section());
     exposed.for_each(|id| is_taken[id] = true);
     if mode == Icf::All {
         is_taken.fill(false);

@@ -31,7 +31,9 @@ pub fn used(subject: Subject<'_>, graph: &Graph) -> UsedLiterals {
         symbol.mapping().is_none() && !symbol.name.starts_with(b".L")
     };
     let named = graph.symbols.iter().flatten().copied().filter(is_named);
-    for symbol in named.chain(exposed_symbols(subject)).map(|id| &program.symbols[id]) {
+    for symbol in
+        named.chain(exposed_symbols(program, subject.config)).map(|id| &program.symbols[id])
+    {
         if let Some(offsets) = symbol.section().and_then(|section| used[section].as_mut()) {
             offsets.push(symbol.value);
         }

@@ -3,7 +3,11 @@
 mod fold;
 mod literals;
 mod partition;
+mod parts;
 mod signature;
+mod split;
+
+pub use split::split_libraries;
 
 use super::Subject;
 use super::graph::Graph;

@@ -1,0 +1,61 @@
+//! `tenon lab`: compares the layout strategies on a link, and writes no image.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::base::diag::{Diagnostics, Result};
+use crate::lab::Comparison;
+use crate::link::Outcome;
+use crate::link::library::Link;
+use crate::platform::outputs::{Kind, Outputs};
+
+pub fn command() -> Command {
+    let plot =
+        Arg::new("plot").long("plot").value_name("FILE.svg").value_parser(value_parser!(PathBuf));
+    let link = Arg::new("LINK-ARGS")
+        .required(true)
+        .num_args(1..)
+        .trailing_var_arg(true)
+        .allow_hyphen_values(true);
+    Command::new("lab")
+        .about("Run every layout strategy on a link, and compare them")
+        .arg(plot.help("Also draw the table as bar charts. Give it before the link's arguments"))
+        .arg(
+            link.value_parser(value_parser!(OsString))
+                .help("The linker's arguments. With --previous-layout, `stable` runs too"),
+        )
+}
+
+pub fn run(matches: &ArgMatches) -> Outcome {
+    let sink = Diagnostics::default();
+    let text = compare(matches, &sink).map_err(|error| sink.absorb(error));
+    Outcome {
+        succeeded: text.is_ok(),
+        stdout: text.unwrap_or_default().into(),
+        diagnostics: sink.take(),
+    }
+}
+
+fn compare(matches: &ArgMatches, sink: &Diagnostics) -> Result<String> {
+    let style = ProgressStyle::with_template("{msg:12} {wide_bar} {elapsed}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.set_message("loading");
+    let arguments = matches.get_many::<OsString>("LINK-ARGS").expect("the arguments are required");
+    let link = Link::load(arguments).map_err(|error| error.report(sink))?;
+    let comparison = Comparison::new(link.lab(), sink, |name, count| {
+        bar.set_length(count as u64 + 1);
+        bar.inc(1);
+        bar.set_message(name);
+    });
+    let comparison = comparison.map_err(|error| error.report(sink))?;
+    if let Some(path) = matches.get_one::<PathBuf>("plot") {
+        let mut files = Outputs::default();
+        files.add(path, Kind::Listing, comparison.plot()?.as_bytes())?;
+        files.commit()?;
+    }
+    Ok(comparison.text())
+}

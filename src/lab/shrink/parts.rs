@@ -1,0 +1,121 @@
+//! Finds where the code of a library that was built without `-ffunction-sections` can be cut.
+//!
+//! The assembler has resolved branches and literal loads within such a section, so the code is
+//! decoded, and all that lies between the ends of one stays together. Only a compiler's output is
+//! looked at, and only if every byte and every instruction is accounted for.
+
+use object::elf;
+
+use crate::analysis::decode::Stream;
+use crate::analysis::instruction::{Access, Base, Effect, Flow, Instruction, Isa};
+use crate::base::format::ByteOrder;
+use crate::base::ids::{FileId, SectionId};
+use crate::base::{HashSet, align_up};
+use crate::input::{Definition, Marks, Symbol};
+use crate::resolve::Program;
+
+/// Where code is decoded, so that no reference wraps around 0.
+const ORIGIN: u64 = 1 << 30;
+
+pub fn is_compiled_library_member(program: &Program<'_>, file: FileId) -> bool {
+    let file = &program.files[file];
+    let is_source = |symbol: &Symbol<'_>| {
+        symbol.kind == elf::STT_FILE
+            && [".c", ".cc", ".cpp", ".cxx"]
+                .iter()
+                .any(|ending| symbol.name.ends_with(ending.as_bytes()))
+    };
+    file.name.archive.is_some()
+        && file.sections.iter().any(|&id| program.sections[id].name == b".comment")
+        && file.locals().iter().any(|&id| is_source(&program.symbols[id]))
+}
+
+/// Position-independent Arm code adds the program counter to a distance that it has loaded, which
+/// may lead anywhere in the section without a relocation.
+fn adds_program_counter(instruction: &Instruction) -> bool {
+    let bits = instruction.bits;
+    match instruction.isa {
+        Isa::Thumb => bits & 0xffff_ff78 == 0x4478,
+        Isa::A32 => {
+            matches!(bits & 0x0fef_0000, 0x008f_0000 | 0x078f_0000 | 0x07cf_0000)
+                && bits >> 12 & 15 != 15
+        }
+        Isa::A64 | Isa::C64 => false,
+    }
+}
+
+/// The offsets at which the parts of a section start. `None` if it must stay whole.
+pub fn cuts(program: &Program<'_>, id: SectionId) -> Option<Vec<u64>> {
+    let section = &program.sections[id];
+    let symbols =
+        program.files[section.file].symbols.iter().map(|&symbol| &program.symbols[symbol]);
+    let mut symbols: Vec<_> = symbols
+        .filter(|it| it.definition == Definition::Section(id) && it.kind != elf::STT_SECTION)
+        .collect();
+    symbols.sort_by_key(|symbol| symbol.value);
+    if symbols
+        .iter()
+        .any(|symbol| symbol.value >= section.size || symbol.marks.contains(Marks::SCRIPTED))
+    {
+        return None;
+    }
+    let (mut starts, mut covered) = (Vec::new(), 0);
+    for function in
+        symbols.iter().filter(|it| matches!(it.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC))
+    {
+        if function.size == 0 || function.value > align_up(covered, section.alignment) {
+            return None;
+        }
+        starts.extend(
+            (function.value >= covered && function.value.is_multiple_of(section.alignment))
+                .then_some(function.value),
+        );
+        covered = covered
+            .max(function.value.checked_add(function.size).filter(|&end| end <= section.size)?);
+    }
+    if starts.len() < 2 || align_up(covered, section.alignment) < section.size {
+        return None;
+    }
+
+    let relocated: HashSet<u64> =
+        program.relocations(id).map(|relocation| relocation.offset).collect();
+    let mapping: Vec<_> =
+        symbols.iter().filter_map(|symbol| Some((symbol.value, symbol.mapping()?))).collect();
+    let ends = mapping.iter().skip(1).map(|&(offset, _)| offset).chain([section.size]);
+    let mut is_crossed = vec![false; starts.len()];
+    mapping.first().filter(|(offset, _)| *offset == 0)?;
+    for (&(start, letter), end) in mapping.iter().zip(ends) {
+        let (isa, order) = match letter {
+            b'd' => continue,
+            b't' => (Isa::Thumb, program.format.order),
+            b'a' => (Isa::A32, program.format.order),
+            b'x' => (Isa::A64, ByteOrder::Little),
+            _ => return None,
+        };
+        for instruction in
+            Stream::new(isa, order, ORIGIN + start, section.data.get(start as usize..end as usize)?)
+        {
+            let from = instruction.address - ORIGIN;
+            let to = match (instruction.flow, instruction.effect) {
+                (Flow::Unknown, _) => return None,
+                _ if adds_program_counter(&instruction) => return None,
+                _ if relocated.contains(&from) => continue,
+                (Flow::Jump(to) | Flow::Call(to), _) => to,
+                (_, Effect::Address { value, .. }) => value & !1,
+                (_, Effect::Memory(Access { base: Base::Literal(literal), .. })) => literal,
+                _ => continue,
+            };
+            let to = to.checked_sub(ORIGIN).filter(|&to| to < section.size)?;
+            let [first, last] = [from.min(to), from.max(to)]
+                .map(|offset| starts.partition_point(|&start| start <= offset));
+            is_crossed[first..last].fill(true);
+        }
+    }
+    Some(
+        starts
+            .into_iter()
+            .zip(is_crossed)
+            .filter_map(|(start, is_crossed)| (!is_crossed).then_some(start))
+            .collect(),
+    )
+}
