@@ -1,6 +1,7 @@
 ## The built-in script for -r. It only fixes the order of the usual sections: merging any more
 ## would take choices from the final link. See image.ld for the meaning of `#if`.
 SECTIONS {
+  .interp 0 : { *(.interp) }
   .note.gnu.build-id 0 : { *(.note.gnu.build-id) }
   .init 0 : { KEEP(*(SORT_NONE(.init))) }
     = 0x1f2003d5                                                                 #if !arm
@@ -12,8 +13,10 @@ SECTIONS {
   .rodata1 0 : { *(.rodata1) }
   .ARM.extab 0 : { *(.ARM.extab) }                                               #if arm
   .ARM.exidx 0 : { *(.ARM.exidx) }                                               #if arm
-  .eh_frame 0 : { KEEP(*(.eh_frame)) }
-  .gcc_except_table 0 : { *(.gcc_except_table) }
+  .eh_frame 0 : ONLY_IF_RO { KEEP(*(.eh_frame)) }
+  .gcc_except_table 0 : ONLY_IF_RO { *(.gcc_except_table) }
+  .eh_frame 0 : ONLY_IF_RW { KEEP(*(.eh_frame)) }
+  .gcc_except_table 0 : ONLY_IF_RW { *(.gcc_except_table) }
   .tdata 0 : { *(.tdata) }
   .tbss 0 : { *(.tbss) }
   .jcr 0 : { KEEP(*(.jcr)) }

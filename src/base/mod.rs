@@ -8,6 +8,7 @@ pub mod glob;
 pub mod gnu_hash_order;
 pub mod ids;
 pub mod parallel;
+pub mod string_table;
 
 /// A hash map for look-ups only. Anything that is iterated uses [`IndexMap`], so that output never
 /// follows hash order by chance.

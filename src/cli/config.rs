@@ -318,6 +318,11 @@ impl Config {
         self.layout_trace.is_some() || !self.reports.is_empty()
     }
 
+    /// Whether the build id is a hash, for which even what is not loaded must be as GNU ld writes it.
+    pub fn hashes_output(&self) -> bool {
+        matches!(self.build_id, Some(BuildId::Sha1 | BuildId::Md5))
+    }
+
     /// Whether this is a `-r` link.
     pub fn is_relocatable(&self) -> bool {
         self.output_kind == OutputKind::Relocatable

@@ -186,13 +186,16 @@ impl<'e, 'a> Engine<'e, 'a> {
     /// Records an edit. Addresses are stale until [`Self::lay_out`].
     pub fn apply(&mut self, edit: Edit) {
         self.is_steady = false;
-        // On Arm, ld marks a section that holds a veneer as read-only, even `.data`.
         if let Edit::Island(_, island) = &edit
             && island.size != 0
-            && self.program.format.machine == Machine::Arm
             && let Some(output) = self.addresses.output_of[island.after]
         {
-            self.addresses.extents[output].traits |= Traits::READ_ONLY;
+            let extent = &mut self.addresses.extents[output];
+            extent.alignment = extent.alignment.max(island.alignment);
+            // On Arm, ld marks a section that holds a veneer as read-only, even `.data`.
+            if self.program.format.machine == Machine::Arm {
+                extent.traits |= Traits::READ_ONLY;
+            }
         }
         self.adjustments.apply(edit);
     }

@@ -81,7 +81,12 @@ impl<'v, 'a> View<'v, 'a> {
         let (filled, zeroed): (Vec<_>, Vec<_>) =
             self.outputs().partition(|(_, extent)| extent.traits.contains(Traits::CONTENTS));
         let sections = filled.into_iter().chain(zeroed).flat_map(|(id, _)| self.sections_of(id));
-        sections.map(|id| self.program.sections[id].file).collect()
+        // The attributes are merged apart, and a section whose strings all occur earlier is left out.
+        let is_written = |&id: &SectionId| {
+            self.program.sections[id].kind != object::elf::SHT_ARM_ATTRIBUTES
+                && self.plan.merged.size(id) != Some(0)
+        };
+        sections.filter(is_written).map(|id| self.program.sections[id].file).collect()
     }
 
     #[inline]
@@ -206,17 +211,28 @@ impl<'v, 'a> View<'v, 'a> {
         }
     }
 
-    /// The section that a symbol of a stripped one is listed under: its closest allocated neighbour.
-    pub fn nearest_present(self, output: OutputId) -> Option<OutputId> {
-        let extent = self.extent(output);
-        if extent.presence == Presence::Present {
+    /// The section that a symbol at `address` is listed under. If its own was stripped, that is the
+    /// neighbour that would most likely have shared a segment with it.
+    pub fn nearest_present(self, output: OutputId, address: u64) -> Option<OutputId> {
+        let is_present = |&id: &OutputId| self.extent(id).presence == Presence::Present;
+        if is_present(&output) {
             return Some(output);
         }
-        let distance = |other: &Extent| {
-            other.address.abs_diff(extent.address).min(other.end().abs_diff(extent.address))
-        };
-        let allocated = self.outputs().filter(|(_, other)| other.traits.contains(Traits::ALLOC));
-        allocated.min_by_key(|(_, other)| distance(other)).map(|(id, _)| id)
+        let before =
+            self.plan.output_order().take_while(|&id| id != output).filter(is_present).last();
+        let after = self.plan.output_order().skip_while(|&id| id != output).find(is_present);
+        let Some((previous, next)) = before.zip(after) else { return before.or(after) };
+        let [own, earlier, later] = [output, previous, next].map(|id| self.extent(id).traits);
+        let kinds = [Traits::ALLOC | Traits::TLS | Traits::LOAD, Traits::READ_ONLY, Traits::CODE];
+        let prefers_previous =
+            match kinds.into_iter().find(|&kind| (earlier ^ later).intersects(kind)) {
+                Some(kind) => {
+                    (later ^ own).intersects(kind - Traits::LOAD)
+                        || (earlier - later).contains(Traits::LOAD)
+                }
+                None => address < self.extent(next).address,
+            };
+        Some(if prefers_previous { previous } else { next })
     }
 
     /// This walks the output sections, so call it once and keep the answer.

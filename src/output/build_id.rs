@@ -1,11 +1,14 @@
 //! `--build-id`: a note that tells one output from another.
 
-use object::elf;
+use object::elf::{self, SectionType};
+
 use sha1::Digest;
 
 use super::Image;
 use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::base::format::Format;
 use crate::base::ids::SectionId;
+use crate::base::string_table;
 use crate::cli::{BuildId, Config};
 use crate::input::{FileKind, Synthetic, Traits};
 use crate::layout::View;
@@ -33,8 +36,55 @@ pub fn add_build_id(program: &mut Program<'_>, config: &Config) -> Option<Sectio
     Some(id)
 }
 
-fn digest<D: Digest>(image: &Image) -> Vec<u8> {
-    image.stretches().fold(D::new(), D::chain_update).finalize().to_vec()
+/// The longest file that is hashed with its runs of zeros.
+const WHOLE_LIMIT: usize = 1 << 30;
+
+/// Hashes what GNU ld does, so that the id is the same: all headers without their file offsets,
+/// and the contents of all sections but the tables of symbols and names.
+fn digest<D: Digest>(format: Format, image: &Image) -> Vec<u8> {
+    if image.len() > WHOLE_LIMIT {
+        return image.stretches().fold(D::new(), D::chain_update).finalize().to_vec();
+    }
+    let (order, word) = (format.order, format.word_size() as usize);
+    let read = |bytes: &[u8]| {
+        if format.is_64() { order.read_u64(bytes) as usize } else { order.read_u32(bytes) as usize }
+    };
+    let mut header = image[..format.file_header_size() as usize].to_vec();
+    let (program_headers, section_headers) =
+        (read(&header[24 + word..]), read(&header[24 + 2 * word..]));
+    let segment_count = usize::from(order.read_u16(&header[32 + 3 * word..]));
+    header[24 + word..][..2 * word].fill(0);
+    let mut hasher = D::new_with_prefix(header);
+    hasher
+        .update(&image[program_headers..][..segment_count * format.program_header_size() as usize]);
+    let (offset_at, size_at) = (8 + 2 * word, 8 + 3 * word);
+    let contents = |header: &[u8]| &image[read(&header[offset_at..])..][..read(&header[size_at..])];
+    let mut symbols: Option<&[u8]> = None;
+    for header in image[section_headers..].chunks_exact(16 + 6 * word) {
+        let (kind, mut hashed) = (SectionType(order.read_u32(&header[4..])), header.to_vec());
+        let is_loaded = read(&header[8..]) as u64 & elf::SHF_ALLOC.0 != 0;
+        hashed[offset_at..][..word].fill(0);
+        // ld's table of names is smaller, since it shares their endings.
+        if let Some(symbols) = symbols.take() {
+            let name = |symbol| {
+                contents(header)[order.read_u32(symbol) as usize..].split(|&byte| byte == 0).next()
+            };
+            let names: Vec<_> = symbols.chunks_exact(8 + 2 * word).filter_map(name).collect();
+            let size = string_table::build(&names).0.len();
+            match format.is_64() {
+                true => order.write_u64(&mut hashed[size_at..], size as u64),
+                false => order.write_u32(&mut hashed[size_at..], size as u32),
+            }
+        }
+        hasher.update(hashed);
+        match kind {
+            elf::SHT_SYMTAB => symbols = Some(contents(header)),
+            elf::SHT_NULL | elf::SHT_NOBITS | elf::SHT_SYMTAB_SHNDX => {}
+            elf::SHT_STRTAB if !is_loaded => {}
+            _ => hasher.update(contents(header)),
+        }
+    }
+    hasher.finalize().to_vec()
 }
 
 /// Hashes the finished file, in which the note is still zeros.
@@ -52,8 +102,8 @@ pub fn store_build_id(
         return diagnostics.push(Diagnostic::warning(message));
     };
     let id = match style {
-        BuildId::Sha1 => digest::<sha1::Sha1>(image),
-        BuildId::Md5 => digest::<md5::Md5>(image),
+        BuildId::Sha1 => digest::<sha1::Sha1>(view.program.format, image),
+        BuildId::Md5 => digest::<md5::Md5>(view.program.format, image),
         BuildId::Fixed(bytes) => bytes.clone(),
     };
     let start = image.offsets[output] + view.addresses.section_offset[note];

@@ -113,8 +113,18 @@ fn write_headers(
     image: &mut [u8],
 ) -> Result<()> {
     let (format, fields) = (view.program.format, target.header());
+    // The flag means something only under the GNU ABI, and only to a later link.
+    let retains = view.config.is_relocatable()
+        && table
+            .sections
+            .iter()
+            .any(|section| section.header.sh_flags.contains(elf::SHF_GNU_RETAIN));
     let header = FileHeader {
-        os_abi: elf::OsAbi(fields.os_abi),
+        os_abi: if fields.os_abi == 0 && (table.has_gnu_symbols || retains) {
+            elf::ELFOSABI_GNU
+        } else {
+            elf::OsAbi(fields.os_abi)
+        },
         abi_version: 0,
         e_type: match view.config.output_kind {
             OutputKind::Executable => elf::ET_EXEC,

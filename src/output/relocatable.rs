@@ -95,10 +95,14 @@ impl SymbolNumbers {
     /// A place as a section's symbol and an offset from it.
     fn by_section(&self, view: View<'_, '_>, place: Located) -> (u32, i64) {
         match place.home {
-            Home::Output(output) if let Some(present) = view.nearest_present(output) => (
-                self.sections[present],
-                place.address.wrapping_sub(view.extent(present).address) as i64,
-            ),
+            Home::Output(output)
+                if let Some(present) = view.nearest_present(output, place.address) =>
+            {
+                (
+                    self.sections[present],
+                    place.address.wrapping_sub(view.extent(present).address) as i64,
+                )
+            }
             _ => (0, place.address as i64),
         }
     }

@@ -8,7 +8,8 @@ use object::write::elf::SectionHeader;
 use super::relocatable::{self, Row};
 use crate::base::format::Machine;
 use crate::base::ids::{IdVec, OutputId};
-use crate::input::{SHF_PURECODE, Traits};
+use crate::base::string_table;
+use crate::input::{Marks, Origin, SHF_PURECODE, Traits};
 use crate::layout::View;
 
 pub enum Body {
@@ -42,6 +43,8 @@ pub struct SectionTable<'a> {
     pub sections: Vec<FileSection<'a>>,
     /// 0 for an output section that is not in the file.
     pub index_of: IdVec<OutputId, u32>,
+    /// Whether a symbol has a type or binding that only the GNU ABI defines.
+    pub has_gnu_symbols: bool,
 }
 
 impl<'a> SectionTable<'a> {
@@ -55,7 +58,11 @@ impl<'a> SectionTable<'a> {
             },
             Row::Relocations { of, has_addends } => relocatable::outline(view, of, has_addends),
         };
-        Self { sections: relocatable::rows(view).into_iter().map(describe).collect(), index_of }
+        Self {
+            sections: relocatable::rows(view).into_iter().map(describe).collect(),
+            index_of,
+            has_gnu_symbols: false,
+        }
     }
 
     /// Returns its index.
@@ -71,15 +78,33 @@ impl<'a> SectionTable<'a> {
     /// Adds the table of section names, which comes last.
     pub fn add_names(&mut self) {
         self.push(FileSection::table(&b".shstrtab"[..], elf::SHT_STRTAB, Vec::new()));
-        let mut names = vec![0];
-        for section in &mut self.sections {
-            section.header.sh_name = names.len() as u32;
-            names.extend_from_slice(&section.name);
-            names.push(0);
+        let all = self.sections.iter().map(|section| &*section.name);
+        // GNU ld starts with its own tables.
+        let own =
+            all.clone().filter(|name| [&b".symtab"[..], b".strtab", b".shstrtab"].contains(name));
+        let (names, offsets) = string_table::build(&own.chain(all).collect::<Vec<_>>());
+        for (section, offset) in self.sections.iter_mut().rev().zip(offsets.into_iter().rev()) {
+            section.header.sh_name = offset;
         }
         let table = self.sections.last_mut().expect("it was just added");
         (table.header.sh_size, table.body) = (names.len() as u64, Body::Bytes(names));
     }
+}
+
+/// An output section takes the entry size of a GOT or PLT in it, whatever else it holds.
+fn table_entry_size(view: View<'_, '_>, output: OutputId) -> Option<u64> {
+    let mut added = view
+        .program
+        .sections
+        .entries()
+        .rev()
+        .take_while(|(_, section)| section.origin != Origin::Input);
+    let table = added.find(|&(id, section)| {
+        section.kind == elf::SHT_PROGBITS
+            && section.entry_size != 0
+            && view.output_of(id) == Some(output)
+    });
+    table.map(|(_, section)| section.entry_size.into())
 }
 
 fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> SectionHeader {
@@ -122,6 +147,28 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
         _ if extent.traits.contains(Traits::MERGE) => (0, output.entry_size.into()),
         _ => (described, 0),
     };
+    let sh_entsize = table_entry_size(view, id).unwrap_or(sh_entsize);
+    let patched = match sh_type {
+        elf::SHT_REL => output.name.strip_prefix(b".rel"),
+        elf::SHT_RELA => output.name.strip_prefix(b".rela"),
+        _ => None,
+    };
+    // ld finds that section by name, even if it has been stripped.
+    let known = |name| view.plan.outputs_named(name).find(|&found| view.plan.outputs[found].exists);
+    let patched = patched.and_then(|name| match name {
+        b".plt" => known(b".got.plt").or(known(b".got")),
+        _ => known(name),
+    });
+    let sh_info = match (sh_type, patched) {
+        (_, Some(patched)) => index_of[patched],
+        (elf::SHT_GNU_VERDEF, _) => 1 + view.program.scripts.versions.len() as u32,
+        (elf::SHT_DYNSYM, _) => {
+            let globals =
+                view.program.symbols.iter().filter(|symbol| symbol.marks.contains(Marks::DYNAMIC));
+            ((extent.size / sh_entsize) as u32).saturating_sub(globals.count() as u32)
+        }
+        _ => 0,
+    };
     let mut sh_flags = SectionFlags(output.extra_flags.0 & !(elf::SHF_LINK_ORDER | SHF_PURECODE).0);
     let mut set = |flag: SectionFlags, is_on: bool| sh_flags.0 |= if is_on { flag.0 } else { 0 };
     set(elf::SHF_ALLOC, extent.traits.contains(Traits::ALLOC));
@@ -131,6 +178,7 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
     set(elf::SHF_MERGE, extent.traits.contains(Traits::MERGE));
     set(elf::SHF_STRINGS, extent.traits.contains(Traits::STRINGS));
     set(elf::SHF_LINK_ORDER, described != 0 && sh_link == described);
+    set(elf::SHF_INFO_LINK, patched.is_some());
     set(SHF_PURECODE, view.is_execute_only_output(id));
     SectionHeader {
         sh_type,
@@ -138,6 +186,7 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
         sh_addr: extent.address,
         sh_size: extent.size,
         sh_link,
+        sh_info,
         // An address that the script fixes may be less aligned than the contents ask for.
         sh_addralign: 1 << (extent.alignment | extent.address).trailing_zeros(),
         sh_entsize,

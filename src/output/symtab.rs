@@ -61,6 +61,8 @@ struct Builder<'b, 'v, 'a> {
     /// The symbols whose section's index does not fit in their own entry, with that index.
     large_indices: Vec<(u32, u32)>,
     count: u32,
+    has_gnu_symbols: bool,
+    has_files: bool,
     /// Only if relocations are kept.
     numbers: Option<SymbolNumbers>,
 }
@@ -89,6 +91,8 @@ pub fn add<'a>(
         names: FIRST_NAMES.into(),
         large_indices: Vec::new(),
         count: 0,
+        has_gnu_symbols: false,
+        has_files: false,
         numbers: relocatable::keeps_relocations(view).then(|| SymbolNumbers {
             symbols: IdVec::filled(0, program.symbols.len()),
             sections: IdVec::filled(0, view.plan.outputs.len()),
@@ -123,37 +127,46 @@ pub fn add<'a>(
     let is_demoted = |&id: &SymbolId| {
         program.symbols[id].marks.contains(Marks::FORCED_LOCAL) && !view.config.is_relocatable()
     };
-    // A nameless file keeps the linker's own locals from seeming to be the last object's.
-    if !view.config.is_relocatable() {
-        builder.push(Entry::local(b"", elf::STT_FILE, Home::Absolute, 0));
-    }
-    builder.add_veneers();
-    builder.add_data_marks();
-    extra_entries(true).for_each(|entry| builder.push(entry));
     let globals: Vec<_> = match view.config.is_relocatable() {
         true => program.symbols.in_gnu_order(view.config.hash_size, |_| true),
         false => program.symbols.globals().collect(),
     };
     let is_needed = |id| needed.get(id) == Some(&true);
-    globals
-        .iter()
-        .copied()
-        .filter(is_demoted)
-        .for_each(|id| builder.add_global(id, true, is_needed(id)));
+    let demoted = globals.iter().copied().filter(is_demoted);
+    let demoted: Vec<_> =
+        demoted.filter_map(|id| Some((id, builder.global(id, is_needed(id))?))).collect();
+    builder.add_data_marks();
+    builder.add_veneers();
+    extra_entries(true).for_each(|entry| builder.push(entry));
+    // A nameless file keeps these from seeming to be the last object's.
+    if !demoted.is_empty() && builder.has_files {
+        builder.push(Entry::local(b"", elf::STT_FILE, Home::Absolute, 0));
+    }
+    for (id, entry) in demoted {
+        let other = entry.other.with_visibility(elf::STV_DEFAULT);
+        builder.push_symbol(id, Entry { binding: elf::STB_LOCAL, other, ..entry });
+    }
     let first_global = builder.count;
-    globals
-        .iter()
-        .filter(|id| !is_demoted(id))
-        .for_each(|&id| builder.add_global(id, false, is_needed(id)));
+    for &id in globals.iter().filter(|id| !is_demoted(id)) {
+        if let Some(entry) = builder.global(id, is_needed(id)) {
+            builder.push_symbol(id, entry);
+        }
+    }
     extra_entries(false).for_each(|entry| builder.push(entry));
 
-    let Builder { symbols, names, large_indices, count, numbers, .. } = builder;
+    let Builder { symbols, names, large_indices, count, numbers, has_gnu_symbols, .. } = builder;
+    table.has_gnu_symbols = has_gnu_symbols;
     let mut section = FileSection::table(&b".symtab"[..], elf::SHT_SYMTAB, symbols);
     (section.header.sh_addralign, section.header.sh_entsize) =
         (format.word_size(), entry_size as u64);
     (section.header.sh_link, section.header.sh_info) =
         (table.sections.len() as u32 + 2, first_global);
     let index = table.push(section);
+    for header in table.sections.iter_mut().map(|section| &mut section.header) {
+        if [elf::SHT_REL, elf::SHT_RELA].contains(&header.sh_type) && header.sh_link == 0 {
+            header.sh_link = index;
+        }
+    }
     numbers.inspect(|numbers| relocatable::complete(view, table, numbers, index));
     table.push(FileSection::table(&b".strtab"[..], elf::SHT_STRTAB, names));
     if !large_indices.is_empty() {
@@ -192,7 +205,9 @@ impl<'a> Builder<'_, '_, 'a> {
         let (section, st_shndx) = match entry.place.home {
             _ if entry.is_common => (None, elf::SHN_COMMON),
             Home::Undefined | Home::Discarded(_) => (None, elf::SHN_UNDEF),
-            Home::Output(output) if let Some(present) = self.view.nearest_present(output) => {
+            Home::Output(output)
+                if let Some(present) = self.view.nearest_present(output, st_value) =>
+            {
                 if self.view.config.is_relocatable() {
                     st_value = st_value.wrapping_sub(self.view.extent(present).address);
                 } else if entry.kind == elf::STT_TLS {
@@ -215,6 +230,9 @@ impl<'a> Builder<'_, '_, 'a> {
             self.large_indices.push((self.count, index));
         }
         self.count += 1;
+        self.has_files |= entry.kind == elf::STT_FILE;
+        self.has_gnu_symbols |=
+            entry.kind == elf::STT_GNU_IFUNC || entry.binding == elf::STB_GNU_UNIQUE;
     }
 
     fn entry(&self, id: SymbolId) -> Entry<'a> {
@@ -249,8 +267,7 @@ impl<'a> Builder<'_, '_, 'a> {
 
     fn add_locals(&mut self, file: &InputFile<'a>) {
         let view = self.view;
-        let is_empty = file.sections.iter().all(|&id| view.output_of(id).is_none());
-        if file.kind != FileKind::Object || is_empty {
+        if file.kind != FileKind::Object {
             return;
         }
         let mut is_named = false;
@@ -263,8 +280,10 @@ impl<'a> Builder<'_, '_, 'a> {
                 continue;
             }
             let entry = self.entry(id);
-            if matches!(entry.place.home, Home::Undefined | Home::Discarded(_)) {
-                continue;
+            match entry.place.home {
+                Home::Absolute => {}
+                Home::Output(output) if self.index_of[output] != 0 => {}
+                _ => continue,
             }
             if !std::mem::replace(&mut is_named, true) && symbol.kind != elf::STT_FILE {
                 let name = file.name.name.rsplit_str("/").next().unwrap_or_default();
@@ -319,7 +338,7 @@ impl<'a> Builder<'_, '_, 'a> {
     }
 
     fn add_veneers(&mut self) {
-        let view = self.view;
+        let (view, unused) = (self.view, self.target.unused_veneers());
         for (id, island) in view.adjustments.islands.entries() {
             let Some((start, output)) = view.island_address(id).zip(view.output_of(island.after))
             else {
@@ -328,6 +347,9 @@ impl<'a> Builder<'_, '_, 'a> {
             let home = Home::Output(output);
             for veneer in &island.veneers {
                 let (address, template) = (start.wrapping_add(veneer.offset), veneer.template);
+                if unused.contains(&address) {
+                    continue;
+                }
                 if !veneer.name.is_empty() {
                     let entry = address | u64::from(template.low_bit());
                     let entry = Entry::local(&veneer.name, elf::STT_FUNC, home, entry);
@@ -349,7 +371,8 @@ impl<'a> Builder<'_, '_, 'a> {
         }
     }
 
-    fn add_global(&mut self, id: SymbolId, is_demoted: bool, is_needed: bool) {
+    /// `None` if it is not listed.
+    fn global(&self, id: SymbolId, is_needed: bool) -> Option<Entry<'a>> {
         let symbol = &self.view.program.symbols[id];
         let mut entry = self.entry(id);
         if let Some((place, size)) = self.target.listed_as(id) {
@@ -359,20 +382,20 @@ impl<'a> Builder<'_, '_, 'a> {
         let is_listed = match entry.place.home {
             Home::Discarded(_) => false,
             Home::Undefined if symbol.marks.contains(Marks::WAS_DISCARDED) => false,
-            // What only removed code asked for is not missing.
-            Home::Undefined
-                if self.view.config.gc_sections && !self.view.config.is_relocatable() =>
-            {
-                symbol.marks.contains(Marks::LIVE_REFERENCE)
+            Home::Undefined if self.view.config.is_relocatable() => {
+                symbol.marks.contains(Marks::OUTSIDE_IR)
             }
-            Home::Undefined => symbol.marks.contains(Marks::OUTSIDE_IR) && !is_demoted,
+            Home::Undefined => {
+                symbol.marks.contains(Marks::DYNAMIC)
+                    || !symbol.is_weak()
+                        && symbol.marks.contains(Marks::MENTIONED)
+                        && (symbol.marks.contains(Marks::LIVE_REFERENCE)
+                            || self.view.program.roots.contains(&id))
+            }
             Home::Absolute | Home::Output(_) => true,
         };
-        if is_needed
-            || is_listed && symbol.definition != Definition::Ir && self.is_retained(symbol.name)
-        {
-            entry.binding = if is_demoted { elf::STB_LOCAL } else { entry.binding };
-            self.push_symbol(id, entry);
-        }
+        (is_needed
+            || is_listed && symbol.definition != Definition::Ir && self.is_retained(symbol.name))
+        .then_some(entry)
     }
 }

@@ -2,6 +2,7 @@
 
 use object::elf::{SymbolBind, SymbolType};
 
+use crate::base::HashSet;
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::layout::{IslandId, Located};
@@ -53,6 +54,11 @@ pub trait TargetWriter: Sync {
     /// references to it get: a secure entry function is listed as its gateway.
     fn listed_as(&self, _: SymbolId) -> Option<(Located, u64)> {
         None
+    }
+
+    /// The addresses of veneers that have room but turn out not to be needed, and get no symbols.
+    fn unused_veneers(&self) -> HashSet<u64> {
+        HashSet::default()
     }
 
     fn extra_symbols(&self) -> Vec<ExtraSymbol> {

@@ -99,7 +99,7 @@ impl<'a> Plan<'a> {
             });
         }
         if !config.is_relocatable() {
-            self.merged = Merged::new(program, self, used);
+            self.merged = Merged::new(program, self, config, used);
         }
     }
 

@@ -13,6 +13,7 @@ pub use self::compact::UsedLiterals;
 use super::Plan;
 use crate::base::ids::{IdVec, SectionId};
 use crate::base::{HashMap, IndexMap, align_up};
+use crate::cli::Config;
 use crate::input::{InputSection, Traits};
 use crate::resolve::Program;
 
@@ -80,7 +81,12 @@ pub fn can_merge(section: &InputSection<'_>) -> bool {
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(program: &Program<'a>, plan: &Plan<'a>, used: Option<&UsedLiterals>) -> Self {
+    pub fn new(
+        program: &Program<'a>,
+        plan: &Plan<'a>,
+        config: &Config,
+        used: Option<&UsedLiterals>,
+    ) -> Self {
         let used_in = |id: SectionId| used.and_then(|used| used[id].as_deref());
         let mut pools: IndexMap<_, Vec<SectionId>> = IndexMap::default();
         for (id, section) in program.sections_in_order().filter(|(_, section)| can_merge(section)) {
@@ -93,13 +99,14 @@ impl<'a> Merged<'a> {
         }
         let member_of = IdVec::filled(None, program.sections.len());
         let mut merged = Self { member_of, ..Self::default() };
-        pools.values().for_each(|sections| merged.add_pool(program, sections, used_in));
+        pools.values().for_each(|sections| merged.add_pool(program, config, sections, used_in));
         merged
     }
 
     fn add_pool<'u>(
         &mut self,
         program: &Program<'a>,
+        config: &Config,
         sections: &[SectionId],
         used_in: impl Fn(SectionId) -> Option<&'u [u64]>,
     ) {
@@ -135,8 +142,11 @@ impl<'a> Merged<'a> {
         let mut pool = filler.pool;
         if terminator != 0 && is_compact {
             pool.share_all_endings();
-        } else if terminator != 0 && !first.traits.contains(Traits::DEBUG) {
-            // Sorting debug strings would take much of the link's time, and save no flash.
+        } else if terminator != 0
+            && (!first.traits.contains(Traits::DEBUG) || config.hashes_output())
+        {
+            // Sorting debug strings would take much of the link's time, and save no flash. Only
+            // a build id depends on it.
             pool.share_endings();
         }
         let members = &mut self.members[first_member..];

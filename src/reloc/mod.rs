@@ -236,13 +236,15 @@ fn kept_copy(
 }
 
 /// GNU ld writes 0, which puts removed code over live code when flash starts there. So where
-/// address 0 is in use, tenon writes the highest address, which DWARF consumers skip.
+/// address 0 is in use, tenon writes the highest address, which DWARF consumers skip, unless
+/// that would change the build id and with it the flash image.
 fn debug_tombstone(view: View<'_, '_>, name: &[u8], discarded: &InputSection<'_>) -> u64 {
     match name {
         // A pair of zeros would end the list, and the highest address would select a base.
         b".debug_ranges" | b".debug_loc" => 1,
         _ if view.addresses.has_code_near_zero
             && !view.config.is_relocatable()
+            && !view.config.hashes_output()
             && discarded.traits.contains(Traits::ALLOC) =>
         {
             view.program.format.address_mask()

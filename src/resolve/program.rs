@@ -169,11 +169,12 @@ impl<'a> Program<'a> {
         value: u64,
     ) -> SymbolId {
         let id = self.symbols.intern(name);
+        self.symbols.mention(id);
         let symbol = &mut self.symbols[id];
         if symbol.is_undefined() {
             (symbol.definition, symbol.value) = (definition, value);
             (symbol.binding, symbol.file) = (elf::STB_GLOBAL, None);
-            symbol.marks |= Marks::MENTIONED | Marks::LINKER_DEFINED;
+            symbol.marks |= Marks::LINKER_DEFINED;
         }
         id
     }

@@ -79,6 +79,7 @@ fn record(program: &mut Program<'_>, id: SymbolId) -> bool {
         program.symbols[alias].marks |= Marks::OUTSIDE_IR;
         program.symbols[alias].clone()
     });
+    program.symbols.mention(id);
     let symbol = &mut program.symbols[id];
     let before = (symbol.definition, symbol.kind, symbol.marks);
     let home = match assigned.map(|assigned| assigned.value.base) {
@@ -86,7 +87,7 @@ fn record(program: &mut Program<'_>, id: SymbolId) -> bool {
         _ => None,
     };
     (symbol.definition, symbol.binding) = (Definition::Script { home }, elf::STB_GLOBAL);
-    symbol.marks = (symbol.marks | Marks::MENTIONED | Marks::OUTSIDE_IR) - Marks::LINKER_DEFINED;
+    symbol.marks = (symbol.marks | Marks::OUTSIDE_IR) - Marks::LINKER_DEFINED;
     if let Some(alias) = alias {
         symbol.kind = alias.kind;
         symbol.marks.set(Marks::LOW_BIT, alias.low_bit());
@@ -186,7 +187,7 @@ fn define_section_bounds(program: &mut Program<'_>) {
     }
     for (id, definition) in bounds {
         let symbol = &mut program.symbols[id];
-        symbol.definition = definition;
+        (symbol.definition, symbol.binding) = (definition, elf::STB_GLOBAL);
         if symbol.other.visibility() == elf::STV_DEFAULT {
             symbol.other = symbol.other.with_visibility(elf::STV_PROTECTED);
         }

@@ -14,6 +14,8 @@ pub struct SymbolTable<'a> {
     symbols: IdVec<SymbolId, Symbol<'a>>,
     /// In the order in which the names were first seen.
     globals: IndexMap<&'a [u8], SymbolId>,
+    /// In the order in which GNU ld would have entered them into its table.
+    mentioned: Vec<SymbolId>,
     /// Each global that an archive member could be extracted for, from the moment it became so.
     wanted: Vec<SymbolId>,
 }
@@ -39,6 +41,7 @@ impl Default for SymbolTable<'_> {
         Self {
             symbols,
             globals: IndexMap::with_capacity_and_hasher(1024, <_>::default()),
+            mentioned: Vec::new(),
             wanted: Vec::new(),
         }
     }
@@ -75,8 +78,7 @@ impl<'a> SymbolTable<'a> {
         hash_size: Option<u64>,
         is_wanted: impl Fn(SymbolId) -> bool,
     ) -> Vec<SymbolId> {
-        let known: Vec<_> =
-            self.globals().filter(|&id| self[id].marks.contains(Marks::MENTIONED)).collect();
+        let known = &self.mentioned;
         let picked = known.iter().enumerate().filter(|&(_, &id)| is_wanted(id));
         let names: Vec<_> = picked.map(|(index, &id)| (index, self[id].name)).collect();
         visiting_order_among(&names, known.len(), hash_size)
@@ -91,17 +93,29 @@ impl<'a> SymbolTable<'a> {
 
     /// Records a reference from the command line or a script, which extracts archive members.
     pub fn want(&mut self, id: SymbolId) {
-        let symbol = &mut self.symbols[id];
-        self.wanted.extend((!symbol.marks.contains(Marks::MENTIONED)).then_some(id));
-        symbol.marks |= Marks::MENTIONED | Marks::OUTSIDE_IR;
+        if self.mention(id) {
+            self.wanted.push(id);
+        }
+        self.symbols[id].marks |= Marks::OUTSIDE_IR;
+    }
+
+    /// Notes that something defines or refers to a global. Returns whether it is the first to.
+    #[inline]
+    pub fn mention(&mut self, id: SymbolId) -> bool {
+        let is_first = !self.symbols[id].marks.contains(Marks::MENTIONED);
+        if is_first {
+            self.symbols[id].marks |= Marks::MENTIONED;
+            self.mentioned.push(id);
+        }
+        is_first
     }
 
     /// Lets a file's view of a global meet what is known. Returns false for a second strong
     /// definition, which is ignored.
     pub fn merge(&mut self, id: SymbolId, new: &Symbol<'a>) -> bool {
+        let is_first_mention = self.mention(id);
         let old = &mut self.symbols[id];
-        let is_first_mention = !old.marks.contains(Marks::MENTIONED);
-        old.marks |= Marks::MENTIONED | (new.marks & (Marks::OUTSIDE_IR | Marks::WAS_DISCARDED));
+        old.marks |= new.marks & (Marks::OUTSIDE_IR | Marks::WAS_DISCARDED);
         old.other = merge_other(old.other, new);
         if new.is_undefined() {
             old.marks |= Marks::REFERENCED;

@@ -195,7 +195,7 @@ impl<'m, 'a> Marker<'m, 'a> {
             let symbol = &program.symbols[id];
             let is_visible =
                 [elf::STV_DEFAULT, elf::STV_PROTECTED].contains(&symbol.other.visibility());
-            if is_visible && !symbol.marks.contains(Marks::FORCED_LOCAL) {
+            if is_visible && !symbol.is_undefined() && !symbol.marks.contains(Marks::FORCED_LOCAL) {
                 self.mark_symbol(id, Reason::RootSymbol(id));
             }
         }

@@ -51,8 +51,7 @@ fn build_id_tells_outputs_apart() {
     assert_ne!(id("a.o --build-id"), id("a.o --build-id --defsym=other=1"));
     assert_eq!((id("a.o --build-id").len(), id("a.o --build-id=md5").len()), (20, 16));
     scratch.same_as_gnu("a.o --build-id=0x0123456789");
-    scratch
-        .same_as_gnu_in(&[Aspect::Sections, Aspect::Symbols, Aspect::Segments], "a.o --build-id");
+    scratch.same_as_gnu("a.o --build-id");
     scratch.write("drop.ld", "SECTIONS { /DISCARD/ : { *(.note*) } }");
     scratch
         .try_link(Linker::Tenon, "a.o --build-id -T drop.ld")

@@ -174,7 +174,30 @@ pub struct Patch {
     veneer: Option<u64>,
 }
 
+/// What can stand for the `adrp` at `place` without being one, so that no veneer is needed.
+fn harmless_form(view: View<'_, '_>, page: u32, place: u64) -> Option<u32> {
+    let distance = Field::Adrp.decode(page) - (place & 0xfff) as i64;
+    // A TLS relaxation may have replaced it.
+    if !is_adrp(page) {
+        return Some(page);
+    }
+    (view.config.fix_843419 != Some(Fix843419::Adrp) && (-1 << 20..1 << 20).contains(&distance))
+        .then(|| Field::Adr.encode(0x1000_0000 | register(page, 0), distance))
+}
+
 impl Patch {
+    pub fn section(&self) -> SectionId {
+        self.hazard.section
+    }
+
+    /// The address of its veneer if that will go unused. `bytes` is its relocated input section.
+    pub fn unused_veneer(&self, view: View<'_, '_>, bytes: &[u8]) -> Option<u64> {
+        let veneer = self.veneer.filter(|_| self.kind == Kind::Erratum843419)?;
+        let place = view.section_address(self.hazard.section)?.wrapping_add(self.hazard.start);
+        harmless_form(view, read_instruction(&bytes[self.hazard.start as usize..]), place)?;
+        Some(view.extent(self.output).address.wrapping_add(veneer))
+    }
+
     /// `bytes` is the whole output section.
     pub fn apply(&self, view: View<'_, '_>, bytes: &mut [u8], diagnostics: &Diagnostics) {
         let Hazard { section, start, moved } = self.hazard;
@@ -188,18 +211,10 @@ impl Patch {
             bytes.copy_within(moved..moved + 4, veneer as usize);
         }
         if self.kind == Kind::Erratum843419 {
-            let page = read_instruction(&bytes[first..]);
             let place = view.extent(self.output).address.wrapping_add(first as u64);
-            let distance = Field::Adrp.decode(page) - (place & 0xfff) as i64;
-            // A TLS relaxation may have replaced the `adrp`.
-            if !is_adrp(page) {
-                return;
-            }
-            if view.config.fix_843419 != Some(Fix843419::Adrp)
-                && (-1 << 20..1 << 20).contains(&distance)
+            if let Some(instruction) = harmless_form(view, read_instruction(&bytes[first..]), place)
             {
-                let adr = Field::Adr.encode(0x1000_0000 | register(page, 0), distance);
-                return write_instruction(&mut bytes[first..], adr);
+                return write_instruction(&mut bytes[first..], instruction);
             }
         }
         let (problem, remedy) = match self.veneer {

@@ -10,10 +10,10 @@ use super::howto::{Howto, Origin, Value, page};
 use super::island::Directory;
 use super::morello::Filler;
 use super::templates::Kind;
-use crate::base::align_up;
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::format::{ByteOrder, EF_AARCH64_CHERI_PURECAP};
 use crate::base::ids::{OutputId, SectionId};
+use crate::base::{HashSet, align_up};
 use crate::input::Traits;
 use crate::layout::{Destination, Home, IslandId, Tls, View};
 use crate::output::{ExtraSymbol, HeaderFields, TargetWriter};
@@ -260,6 +260,18 @@ impl TargetWriter for Writer<'_, '_> {
         own.take_while(|patch| patch.output == output)
             .for_each(|patch| patch.apply(self.view, bytes, diagnostics));
         Ok(())
+    }
+
+    /// Finding them takes relocating some sections twice, which only a build id is worth.
+    fn unused_veneers(&self) -> HashSet<u64> {
+        let (view, mut unused) = (self.view, HashSet::default());
+        let by_section = self.patches.chunk_by(|a, b| a.section() == b.section());
+        for patches in by_section.take_while(|_| view.config.hashes_output()) {
+            let mut bytes = view.program.sections[patches[0].section()].data.to_vec();
+            self.write_section(patches[0].section(), &mut bytes, &mut Vec::new());
+            unused.extend(patches.iter().filter_map(|patch| patch.unused_veneer(view, &bytes)));
+        }
+        unused
     }
 
     fn extra_symbols(&self) -> Vec<ExtraSymbol> {

@@ -1,6 +1,6 @@
-//! The sections that GNU ld makes for every Arm link. Three are always empty here, yet they lend
-//! their alignment and flags to the output section that takes them. The fourth, `.v4_bx`, stands in
-//! for `bx` in images that must run on Armv4 as well as on cores with Thumb.
+//! The sections that GNU ld makes for every Arm link. They are mostly empty, yet they lend their
+//! alignment and flags to the output section that takes them. The last, `.v4_bx`, stands in for `bx`
+//! in images that must run on Armv4 as well as on cores with Thumb.
 
 use object::elf;
 
@@ -39,6 +39,10 @@ pub fn add_code<'a>(program: &mut Program<'a>, name: &'a [u8], alignment: u64) -
 impl Glue {
     pub fn new(program: &mut Program<'_>) -> Self {
         Self { sections: NAMES.map(|name| add_code(program, name, 4)).into(), ..Self::default() }
+    }
+
+    pub fn arm_to_thumb(&self) -> SectionId {
+        self.sections[0]
     }
 
     pub fn size(&mut self, program: &mut Program<'_>, config: &Config) {

@@ -5,6 +5,7 @@ mod branch;
 mod cmse;
 mod core;
 mod exidx;
+mod exported;
 mod field;
 mod glue;
 mod islands;
@@ -43,6 +44,7 @@ struct Arm {
     glue: Glue,
     gateways: Gateways,
     tables: Tables,
+    exported: exported::Exported,
 }
 
 impl Target for Arm {
@@ -82,6 +84,10 @@ impl Target for Arm {
     ) -> Result<()> {
         let plt = plt::Plt::new(self.core, program.format, context.config);
         self.tables.size(program, plan, context, &plt)?;
+        if context.config.is_position_independent() && !self.core.has_blx {
+            self.exported =
+                exported::Exported::new(program, context.config, self.glue.arm_to_thumb());
+        }
         self.glue.size(program, context.config);
         self.gateways.check_placement(program, plan, context)
     }

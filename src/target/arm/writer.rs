@@ -197,6 +197,7 @@ impl TargetWriter for Writer<'_, '_> {
 
     fn write_section(&self, section: SectionId, bytes: &mut [u8], failures: &mut Vec<Failure>) {
         self.arm.glue.write(section, bytes, self.code_order);
+        self.arm.exported.write(self, section, bytes);
         if self.arm.gateways.section == Some(section) {
             let start = self.view.section_address(section).unwrap_or(0);
             for gateway in self.arm.gateways.veneers(self.view.program) {
@@ -215,6 +216,7 @@ impl TargetWriter for Writer<'_, '_> {
     fn extra_symbols(&self) -> Vec<ExtraSymbol> {
         let mut symbols = self.arm.glue.symbols(self.view);
         symbols.extend(self.arm.gateways.mapping_symbol(self.view));
+        symbols.extend(self.arm.exported.symbols(self.view));
         symbols.extend_from_slice(&self.tables.symbols);
         symbols
     }

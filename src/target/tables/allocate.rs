@@ -125,8 +125,11 @@ impl Tables {
         ));
         let mut file_rank = vec![0; program.files.len()];
         program.link_order.iter().enumerate().for_each(|(rank, id)| file_rank[id.index()] = rank);
-        self.demands.sort_by_cached_key(|key, _| {
-            let (id, ranked) = (key.symbol, rank.get(&key.symbol).copied().unwrap_or(0));
+        self.demands
+            .iter_mut()
+            .for_each(|(key, demand)| demand.rank = rank.get(&key.symbol).copied().unwrap_or(0));
+        self.demands.sort_by_cached_key(|key, demand| {
+            let (id, ranked) = (key.symbol, demand.rank);
             let file = program.symbols[id].file.map_or(0, |file| file_rank[file.index()]);
             match (is_late(id), is_global(&id)) {
                 _ if id == SymbolTable::null() => (1, 0, id),

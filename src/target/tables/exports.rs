@@ -6,6 +6,7 @@ use object::elf;
 
 use super::Tables;
 use super::scan::Key;
+use super::versions::{Scope, scope_of};
 use crate::base::IndexSet;
 use crate::base::diag::{Result, bail};
 use crate::base::ids::SymbolId;
@@ -56,7 +57,9 @@ impl Tables {
             candidates.extend(assigned(program, plan));
         }
         if config.export_dynamic {
-            candidates.extend(program.symbols.in_gnu_order(config.hash_size, |_| true));
+            candidates.extend(program.symbols.in_gnu_order(config.hash_size, |id| {
+                scope_of(&program.scripts.versions, program.symbols[id].name) != Some(Scope::Local)
+            }));
         }
         let early: Vec<_> =
             candidates.into_iter().filter(|&id| may_export(program, config, id)).collect();

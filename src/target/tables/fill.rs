@@ -219,24 +219,36 @@ impl Filler<'_, '_> {
         }
         let at = |moment| tables.slots.iter().filter(move |slot| slot.moment == moment);
         at(Moment::Always).for_each(|slot| self.fill_slot(slot));
-        let mut waiting: HashMap<usize, Vec<&Slot>> = HashMap::default();
-        at(Moment::FirstUse).for_each(|slot| waiting.entry(slot.demand).or_default().push(slot));
+        // A symbol's slots in one section are filled together.
+        let mut waiting: HashMap<(usize, SectionId), Vec<&Slot>> = HashMap::default();
+        for slot in at(Moment::FirstUse) {
+            waiting.entry((slot.demand, slot.place.0)).or_default().push(slot);
+        }
         for usage in self.usages_in_gnu_order() {
             let (symbol, addend) = (usage.relocation.symbol, usage.relocation.addend);
-            let key = match usage.what {
-                Use::Slot(kind) => Key::of(symbol, addend, kind),
-                Use::Word | Use::RelativeWord if tables.dynamic.is_some() => {
-                    self.add_word(&usage);
-                    continue;
+            let kind = if let Use::Slot(kind) = usage.what { Some(kind) } else { None };
+            let key = kind.map_or(Key { symbol, addend: 0 }, |kind| Key::of(symbol, addend, kind));
+            if let Some((index, _, demand)) = tables.demands.get_full(&key) {
+                // A relaxed access uses the slot for the offset.
+                let place = kind.and_then(|kind| {
+                    demand.places[kind as usize].or(demand.places[SlotKind::TlsOffset as usize])
+                });
+                for (section, _) in demand.plt.map(|entry| entry.slot).into_iter().chain(place) {
+                    waiting
+                        .remove(&(index, section))
+                        .into_iter()
+                        .flatten()
+                        .for_each(|slot| self.fill_slot(slot));
                 }
-                _ => Key { symbol, addend: 0 },
-            };
-            let slots = tables.demands.get_index_of(&key).and_then(|index| waiting.remove(&index));
-            slots.into_iter().flatten().for_each(|slot| self.fill_slot(slot));
+            }
+            if matches!(usage.what, Use::Word | Use::RelativeWord) && tables.dynamic.is_some() {
+                self.add_word(&usage);
+            }
         }
-        at(Moment::ListingLocals)
-            .chain(at(Moment::ListingGlobals))
-            .for_each(|slot| self.fill_slot(slot));
+        let mut listed: Vec<_> =
+            at(Moment::ListingLocals).chain(at(Moment::ListingGlobals)).collect();
+        listed.sort_by_key(|slot| (slot.moment, tables.demands[slot.demand].rank));
+        listed.into_iter().for_each(|slot| self.fill_slot(slot));
     }
 
     fn add_word(&mut self, usage: &Usage) {
@@ -309,7 +321,9 @@ impl Filler<'_, '_> {
             plt::encode(&code, machine.byte_order(), data_order, &mut bytes[offset as usize..]);
             for (kind, _) in code {
                 let name = kind.mapping_symbol();
-                if state.replace((section, name)) != Some((section, name)) {
+                // ld has none for AArch64's indirect functions, and their number is part of the build id.
+                let is_marked = kind != WordKind::A64 || tables.dynamic.is_some();
+                if is_marked && state.replace((section, name)) != Some((section, name)) {
                     self.symbols.push(ExtraSymbol {
                         name: name.to_vec(),
                         output,

@@ -101,8 +101,11 @@ impl Fixups {
         let mut entries: Vec<_> = tables.iter().flat_map(|&table| self.take(view, table)).collect();
         let relative_count = sort(&mut entries) as u64;
         let entry_size = fixup_size(view.program);
-        let last =
-            entries.iter().rev().take_while(|entry| entry.kind == FixupKind::JumpSlot).count();
+        let last = entries
+            .iter()
+            .rev()
+            .take_while(|entry| entry.kind == FixupKind::JumpSlot && !entry.runs_code)
+            .count();
         let jump_slots = (sections.plt.map(|plt| plt.fixups))
             .filter(|id| tables.contains(id) && view.section_size(*id) == last as u64 * entry_size)
             .map(|id| view.extent(output).end().wrapping_sub(view.section_size(id)));

@@ -11,7 +11,7 @@ const PATIENCE: u32 = 100;
 /// `search` is for `-O1`, and gives the number of entries in `.dynsym`.
 pub fn bucket_count(hashes: &[u32], is_gnu: bool, search: Option<u64>) -> u32 {
     let (count, least) = (hashes.len() as u32, if is_gnu { 2 } else { 1 });
-    let Some(symbols) = search.filter(|_| count != 0) else {
+    let Some(symbols) = search else {
         return BUCKET_COUNTS.into_iter().rfind(|&size| size <= count).unwrap_or(1).max(least);
     };
     // A multiple of 32 would use the same bits of the hash as the Bloom filter does.

@@ -76,6 +76,8 @@ pub(super) struct Demand {
     /// Its address is fixed into code or data, so all other ways to get it must agree.
     pub is_address_taken: bool,
     pub has_words: bool,
+    /// Its place in the order of ld's hash table, if it is global.
+    pub rank: usize,
     pub places: [Option<Place>; 5],
     pub plt: Option<PltEntry>,
 }
@@ -119,6 +121,7 @@ impl Tables {
         if context.config.is_relocatable() {
             return;
         }
+        self.sections.number_from_end(program);
         for (wanted, cause) in self.find_demands(program, context, classify) {
             self.sections.host.get_or_insert(program.sections[cause].file);
             match wanted {

@@ -8,7 +8,7 @@ use super::{Place, Tables};
 use crate::base::HashMap;
 use crate::base::ids::{FileId, Id, OutputId, SectionId};
 use crate::cli::{Config, HashStyle, OutputKind};
-use crate::input::{Definition, Fate, FileKind, Marks, Synthetic, Traits};
+use crate::input::{Definition, Fate, FileKind, Marks, Origin, Synthetic, Traits};
 use crate::plan::Plan;
 use crate::resolve::Program;
 
@@ -50,6 +50,8 @@ pub struct LoaderSections {
 pub struct Sections {
     pub host: Option<FileId>,
     pub all: Vec<SectionId>,
+    /// The number that ld gives the next, which orders the veneers that follow a PLT.
+    next_gnu_id: u32,
     pub got: Option<GotSections>,
     pub plt: Option<PltSections>,
     /// For indirect functions.
@@ -90,6 +92,8 @@ impl Sections {
         let section = &mut program.sections[id];
         (section.alignment, section.entry_size) = (alignment, entry_size as u32);
         section.traits -= Traits::DATA;
+        section.gnu_id = self.next_gnu_id;
+        self.next_gnu_id += 1;
         self.all.push(id);
         id
     }
@@ -121,6 +125,19 @@ impl Sections {
         self.add_fixups(program, &names[0].as_bytes()[".rel".len()..], |_| name)
     }
 
+    /// Numbers the sections that are added from now on after all that there are.
+    pub fn number_from_end(&mut self, program: &Program<'_>) {
+        let mut inputs =
+            program.sections.iter().rev().filter(|section| section.origin == Origin::Input);
+        let is_earlier = |origin| {
+            matches!(origin, Origin::Linker(Synthetic::BuildId | Synthetic::EhFrameHeader))
+        };
+        let added =
+            program.sections.iter().rev().take_while(|section| section.origin != Origin::Input);
+        self.next_gnu_id = inputs.next().map_or(0, |last| last.gnu_id + 1).max(self.next_gnu_id)
+            + added.filter(|section| is_earlier(section.origin)).count() as u32;
+    }
+
     pub fn fixups_for(&self, patched: &[u8]) -> Option<SectionId> {
         self.fixups.get(patched).copied()
     }
@@ -131,7 +148,12 @@ impl Sections {
         }
         let slot = program.format.word_size();
         let fixups = self.add_named_fixups(program, [".rel.got", ".rela.got"]);
-        let slots = self.add(program, b".got", (elf::SHT_PROGBITS, WRITE), (slot, slot));
+        let slots = self.add(
+            program,
+            b".got",
+            (elf::SHT_PROGBITS, WRITE),
+            (slot, if program.format.is_64() { slot } else { 0 }),
+        );
         let jump_slots = self.add(program, b".got.plt", (elf::SHT_PROGBITS, WRITE), (slot, slot));
         grow(program, jump_slots, RESERVED_JUMP_SLOTS * slot);
         // The symbol marks the slot that holds the address of `.dynamic`.
@@ -190,6 +212,8 @@ impl Tables {
     pub(super) fn add_dynamic_sections(&mut self, program: &mut Program<'_>, config: &Config) {
         let sections = &mut self.sections;
         sections.host = program.files.ids().find(|&id| program.files[id].kind == FileKind::Object);
+        let own = sections.host.iter().flat_map(|&host| &program.files[host].sections);
+        sections.next_gnu_id = own.map(|&id| program.sections[id].gnu_id + 1).max().unwrap_or(0);
         let (word, is_64) = (program.format.word_size(), program.format.is_64());
         let is_executable = config.output_kind == OutputKind::Pie;
         let style =
@@ -220,6 +244,7 @@ impl Tables {
         let slots = sections.add_got(program).jump_slots;
         let code = sections.add_plt_code(program, b".plt");
         let fixups = sections.add_named_fixups(program, [".rel.plt", ".rela.plt"]);
+        program.sections[code].entry_size = if is_64 { 0 } else { 4 };
         sections.plt = Some(PltSections { code, slots, fixups });
         // These are for copies of a shared library's data, so here they stay empty.
         sections.add(program, b".dynbss", (elf::SHT_NOBITS, WRITE), (1, 0));

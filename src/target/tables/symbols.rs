@@ -12,7 +12,7 @@ use super::sections::{LoaderSections, Sections};
 use super::versions::{self, Scope};
 use crate::base::diag::Result;
 use crate::base::ids::{OutputId, SectionId, SymbolId};
-use crate::base::{HashMap, IndexSet};
+use crate::base::{HashMap, string_table};
 use crate::cli::Config;
 use crate::input::{Marks, Traits};
 use crate::layout::{Edit, Home, Pass, Proposal, Stage, View};
@@ -31,28 +31,6 @@ pub struct Symbols {
     gnu_buckets: u32,
 }
 
-/// Lays names out in order, but for those that are the tail of another.
-fn string_table(names: IndexSet<&[u8]>) -> (Vec<u8>, HashMap<Vec<u8>, u64>) {
-    let mut by_tail: Vec<_> = names.iter().copied().collect();
-    by_tail.sort_by(|a, b| b.iter().rev().cmp(a.iter().rev()));
-    let mut hosts: HashMap<&[u8], &[u8]> = HashMap::default();
-    let mut host = None;
-    for name in by_tail {
-        host = host.filter(|host: &&[u8]| host.ends_with(name)).or(Some(name));
-        hosts.extend(host.map(|host| (name, host)));
-    }
-    let (mut bytes, mut offsets) = (vec![0], HashMap::default());
-    for &name in names.iter().filter(|name| hosts[*name] == **name) {
-        offsets.insert(name.to_vec(), bytes.len() as u64);
-        bytes.extend(name.iter().chain(&[0]));
-    }
-    for name in names {
-        let host = hosts[name];
-        offsets.insert(name.to_vec(), offsets[host] + (host.len() - name.len()) as u64);
-    }
-    (bytes, offsets)
-}
-
 impl Symbols {
     pub fn new(
         program: &Program<'_>,
@@ -67,7 +45,10 @@ impl Symbols {
         let own_name = config.soname.as_deref().or(has_versions.then_some(file_name));
         let names =
             exports.early.iter().map(name).chain(own_name).chain(exports.late.iter().map(name));
-        let (strings, offsets) = string_table(names.collect());
+        let names: Vec<_> = names.collect();
+        let (strings, offsets) = string_table::build(&names);
+        let offsets: HashMap<_, _> =
+            names.into_iter().map(<[u8]>::to_vec).zip(offsets.into_iter().map(u64::from)).collect();
         let is_dynamic = |id| program.symbols[id].marks.contains(Marks::DYNAMIC);
         let visited = program.symbols.in_gnu_order(config.hash_size, is_dynamic);
         let search = config.optimize_hash_tables.then_some(visited.len() as u64 + 1);
@@ -234,7 +215,8 @@ impl Listing<'_> {
                 Home::Absolute => (absolute, located.address),
                 Home::Discarded(_) => (absolute, symbol.value),
                 Home::Output(output) => (
-                    view.nearest_present(output).map_or(absolute, |id| numbers[id].into()),
+                    view.nearest_present(output, located.address)
+                        .map_or(absolute, |id| numbers[id].into()),
                     located.address,
                 ),
             };

@@ -40,8 +40,7 @@ const OPTIONS: &[(u32, &str)] = &[
 
 /// Where ld fails on a sound link: a sort that it cannot combine with `--sort-section`,
 /// and a `__start_` section whose references it collected.
-const GNU_FAULTS: &[&str] =
-    &["internal error", "referenced in section `hooks'"];
+const GNU_FAULTS: &[&str] = &["internal error", "referenced in section `hooks'"];
 
 /// Returns whether GNU ld made an image, or how tenon differs.
 fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {

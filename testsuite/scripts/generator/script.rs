@@ -150,7 +150,8 @@ impl Generator<'_> {
         let constraint = self.maybe(3, |g| g.rng.pick(&["ONLY_IF_RO", "ONLY_IF_RW"]).into());
         // ld gives any other statement in a section that a constraint rules out the address 0.
         let statement = if constraint.is_empty() { Self::statement } else { Self::description };
-        let statements: Vec<_> = (0..self.rng.usize(1..7)).map(|_| statement(self, patterns)).collect();
+        let statements: Vec<_> =
+            (0..self.rng.usize(1..7)).map(|_| statement(self, patterns)).collect();
         let home = if self.rng.percent(8) {
             "EXTRA"
         } else if is_in_ram {
@@ -168,7 +169,11 @@ impl Generator<'_> {
         };
         let load_region = self.maybe(chance, |_| "AT> ROM".into());
         // ld puts a section before the first that names a segment in two of them.
-        let chance = if !self.has_segments { 0 } else if self.names.placed == 0 { 100 } else if name == ".text" || is_in_ram {
+        let chance = if !self.has_segments {
+            0
+        } else if self.names.placed == 0 {
+            100
+        } else if name == ".text" || is_in_ram {
             90
         } else {
             40

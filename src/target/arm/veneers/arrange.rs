@@ -17,7 +17,13 @@ fn gnu_name(view: View<'_, '_>, island: &Island, veneer: &Veneer) -> Vec<u8> {
         return format!("{:x}:{offset:x}", caller.gnu_id).into();
     }
     let local;
-    let callee = match veneer.destination {
+    // One that leads to a PLT entry goes by the symbol that the branch names.
+    let named = matches!(veneer.destination, Destination::Section(id, _) if program.sections[id].is_synthetic())
+        .then(|| program.relocations(veneer.cause.0).find(|branch| branch.offset == offset));
+    let callee = match named
+        .flatten()
+        .map_or(veneer.destination, |branch| Destination::Symbol(branch.symbol, 0))
+    {
         Destination::Symbol(id, _) if program.symbols[id].is_local() => {
             let section = program.symbols[id].section();
             let section = section.map_or(ABSOLUTE_SECTION, |id| program.sections[id].gnu_id);

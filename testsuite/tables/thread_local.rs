@@ -1,0 +1,81 @@
+//! Thread-local data in every model, relaxed and not.
+
+use crate::harness::{Linker, Scratch};
+
+const USER: &str = "extern __thread int shared; static __thread int own = 30, other = 5;
+    int sum(int step) { own += step; other += step; return shared + own + other; }";
+const OWNER: &str = "__thread int shared = 5; int sum(int); int main(void) { return sum(1); }";
+
+#[test]
+fn aarch64_accesses_are_relaxed_and_still_work() {
+    let scratch = Scratch::aarch64();
+    scratch.compile("main.c", "-O1", OWNER);
+    for flags in ["", "-mtls-dialect=trad", "-mcmodel=tiny", "-ftls-model=initial-exec"] {
+        scratch.compile("user.c", format!("-O1 -fPIC {flags}"), USER);
+        let elf = scratch.driver_same_as_gnu("gcc", "-static main.o user.o");
+        assert_eq!(scratch.run_user("", &elf).code, Some(42), "with {flags}");
+    }
+}
+
+#[test]
+fn a_real_loader_runs_a_shared_object_with_thread_local_data() {
+    let scratch = Scratch::aarch64();
+    scratch.compile("main.c", "-O1", OWNER);
+    for flags in ["", "-mtls-dialect=trad", "-ftls-model=initial-exec"] {
+        scratch.compile("user.c", format!("-O1 -fPIC {flags}"), USER);
+        scratch.same_as_gnu("-maarch64linux -shared -soname libuser.so user.o");
+        std::fs::copy(scratch.path("tenon.elf"), scratch.path("libuser.so")).unwrap();
+        let program =
+            scratch.driver_link("gcc", Linker::Gnu, "main.o libuser.so -Wl,-rpath,$ORIGIN");
+        assert_eq!(
+            scratch.run_user("-L /usr/aarch64-linux-gnu", &program).code,
+            Some(42),
+            "with {flags}"
+        );
+    }
+}
+
+#[test]
+fn the_large_model_is_relaxed() {
+    let scratch = Scratch::aarch64();
+    scratch.assemble(
+        "a.o",
+        ".globl _start\n_start:
+        movz x0, :tlsgd_g1:v; movk x0, :tlsgd_g0_nc:v; add x0, x5, x0; bl __tls_get_addr; nop
+        movz x0, :tlsdesc_off_g1:v; movk x0, :tlsdesc_off_g0_nc:v
+        .tlsdescldr v; ldr x1, [x5, x0]; .tlsdescadd v; add x0, x5, x0; .tlsdesccall v; blr x1
+        movz x0, :gottprel_g1:v; movk x0, :gottprel_g0_nc:v
+        adrp x0, :tlsldm:v; add x0, x0, :tlsldm_lo12_nc:v; bl __tls_get_addr; nop
+        adr x0, :tlsldm:v; bl __tls_get_addr; nop
+        .section .tbss\n.space 0x12340\n.globl v\nv: .space 8",
+    );
+    scratch.same_as_gnu("-maarch64elf a.o");
+}
+
+/// GNU ld always adds 16, the size of the thread's control block.
+#[test]
+fn a_local_dynamic_access_allows_for_the_alignment_of_the_block() {
+    let scratch = Scratch::aarch64();
+    scratch.assemble(
+        "a.o",
+        ".globl _start\n_start: msr tpidr_el0, xzr
+        adr x0, :tlsldm:v; bl __tls_get_addr; nop; add x0, x0, :dtprel_lo12:v; mov x8, #93; svc #0
+        .section .tbss\n.balign 64\n.space 8\nv: .space 8",
+    );
+    assert_eq!(scratch.run_user("", &scratch.link("-maarch64linux a.o")).code, Some(64 + 8));
+}
+
+#[test]
+fn arm_accesses_link_in_both_dialects() {
+    let scratch = Scratch::arm();
+    let runtime = "__thread int shared; void __tls_get_addr(void) {} void __aeabi_read_tp(void) {} void _start(void) {}";
+    for core in ["-mcpu=cortex-a9 -marm", "-mcpu=cortex-a9 -mthumb"] {
+        scratch.compile("runtime.c", core, runtime);
+        for flags in ["", "-ftls-model=initial-exec", "-mtls-dialect=gnu2"] {
+            scratch.compile("user.c", format!("{core} -O1 -fPIC {flags}"), USER);
+            scratch.same_as_gnu("user.o runtime.o");
+            scratch.same_as_gnu("-pie user.o runtime.o");
+        }
+        scratch.link_fails("-shared user.o").says("compile with -mtls-dialect=gnu");
+    }
+}
