@@ -27,7 +27,8 @@ pub fn write(
     if config.reports.is_empty() && config.why_live.is_empty() && config.why_extract.is_none() {
         return Ok(());
     }
-    let report = report::describe(view, &prepared.liveness, trace);
+    let capabilities = prepared.target.capabilities(view);
+    let report = report::describe(view, &prepared.liveness, trace, capabilities);
     for path in &config.reports {
         let is_page = path.as_os_str().as_encoded_bytes().ends_with(b".html");
         let bytes = if is_page { report.to_html() } else { report.to_json() };

@@ -3,7 +3,7 @@
 use object::elf;
 
 use super::model::{
-    Address, Contents, Discarded, Extraction, File, Kept, Output, Region, Removal, Report, Section,
+    Address, Capability, Contents, Discarded, Extraction, File, Kept, Output, Region, Removal, Report, Section,
     Symbol, SymbolKind, VERSION,
 };
 use crate::base::demangle::demangle;
@@ -11,6 +11,7 @@ use crate::base::ids::{Id, IdVec, OutputId, RegionId, SectionId, SymbolId};
 use crate::input::{self, Definition, Fate, Marks, Traits};
 use crate::layout::{Event, Extent, Home, View};
 use crate::select::{Liveness, Reason};
+use crate::target::ListedCapability;
 
 /// A layout, with the place that each of its sections has in the report's lists.
 pub(super) struct Describer<'v, 'a> {
@@ -19,8 +20,8 @@ pub(super) struct Describer<'v, 'a> {
     pub sections: IdVec<SectionId, Option<usize>>,
 }
 
-/// Describes everything but capabilities, which only the target knows.
-pub fn describe(view: View<'_, '_>, liveness: &Liveness, trace: &[Event]) -> Report {
+/// `trace` is the layout loop's, and `capabilities` are the target's.
+pub fn describe(view: View<'_, '_>, liveness: &Liveness, trace: &[Event], capabilities: Vec<ListedCapability>) -> Report {
     let mut outputs = IdVec::filled(None, view.plan.outputs.len());
     let mut sections = IdVec::filled(None, view.program.sections.len());
     let mut placed = Vec::new();
@@ -46,10 +47,23 @@ pub fn describe(view: View<'_, '_>, liveness: &Liveness, trace: &[Event]) -> Rep
         veneers: describer.veneers(),
         padding: describer.padding(trace),
         rounds: describer.rounds(trace),
+        capabilities: capabilities.into_iter().map(capability).collect(),
         ..Report::default()
     };
     describer.add_symbols_and_discarded(&mut report);
     report
+}
+
+fn capability(listed: ListedCapability) -> Capability {
+    Capability {
+        location: Address(listed.slot),
+        target: listed.target,
+        base: Address(listed.base),
+        length: listed.length,
+        address: Address(listed.address),
+        permissions: listed.permissions.into(),
+        slack: listed.slack,
+    }
 }
 
 pub(super) fn text(name: &[u8]) -> String {
@@ -65,7 +79,7 @@ pub(super) fn demangled(name: &[u8]) -> Option<String> {
     Some(demangle(name)).filter(|plain| plain.as_bytes() != name)
 }
 
-pub(super) fn symbol_kind(kind: elf::SymbolType) -> Option<SymbolKind> {
+fn symbol_kind(kind: elf::SymbolType) -> Option<SymbolKind> {
     match kind {
         elf::STT_SECTION | elf::STT_FILE => None,
         elf::STT_FUNC | elf::STT_GNU_IFUNC => Some(SymbolKind::Function),
@@ -74,7 +88,7 @@ pub(super) fn symbol_kind(kind: elf::SymbolType) -> Option<SymbolKind> {
     }
 }
 
-pub(super) fn contents(traits: Traits) -> Contents {
+fn contents(traits: Traits) -> Contents {
     if !traits.contains(Traits::ALLOC) {
         Contents::Metadata
     } else if traits.is_tbss() {

@@ -293,9 +293,9 @@ pub struct Capability {
     pub target: String,
     pub base: Address,
     pub length: u64,
-    /// Where it points.
+    /// Where it points, with the C64 bit.
     pub address: Address,
     pub permissions: String,
-    /// How many bytes more than `length` the compressed bounds let it reach.
+    /// How much of `length` lies beyond its object, so that the bounds are representable.
     pub slack: u64,
 }

@@ -243,7 +243,10 @@ impl<'a> Loader<'_, 'a> {
                 Definition::Common => Mention::Common,
                 _ => Mention::Definition,
             };
-            program.mentions.push((id, file, mention));
+            // ld takes no notice of a weak definition that comes too late.
+            let is_defined = matches!(program.symbols[id].definition, Definition::Section(_) | Definition::Absolute);
+            let is_late = mention == Mention::Definition && symbol.is_weak() && is_defined;
+            program.mentions.extend((!is_late).then_some((id, file, mention)));
         }
         if self.config.warn_common || program.symbols[id].marks.contains(Marks::TRACED) {
             self.remark_on(id, file, &symbol);

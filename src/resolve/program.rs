@@ -4,6 +4,7 @@ use bstr::BStr;
 use object::elf::{self, SectionFlags, SectionType};
 
 use super::{Scripts, Step, SymbolTable};
+use crate::base::HashMap;
 use crate::base::demangle::demangle;
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
@@ -84,6 +85,10 @@ pub struct Program<'a> {
     pub warning_sections: Vec<SectionId>,
     pub archives: Vec<SearchedArchive<'a>>,
     pub load_log: Vec<LoadEvent<'a>>,
+    /// For the map: the sizes of Arm attribute sections, before the merged one took their place.
+    pub attribute_sizes: HashMap<SectionId, u64>,
+    /// For the map: the AArch64 features that each input claims.
+    pub feature_claims: Vec<(FileId, Option<u64>)>,
     /// What `--trace` lists. An archive is there each time that it is searched.
     pub opened: Vec<FileName<'a>>,
     /// In the order of loading. Recorded only for `--cref`.
@@ -112,6 +117,8 @@ impl<'a> Program<'a> {
             warning_sections: Vec::new(),
             archives: Vec::new(),
             load_log: Vec::new(),
+            attribute_sizes: HashMap::default(),
+            feature_claims: Vec::new(),
             opened: Vec::new(),
             mentions: Vec::new(),
         }

@@ -105,7 +105,7 @@ fn names_stay_text_and_a_full_region_shows() {
     assemble(&scratch, "<b>.o", &source);
     scratch.link_fails(format!("{LINK} <b>.o --report=page.html"));
     let steps = r##"
-        type("img"); click("#results button", "</script>");
+        type("img"); click("#results button", "</scr");
         seen.shown = [texts("#details h2")[0], texts(".cell.file")[0]];
         seen.elements = all("img, b").length;
         seen.gauges = texts(".gauge .danger");"##;

@@ -1,10 +1,10 @@
 //! `--cref`: each global symbol, the files that define it, and those that refer to it.
 
-use std::borrow::Cow;
-
-use super::symbols::break_ties;
-use super::text::{Text, readable};
+use super::labels::Labels;
+use super::symbols::{belongs_to_output, break_ties};
+use super::text::Text;
 use crate::base::ids::{IdVec, SymbolId};
+use crate::input::{FileName, Marks};
 use crate::layout::View;
 use crate::resolve::Mention;
 
@@ -12,13 +12,20 @@ const FILE_COLUMN: usize = 50;
 
 struct Row<'a> {
     id: SymbolId,
-    label: Cow<'a, [u8]>,
+    label: &'a [u8],
     /// Its place in the order of first mention.
     index: usize,
 }
 
-pub fn table(text: &mut Text, view: View<'_, '_>) {
-    let (program, mentions) = (view.program, &view.program.mentions);
+pub fn table(text: &mut Text, view: View<'_, '_>, labels: &Labels<'_, '_>) {
+    let program = view.program;
+    let own = program.symbols.globals().filter_map(|id| {
+        let symbol = &program.symbols[id];
+        let section = symbol.section().filter(|_| symbol.marks.contains(Marks::LINKER_DEFINED))?;
+        Some((id, program.sections[section].file, Mention::Definition))
+    });
+    let mentions: Vec<_> = program.mentions.iter().copied().chain(own).collect();
+    let output = FileName::plain(view.config.output_path().as_os_str().as_encoded_bytes());
     let line = text.put("\nCross Reference Table\n\n").mark();
     text.put("Symbol").pad(line, FILE_COLUMN).put("File\n");
     if mentions.is_empty() {
@@ -27,28 +34,28 @@ pub fn table(text: &mut Text, view: View<'_, '_>) {
     // Each symbol's mentions form a chain from the latest back, which is how ld lists them.
     let mut latest: IdVec<SymbolId, Option<u32>> = IdVec::filled(None, program.symbols.len());
     let (mut rows, mut earlier) = (Vec::new(), Vec::with_capacity(mentions.len()));
-    for (at, &(id, ..)) in (0..).zip(mentions) {
+    for (at, &(id, ..)) in (0..).zip(&mentions) {
         let before = latest[id].replace(at);
         earlier.push(before);
         if before.is_none() {
-            let name = program.symbols[id].name;
-            let label = if view.config.no_demangle { name.into() } else { readable(name) };
-            rows.push(Row { id, label, index: rows.len() });
+            rows.push(Row { id, label: labels.of(id), index: rows.len() });
         }
     }
-    rows.sort_unstable_by(|a, b| a.label.cmp(&b.label));
+    rows.sort_unstable_by(|a, b| a.label.cmp(b.label));
     let (count, name) = (rows.len(), |row: &Row<'_>| (row.index, program.symbols[row.id].name));
     break_ties(&mut rows, |a, b| a.label == b.label, name, count, view);
     for row in &rows {
         let mut line = text.mark();
-        text.put(&row.label).put(" ");
+        text.put(row.label).put(" ");
         let chain = std::iter::successors(latest[row.id], |&at| earlier[at as usize]);
         let mut last_file = None;
         for kind in [Mention::Definition, Mention::Common, Mention::Reference] {
             for (_, file, mention) in chain.clone().map(|at| mentions[at as usize]) {
                 // Under `--wrap`, one file can mention a symbol twice.
                 if mention == kind && last_file.replace(file) != Some(file) {
-                    text.pad(line, FILE_COLUMN).file(program.files[file].name).end_line();
+                    let is_outputs = kind == Mention::Definition && belongs_to_output(&program.symbols[row.id]);
+                    let name = if is_outputs { output } else { program.files[file].name };
+                    text.pad(line, FILE_COLUMN).file(name).end_line();
                     line = text.mark();
                 }
             }

@@ -1,7 +1,9 @@
 //! The lists at the top of a map: what was taken from archives, allocated, and left out.
 
-use super::text::{Text, readable};
-use crate::input::{Fate, FileKind, Traits};
+use super::labels::Labels;
+use super::text::Text;
+use crate::base::demangle::demangle;
+use crate::input::Traits;
 use crate::layout::View;
 
 const REFERENCE_COLUMN: usize = 30;
@@ -20,7 +22,7 @@ pub fn opened_files(view: View<'_, '_>) -> Vec<u8> {
     text.bytes
 }
 
-pub fn archive_members(text: &mut Text, view: View<'_, '_>) {
+pub fn archive_members(text: &mut Text, view: View<'_, '_>, labels: &Labels<'_, '_>) {
     let program = view.program;
     if !program.extractions.is_empty() {
         text.put("Archive member included to satisfy reference by file (symbol)\n\n");
@@ -36,8 +38,8 @@ pub fn archive_members(text: &mut Text, view: View<'_, '_>) {
                 " "
             });
         }
-        let name = extraction.symbol.map_or(&b"--whole-archive"[..], |id| program.symbols[id].name);
-        text.put("(").symbol(name).put(")\n");
+        let name = extraction.symbol.map_or(&b"--whole-archive"[..], |id| labels.of(id));
+        text.put("(").put(name).put(")\n");
     }
 }
 
@@ -49,7 +51,7 @@ pub fn common_symbols(text: &mut Text, view: View<'_, '_>) {
     for symbol in program.commons.iter().map(|&id| &program.symbols[id]) {
         let line = text.mark();
         // Here ld demangles even under `--no-demangle`.
-        let size = text.put(readable(symbol.name)).pad_or_wrap(line, SIZE_COLUMN).mark();
+        let size = text.put(demangle(symbol.name)).pad_or_wrap(line, SIZE_COLUMN).mark();
         text.number(symbol.size).pad(size, FILE_COLUMN - SIZE_COLUMN);
         text.file(program.files[symbol.file.unwrap_or(program.linker_file())].name).end_line();
     }
@@ -59,12 +61,12 @@ pub fn discarded_sections(text: &mut Text, view: View<'_, '_>) {
     let program = view.program;
     let mut heading = "\nDiscarded input sections\n\n";
     for (id, section) in program.sections_in_order() {
-        let is_silent = section.is_synthetic()
-            || section.traits.contains(Traits::KEEP) && section.fate != Fate::Duplicate
-            || program.files[section.file].kind == FileKind::JustSymbols;
+        let is_silent = section.is_synthetic() || section.traits.contains(Traits::KEEP);
         if view.output_of(id).is_none() && !is_silent {
             text.put(std::mem::take(&mut heading));
-            text.section([section.name, b""], 0, section.size, program.file_name(id));
+            // ld empties a warning once it has read it.
+            let size = if section.name.starts_with(b".gnu.warning.") { 0 } else { section.size };
+            text.section([section.name, b""], 0, size, program.file_name(id));
         }
     }
 }

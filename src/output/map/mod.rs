@@ -4,9 +4,11 @@
 mod cross_references;
 mod expressions;
 mod inputs;
+mod labels;
 mod memory;
 mod order;
 mod patterns;
+mod properties;
 mod script;
 mod symbols;
 mod text;
@@ -15,6 +17,7 @@ pub use inputs::opened_files;
 pub use memory::memory_usage;
 
 use crate::layout::View;
+use labels::Labels;
 use text::Text;
 
 /// Enough for most links, so that the buffer is seldom moved. What is not used is never touched.
@@ -23,19 +26,24 @@ const BYTES_PER_ENTRY: usize = 256;
 /// Whichever of the two were asked for. They go to the same place.
 pub fn map_and_cross_references(view: View<'_, '_>) -> Vec<u8> {
     let (config, program) = (view.config, view.program);
+    if config.map.is_none() && !config.cref {
+        return Vec::new();
+    }
+    let labels = Labels::new(view);
     let sections = if config.map.is_some() { program.sections.len() } else { 0 };
     let mut text = Text::new(view, (sections + program.mentions.len()) * BYTES_PER_ENTRY);
     if config.map.is_some() {
-        inputs::archive_members(&mut text, view);
+        inputs::archive_members(&mut text, view, &labels);
+properties::merging(&mut text, view);
         inputs::common_symbols(&mut text, view);
         if !config.no_print_map_discarded {
             inputs::discarded_sections(&mut text, view);
         }
         memory::configuration(&mut text, view);
-        script::statements(&mut text, view);
+        script::statements(&mut text, view, &labels);
     }
     if config.cref {
-        cross_references::table(&mut text, view);
+        cross_references::table(&mut text, view, &labels);
     }
     text.bytes
 }

@@ -3,12 +3,12 @@
 //! ld evaluates the script once more as it lists it, with a location counter that follows the lines
 //! that it has printed. So does this, which is why a value can differ from the one that was used.
 
-use object::elf;
-
+use super::labels::Labels;
 use super::order::{self, Order};
 use super::symbols::SectionSymbols;
 use super::text::{ADDRESS_COLUMN, Text};
 use super::{expressions, patterns};
+use crate::base::align_up;
 use crate::base::format::Machine;
 use crate::base::ids::{OutputId, SectionId};
 use crate::layout::{IslandId, Piece, PieceKind, Presence, View};
@@ -24,20 +24,21 @@ const SYMBOL_GAP: usize = 16;
 struct Listing<'t, 'v, 'a> {
     text: &'t mut Text,
     view: View<'v, 'a>,
-    symbols: SectionSymbols<'a>,
+    symbols: SectionSymbols,
+    labels: &'t Labels<'v, 'a>,
     state: ScriptState,
     scope: Base,
     dot: u64,
     fill: &'a [u8],
 }
 
-pub fn statements(text: &mut Text, view: View<'_, '_>) {
+pub fn statements<'v, 'a>(text: &mut Text, view: View<'v, 'a>, labels: &Labels<'v, 'a>) {
     let order = Order::new(view);
     order::events(text.put("\nLinker script and memory map\n\n"), view, &order.head);
     let (symbols, mut state) = (SectionSymbols::new(view), view.addresses.script.clone());
     state.next_round();
     let mut listing =
-        Listing { text, view, symbols, state, scope: Base::Absolute, dot: 0, fill: &[] };
+        Listing { text, view, symbols, labels, state, scope: Base::Absolute, dot: 0, fill: &[] };
     for &statement in &view.plan.statements {
         let neighbours = order.around(statement, view);
         order::events(listing.text, view, neighbours.before);
@@ -243,14 +244,12 @@ impl<'a> Listing<'_, '_, 'a> {
 
     fn section(&mut self, id: SectionId, address: u64, size: u64) {
         let (view, section) = (self.view, &self.view.program.sections[id]);
-        let (address, size) = if view.program.format.machine == Machine::Arm
-            && section.kind == elf::SHT_ARM_ATTRIBUTES
-        {
+        if let Some(&size) = view.program.attribute_sizes.get(&id) {
             // They are merged into one, but ld lists them as if they lay end to end.
-            (self.dot, section.size)
-        } else {
-            (address, view.plan.merged.listed_size(id).unwrap_or(size))
-        };
+            self.text.section([section.name, b""], self.dot, size, view.program.file_name(id));
+            return self.dot = self.dot.wrapping_add(size);
+        }
+        let size = view.plan.merged.listed_size(id).unwrap_or(size);
         self.text.section([section.name, b""], address, size, view.program.file_name(id));
         if size != section.size && section.size != 0 && !section.is_synthetic() {
             let indent = ADDRESS_COLUMN + 2 + self.text.address_width;
@@ -258,17 +257,19 @@ impl<'a> Listing<'_, '_, 'a> {
         }
         for symbol in self.symbols.of(id) {
             self.text.spaces(ADDRESS_COLUMN).address(symbol.address);
-            self.text.spaces(SYMBOL_GAP).symbol(symbol.name).end_line();
+            self.text.spaces(SYMBOL_GAP).put(self.labels.of(symbol.id)).end_line();
         }
         self.dot = self.dot.max(address.wrapping_add(size));
     }
 
     fn island(&mut self, id: IslandId, address: u64, size: u64) {
-        let program = self.view.program;
-        let after = program.sections[self.view.adjustments.islands[id].after].name;
-        let suffix: &[u8] = match program.format.machine {
-            Machine::Arm => b".__stub",
-            Machine::Aarch64 => b".stub",
+        let (program, island) = (self.view.program, &self.view.adjustments.islands[id]);
+        let after = program.sections[island.after].name;
+        let ends = island.veneers.iter().map(|veneer| veneer.offset + veneer.template.size());
+        let (suffix, size): (&[u8], _) = match program.format.machine {
+            Machine::Arm => (b".__stub", size),
+            // The part that ld has written to, which can be less than it made room for.
+            Machine::Aarch64 => (b".stub", align_up(ends.max().unwrap_or(0), 8)),
         };
         self.text.section(
             [after, suffix],

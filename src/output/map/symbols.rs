@@ -2,27 +2,27 @@
 //! aliases as its hash table happens to hold them.
 
 use crate::base::gnu_hash_order::visiting_order_among;
-use crate::base::ids::{IdVec, SectionId};
-use crate::input::{Definition, Marks};
+use crate::base::ids::{IdVec, SectionId, SymbolId};
+use crate::input::{Definition, Marks, Symbol};
 use crate::layout::{Presence, View};
 
 #[derive(Clone, Copy)]
-pub struct Listed<'a> {
+pub struct Listed {
     section: SectionId,
     pub address: u64,
-    pub name: &'a [u8],
+    pub id: SymbolId,
     /// Its place among all the names in ld's table.
     index: usize,
 }
 
-pub struct SectionSymbols<'a> {
-    listed: Vec<Listed<'a>>,
+pub struct SectionSymbols {
+    listed: Vec<Listed>,
     /// Where each section's start in `listed`.
     starts: IdVec<SectionId, u32>,
 }
 
-impl<'a> SectionSymbols<'a> {
-    pub fn new(view: View<'_, 'a>) -> Self {
+impl SectionSymbols {
+    pub fn new(view: View<'_, '_>) -> Self {
         let symbols = &view.program.symbols;
         let known = symbols.globals().filter(|&id| symbols[id].marks.contains(Marks::MENTIONED));
         let (mut listed, mut count) = (Vec::new(), 0);
@@ -30,7 +30,7 @@ impl<'a> SectionSymbols<'a> {
             count += 1;
             let symbol = &symbols[id];
             let Definition::Section(section) = symbol.definition else { continue };
-            if symbol.marks.contains(Marks::SCRIPTED)
+            if belongs_to_output(symbol) || symbol.marks.contains(Marks::SCRIPTED)
                 && view.addresses.script.assigned.contains_key(&id)
             {
                 continue;
@@ -44,13 +44,13 @@ impl<'a> SectionSymbols<'a> {
                 .is_some_and(|id| view.extent(id).presence == Presence::Present)
             {
                 let address = view.symbol(id).address;
-                listed.push(Listed { section, address, name: symbol.name, index });
+                listed.push(Listed { section, address, id, index });
             }
         }
-        let place = |symbol: &Listed<'_>| (symbol.section, symbol.address);
+        let place = |symbol: &Listed| (symbol.section, symbol.address);
         listed.sort_unstable_by_key(place);
-        let is_tie = |a: &Listed<'_>, b: &Listed<'_>| place(a) == place(b);
-        let name = |symbol: &Listed<'a>| (symbol.index, symbol.name);
+        let is_tie = |a: &Listed, b: &Listed| place(a) == place(b);
+        let name = |symbol: &Listed| (symbol.index, symbols[symbol.id].name);
         break_ties(&mut listed, is_tie, name, count, view);
         let mut starts = IdVec::filled(u32::MAX, view.program.sections.len());
         for (at, symbol) in listed.iter().enumerate().rev() {
@@ -60,10 +60,15 @@ impl<'a> SectionSymbols<'a> {
     }
 
     #[inline]
-    pub fn of(&self, section: SectionId) -> impl Iterator<Item = &Listed<'a>> {
+    pub fn of(&self, section: SectionId) -> impl Iterator<Item = &Listed> {
         let rest = self.listed.get(self.starts[section] as usize..).unwrap_or_default();
         rest.iter().take_while(move |symbol| symbol.section == section)
     }
+}
+
+/// ld defines `_TLS_MODULE_BASE_` in an output section, where tenon uses its first input.
+pub fn belongs_to_output(symbol: &Symbol<'_>) -> bool {
+    symbol.marks.contains(Marks::LINKER_DEFINED) && symbol.kind == object::elf::STT_TLS
 }
 
 /// Puts each run of equal items in the order of a hash table of `count` names. `name` gives an

@@ -1,9 +1,6 @@
 //! Appends words, numbers and columns to one buffer. Many builds write a map at every link, so this
 //! avoids `fmt`, which would take longer than the link.
 
-use std::borrow::Cow;
-
-use crate::base::demangle::demangle;
 use crate::input::FileName;
 use crate::layout::View;
 
@@ -16,15 +13,6 @@ pub struct Text {
     pub bytes: Vec<u8>,
     /// The digits of an address.
     pub address_width: usize,
-    demangles: bool,
-}
-
-/// A symbol's name as its author wrote it.
-pub fn readable(name: &[u8]) -> Cow<'_, [u8]> {
-    match name {
-        [b'_', b'Z' | b'R', ..] => demangle(name).into_bytes().into(),
-        _ => name.into(),
-    }
 }
 
 impl Text {
@@ -32,7 +20,6 @@ impl Text {
         Self {
             bytes: Vec::with_capacity(capacity),
             address_width: 2 * view.program.format.word_size() as usize,
-            demangles: !view.config.no_demangle,
         }
     }
 
@@ -109,10 +96,6 @@ impl Text {
             Some(archive) if !file.thin => self.put(archive).put("(").put(file.name).put(")"),
             _ => self.put(file.name),
         }
-    }
-
-    pub fn symbol(&mut self, name: &[u8]) -> &mut Self {
-        if self.demangles { self.put(readable(name)) } else { self.put(name) }
     }
 
     /// The line of an input section, whose name comes in parts.

@@ -35,12 +35,12 @@ export function drawTables() {
     bySize(padding),
     (it) => [it.detail, it.cause, outputName(it.output) || "between sections", it.address, grouped(it.size)]));
   const inexact = capabilities.filter((it) => it.slack !== 0).length;
-  fill("capabilities", `${grouped(capabilities.length)}, of which ${grouped(inexact)} reach beyond their object.`, table(
-    ["Target", "#Stored at", "#Points to", "#Base", "#Length", "Permissions", "#Reaches beyond by"],
+  fill("capabilities", `${grouped(capabilities.length)}, of which ${grouped(inexact)} have bounds wider than their object.`, table(
+    ["Target", "#Stored at", "#Points to", "#Base", "#Length", "Permissions", "#Beyond its object"],
     [...capabilities].sort((a, b) => b.slack - a.slack),
     (it) => [
       it.target, it.location, it.address, it.base, grouped(it.length), it.permissions,
-      it.slack ? make("span", "danger", grouped(it.slack)) : "exact",
+      grouped(it.slack),
     ]));
   byId("capabilities").hidden = capabilities.length === 0;
   const changes = rounds.flatMap(({ pass, changes }, at) => {

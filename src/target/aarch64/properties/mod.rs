@@ -47,6 +47,7 @@ pub fn merge<'a>(
     for &file in &files {
         let (own, note) = take_properties(program, file)?;
         first_note = first_note.or(note);
+        program.feature_claims.push((file, own.get(&FEATURES).copied()));
         let lacking =
             demands.iter_mut().filter(|demand| !features_of(&own).contains(demand.feature));
         lacking.for_each(|demand| context.diagnostics.push(demand.report(program, file)));
