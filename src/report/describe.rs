@@ -66,6 +66,10 @@ fn capability(listed: ListedCapability) -> Capability {
     }
 }
 
+pub(super) fn file(name: input::FileName<'_>) -> File {
+    File { name: text(name.name), archive: name.archive.map(text), extracted: None }
+}
+
 pub(super) fn text(name: &[u8]) -> String {
     String::from_utf8_lossy(name).into_owned()
 }
@@ -144,13 +148,7 @@ impl Describer<'_, '_> {
 
     fn files(&self) -> Vec<File> {
         let program = self.view.program;
-        let mut files: Vec<_> = (program.files.iter().map(|file| file.name))
-            .map(|name| File {
-                name: text(name.name),
-                archive: name.archive.map(text),
-                extracted: None,
-            })
-            .collect();
+        let mut files: Vec<_> = program.files.iter().map(|input| file(input.name)).collect();
         for extraction in &program.extractions {
             files[extraction.member.index()].extracted = Some(Extraction {
                 symbol: extraction.symbol.map(|id| program.describe_symbol(id)),

@@ -2,7 +2,7 @@
 
 use bstr::BStr;
 
-use super::describe::{Describer, text};
+use super::describe::{Describer, file, text};
 use super::model::{Address, Change, Padding, PaddingCause, Round, Veneer};
 use crate::base::HashMap;
 use crate::base::ids::{OutputId, SectionId};
@@ -22,7 +22,7 @@ const UNTRACED_SPACING: &str = "the layout strategy";
 impl Describer<'_, '_> {
     fn name_section(&self, id: SectionId) -> String {
         let program = self.view.program;
-        format!("{} in {}", BStr::new(program.sections[id].name), program.file_name(id))
+        format!("{} in {}", BStr::new(program.sections[id].name), file(program.file_name(id)).brief())
     }
 
     pub(super) fn veneers(&self) -> Vec<Veneer> {

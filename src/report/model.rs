@@ -119,6 +119,18 @@ pub struct File {
     pub extracted: Option<Extraction>,
 }
 
+impl File {
+    /// Without the archive's directory, which for a toolchain's libraries fills a line.
+    pub fn brief(&self) -> String {
+        let in_archive = |archive| format!("{}({})", base_name(archive), self.name);
+        self.archive.as_deref().map_or_else(|| self.name.clone(), in_archive)
+    }
+}
+
+pub fn base_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
 impl fmt::Display for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.archive {

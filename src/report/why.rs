@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::describe::demangled;
-use super::model::{Extraction, Kept, Removal, Report};
+use super::model::{Extraction, File, Kept, Removal, Report};
 use crate::base::glob;
 
 impl Report {
@@ -30,7 +30,7 @@ impl Report {
             for name in &section.symbols {
                 let label = demangled(name.as_bytes()).unwrap_or_else(|| name.clone());
                 if matches(name, &label) {
-                    let (file, why) = (&self.files[section.file], removal(section.cause));
+                    let (file, why) = (self.files[section.file].brief(), removal(section.cause));
                     lines.push(format!("{label} is not live: {file}:({}) {why}", section.name));
                 }
             }
@@ -40,7 +40,7 @@ impl Report {
 
     fn place(&self, section: usize) -> String {
         let section = &self.sections[section];
-        format!("{}:({})", self.files[section.file], section.name)
+        format!("{}:({})", self.files[section.file].brief(), section.name)
     }
 
     fn explain_section(&self, mut section: usize, lines: &mut Vec<String>) {
@@ -73,16 +73,16 @@ impl Report {
             && let Some(extraction) = &member.extracted
         {
             let wanted = extraction.symbol.as_ref().map(|symbol| format!("for {symbol}, wanted "));
-            let (wanted, by) = (wanted.unwrap_or_default(), self.extractor(extraction));
-            lines.push(format!("  {member} was extracted {wanted}by {by}"));
+            let (wanted, by) = (wanted.unwrap_or_default(), self.extractor(extraction, File::brief));
+            lines.push(format!("  {} was extracted {wanted}by {by}", member.brief()));
             // A file is loaded before the member that it asks for.
             file = extraction.by.filter(|&by| Some(by) < file);
         }
     }
 
-    fn extractor(&self, extraction: &Extraction) -> String {
+    fn extractor(&self, extraction: &Extraction, name: fn(&File) -> String) -> String {
         match (extraction.by, &extraction.symbol) {
-            (Some(file), _) => self.files[file].to_string(),
+            (Some(file), _) => name(&self.files[file]),
             (None, Some(_)) => "the command line or a script".into(),
             (None, None) => "--whole-archive".into(),
         }
@@ -94,7 +94,7 @@ impl Report {
         for file in &self.files {
             if let Some(extraction) = &file.extracted {
                 let symbol = extraction.symbol.as_deref().unwrap_or_default();
-                writeln!(table, "{}\t{file}\t{symbol}", self.extractor(extraction))
+                writeln!(table, "{}\t{file}\t{symbol}", self.extractor(extraction, File::to_string))
                     .expect("a string takes any text");
             }
         }

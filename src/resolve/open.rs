@@ -208,7 +208,7 @@ impl<'a> Loader<'_, 'a> {
             self.add_object(object, FileKind::Object).map(Loaded::Object)
         } else {
             let directory =
-                path.parent().filter(|parent| *parent != Path::new("")).map(Path::to_owned);
+                path.parent().map(|parent| if parent == "" { ".".into() } else { parent.into() });
             self.open_script(path, bytes, Inherited { state, directory })
         }
     }

@@ -23,8 +23,8 @@ fn what_grew_and_what_moved() {
         scratch
             .tenon(format!("diff {files}"))
             .succeeds()
-            .says("Flash +32 B (+")
-            .says("RAM -56 B (-21.21%)")
+            .says(" +32 B (+14.81%), ")
+            .says(" -56 B (-21.21%)")
             .says("| `.bss` | 256 | 200 | -56 |")
             .says("<summary>2 symbols changed in size</summary>")
             .says("| `buffer` | 256 | 200 | -56 |\n| `tick` | 2 | 34 | +32 |")
@@ -32,13 +32,15 @@ fn what_grew_and_what_moved() {
     }
     scratch
         .tenon("diff old.json new.json")
+        .says("### `tenon.elf`: `FLASH` +32 B")
         .says("| `RAM` | 264 | 208 | -56 | 816 | 20.3% |")
         .says("<summary>1 file changed in size</summary>");
     scratch
         .tenon("diff --rows 1 old.json new.json")
         .says("| 1 more | | | +32 |")
         .never_says("`tick`");
-    scratch.tenon("diff new.elf new.elf").succeeds().says("Flash unchanged, RAM unchanged");
+    scratch.tenon("diff old.elf new.elf").says("| Flash | 216 | 248 | +32 |\n| RAM | 264 | 208 | -56 |");
+    scratch.tenon("diff new.elf new.elf").succeeds().says("### `new.elf`: the same size");
 }
 
 #[test]

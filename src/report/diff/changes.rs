@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::base::{HashMap, IndexMap};
 use crate::report::items::{Item, Owner};
-use crate::report::model::{Contents, Report};
+use crate::report::model::{Contents, Report, base_name};
 
 /// The size of one thing in both builds; `None` where it is absent.
 pub struct Sizes {
@@ -125,9 +125,6 @@ fn changed<K: std::hash::Hash + Eq>(
     changed
 }
 
-fn base_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
 
 impl Build<'_> {
     /// Without directories, which differ between two checkouts. The compiler's temporary files,

@@ -1,6 +1,7 @@
 //! Words the changes as GitHub-flavoured Markdown: a headline, then tables, the long ones folded.
 
 use super::changes::{Changes, Move, Sizes};
+use crate::report::model::base_name;
 
 /// C++ names can be pages long, and a comment has a size limit.
 const NAME_LIMIT: usize = 100;
@@ -9,10 +10,17 @@ const SIZE_COLUMNS: &str = "Old | New | Change";
 
 pub fn write(changes: &Changes<'_>, image: &str, limit: usize) -> String {
     let Changes { flash, ram, regions, outputs, files, symbols, moves } = changes;
-    let mut parts = vec![format!("### {}: {}, {}\n", code(image), headline(flash), headline(ram))];
-    let totals = [flash, ram].map(|sizes| format!("{} | {}", sizes.name, size_cells(sizes)));
-    parts.push(table(&format!("Bytes | {SIZE_COLUMNS}"), totals));
-    if !regions.is_empty() {
+    let headlines: Vec<_> = match regions.is_empty() {
+        true => [flash, ram].map(|sizes| headline(&sizes.name, sizes)).into(),
+        false => regions.iter().map(|(sizes, _)| headline(&code(&sizes.name), sizes)).collect(),
+    };
+    let headline = headlines.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let headline = if headline.is_empty() { "the same size" } else { &headline };
+    let mut parts = vec![format!("### {}: {headline}\n", code(base_name(image)))];
+    if regions.is_empty() {
+        let totals = [flash, ram].map(|sizes| format!("{} | {}", sizes.name, size_cells(sizes)));
+        parts.push(table(&format!("Memory | {SIZE_COLUMNS}"), totals));
+    } else {
         let rows = regions.iter().map(|(sizes, length)| {
             let used = sizes.new.unwrap_or(0);
             let free = grouped(i128::from(*length) - i128::from(used));
@@ -43,15 +51,14 @@ pub fn write(changes: &Changes<'_>, image: &str, limit: usize) -> String {
     parts.join("\n")
 }
 
-fn headline(sizes: &Sizes) -> String {
-    let (name, growth) = (&sizes.name, sizes.growth());
-    match sizes.old {
-        _ if growth == 0 => format!("{name} unchanged"),
-        Some(old @ 1..) => {
-            format!("{name} {} B ({:+.2}%)", signed(growth), growth as f64 * 100.0 / old as f64)
-        }
-        _ => format!("{name} {} B", signed(growth)),
-    }
+/// `None` if the size is the same.
+fn headline(name: &str, sizes: &Sizes) -> Option<String> {
+    let growth = Some(sizes.growth()).filter(|&growth| growth != 0)?;
+    let share = match sizes.old {
+        Some(old @ 1..) => format!(" ({:+.2}%)", growth as f64 * 100.0 / old as f64),
+        _ => String::new(),
+    };
+    Some(format!("{name} {} B{share}", signed(growth)))
 }
 
 fn size_cells(sizes: &Sizes) -> String {

@@ -73,6 +73,19 @@ function holdsHighlight(node) {
   return node.level === "item" ? isHighlighted(node.item) : [...node.children.values()].some(holdsHighlight);
 }
 
+/**
+ * A cell shows only the start of a name, which in C++ is a return type or a namespace. This is the
+ * function's own name, without its scope and its arguments.
+ * @param {TreeNode} node
+ */
+function brief({ level, name, item }) {
+  const isFunction = level === "item" && item.kind === "symbol" && /::.*\)/.test(name);
+  if (!isFunction || name.includes("operator")) return name;
+  let bare = name;
+  while (/<[^<>]*>|\([^()]*\)/.test(bare)) bare = bare.replace(/<[^<>]*>|\([^()]*\)/g, "");
+  return bare.replace(/^.*::/, "").split(" ")[0] || name;
+}
+
 /** @param {TreeNode} node */
 function open(node) {
   if (node.level === "item") return showDetails({ ...node.item, size: node.size });
@@ -94,7 +107,7 @@ function drawChildren(parent, room, libraries, target) {
     const cell = make(target ? "div" : "button", `cell ${node.level}`);
     const hasTitle = width > TITLE_WIDTH && height > TITLE_HEIGHT;
     const classes = node.level === "item" && height > 2 * TITLE_HEIGHT ? "label tall" : "label";
-    if (hasTitle) cell.append(make("span", classes, make("span", "", node.name), make("span", "", bytes(node.size))));
+    if (hasTitle) cell.append(make("span", classes, make("span", "", brief(node)), make("span", "", bytes(node.size))));
     const share = ((100 * node.size) / line[0].size).toFixed(1);
     cell.title = `${line.slice(1).map((it) => it.name).join(" › ")}\n${bytes(node.size)}, ${share}% of ${line[0].name}`;
     cell.classList.toggle("dimmed", !holdsHighlight(node));
