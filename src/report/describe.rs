@@ -3,8 +3,8 @@
 use object::elf;
 
 use super::model::{
-    Address, Capability, Contents, Discarded, Extraction, File, Kept, Output, Region, Removal, Report, Section,
-    Symbol, SymbolKind, VERSION,
+    Address, Capability, Contents, Discarded, Extraction, File, Kept, Output, Region, Removal,
+    Report, Section, Symbol, SymbolKind, VERSION,
 };
 use crate::base::demangle::demangle;
 use crate::base::ids::{Id, IdVec, OutputId, RegionId, SectionId, SymbolId};
@@ -21,7 +21,12 @@ pub(super) struct Describer<'v, 'a> {
 }
 
 /// `trace` is the layout loop's, and `capabilities` are the target's.
-pub fn describe(view: View<'_, '_>, liveness: &Liveness, trace: &[Event], capabilities: Vec<ListedCapability>) -> Report {
+pub fn describe(
+    view: View<'_, '_>,
+    liveness: &Liveness,
+    trace: &[Event],
+    capabilities: Vec<ListedCapability>,
+) -> Report {
     let mut outputs = IdVec::filled(None, view.plan.outputs.len());
     let mut sections = IdVec::filled(None, view.program.sections.len());
     let mut placed = Vec::new();

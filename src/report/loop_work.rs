@@ -22,7 +22,11 @@ const UNTRACED_SPACING: &str = "the layout strategy";
 impl Describer<'_, '_> {
     fn name_section(&self, id: SectionId) -> String {
         let program = self.view.program;
-        format!("{} in {}", BStr::new(program.sections[id].name), file(program.file_name(id)).brief())
+        format!(
+            "{} in {}",
+            BStr::new(program.sections[id].name),
+            file(program.file_name(id)).brief()
+        )
     }
 
     pub(super) fn veneers(&self) -> Vec<Veneer> {

@@ -73,7 +73,8 @@ impl Report {
             && let Some(extraction) = &member.extracted
         {
             let wanted = extraction.symbol.as_ref().map(|symbol| format!("for {symbol}, wanted "));
-            let (wanted, by) = (wanted.unwrap_or_default(), self.extractor(extraction, File::brief));
+            let (wanted, by) =
+                (wanted.unwrap_or_default(), self.extractor(extraction, File::brief));
             lines.push(format!("  {} was extracted {wanted}by {by}", member.brief()));
             // A file is loaded before the member that it asks for.
             file = extraction.by.filter(|&by| Some(by) < file);
@@ -94,8 +95,12 @@ impl Report {
         for file in &self.files {
             if let Some(extraction) = &file.extracted {
                 let symbol = extraction.symbol.as_deref().unwrap_or_default();
-                writeln!(table, "{}\t{file}\t{symbol}", self.extractor(extraction, File::to_string))
-                    .expect("a string takes any text");
+                writeln!(
+                    table,
+                    "{}\t{file}\t{symbol}",
+                    self.extractor(extraction, File::to_string)
+                )
+                .expect("a string takes any text");
             }
         }
         table

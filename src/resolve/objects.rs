@@ -244,7 +244,10 @@ impl<'a> Loader<'_, 'a> {
                 _ => Mention::Definition,
             };
             // ld takes no notice of a weak definition that comes too late.
-            let is_defined = matches!(program.symbols[id].definition, Definition::Section(_) | Definition::Absolute);
+            let is_defined = matches!(
+                program.symbols[id].definition,
+                Definition::Section(_) | Definition::Absolute
+            );
             let is_late = mention == Mention::Definition && symbol.is_weak() && is_defined;
             program.mentions.extend((!is_late).then_some((id, file, mention)));
         }

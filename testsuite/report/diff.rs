@@ -39,7 +39,9 @@ fn what_grew_and_what_moved() {
         .tenon("diff --rows 1 old.json new.json")
         .says("| 1 more | | | +32 |")
         .never_says("`tick`");
-    scratch.tenon("diff old.elf new.elf").says("| Flash | 216 | 248 | +32 |\n| RAM | 264 | 208 | -56 |");
+    scratch
+        .tenon("diff old.elf new.elf")
+        .says("| Flash | 216 | 248 | +32 |\n| RAM | 264 | 208 | -56 |");
     scratch.tenon("diff new.elf new.elf").succeeds().says("### `new.elf`: the same size");
 }
 

@@ -10,7 +10,8 @@ fn assert_same_lines(gnu: &str, tenon: &str) {
     let tenon = tenon.replace(Linker::Tenon.output(), Linker::Gnu.output());
     // tenon shares fewer debug strings, so their sections really have other sizes.
     let [gnu, tenon] = [gnu, &tenon].map(|text| {
-        let is_strings = |part: &&str| part.starts_with(".debug_str") || part.starts_with(".debug_line_str");
+        let is_strings =
+            |part: &&str| part.starts_with(".debug_str") || part.starts_with(".debug_line_str");
         text.split_inclusive("\n\n").filter(|part| !is_strings(part)).collect::<String>()
     });
     let mut pairs = gnu.lines().zip(tenon.lines()).enumerate();
@@ -187,12 +188,23 @@ fn aarch64_has_long_addresses() {
 fn inputs_that_cost_the_image_its_bti_marking_are_named() {
     let scratch = Scratch::aarch64();
     scratch.write("board.ld", "SECTIONS { .text : { *(.text) } }");
-    for (name, protection) in [("all", "standard"), ("bti", "bti"), ("pac", "pac-ret"), ("none", "none")] {
-        let flags = format!("-mbranch-protection={protection} -fno-asynchronous-unwind-tables -fno-unwind-tables");
+    for (name, protection) in
+        [("all", "standard"), ("bti", "bti"), ("pac", "pac-ret"), ("none", "none")]
+    {
+        let flags = format!(
+            "-mbranch-protection={protection} -fno-asynchronous-unwind-tables -fno-unwind-tables"
+        );
         scratch.compile(&format!("{name}.c"), flags, &format!("void {name}(void) {{}}"));
     }
-    for inputs in ["all.o bti.o", "bti.o all.o pac.o", "none.o all.o bti.o", "-z force-bti all.o none.o pac.o"] {
-        assert!(same_map(&scratch, &format!("-T board.ld {inputs}")).contains("property 0xc0000000"));
+    for inputs in [
+        "all.o bti.o",
+        "bti.o all.o pac.o",
+        "none.o all.o bti.o",
+        "-z force-bti all.o none.o pac.o",
+    ] {
+        assert!(
+            same_map(&scratch, &format!("-T board.ld {inputs}")).contains("property 0xc0000000")
+        );
     }
 }
 
@@ -211,6 +223,23 @@ fn the_map_and_the_table_go_to_standard_output() {
         assert!(gnu.contains("libsensor.a"));
         assert_same_lines(&gnu, &tenon);
     }
+}
+
+#[test]
+fn what_is_listed_differently() {
+    let scratch = Scratch::aarch64();
+    scratch.write("board.ld", "SECTIONS { .text : { *(.text) } }");
+    scratch.assemble("a.o", ".globl _ZNSi3getEv, weak; .weak weak; _ZNSi3getEv: adrp x0, weak");
+    let [gnu, tenon] = [Linker::Gnu, Linker::Tenon]
+        .map(|linker| scratch.try_link(linker, "-T board.ld a.o -M").succeeds());
+    gnu.says(" std::istream::get()").says(" .rela.text ");
+    tenon
+        .says(" std::basic_istream<char, std::char_traits<char> >::get()")
+        .never_says(".rela.text");
+    let [gnu, tenon] =
+        [Linker::Gnu, Linker::Tenon].map(|linker| scratch.try_link(linker, "a.o -M"));
+    gnu.says(" *(.text .stub .text.* .gnu.linkonce.t.*)");
+    tenon.says(" *(.text .text.* .gnu.linkonce.t.* .stub)");
 }
 
 /// That is when a map is needed most.

@@ -53,7 +53,8 @@ pub fn table(text: &mut Text, view: View<'_, '_>, labels: &Labels<'_, '_>) {
             for (_, file, mention) in chain.clone().map(|at| mentions[at as usize]) {
                 // Under `--wrap`, one file can mention a symbol twice.
                 if mention == kind && last_file.replace(file) != Some(file) {
-                    let is_outputs = kind == Mention::Definition && belongs_to_output(&program.symbols[row.id]);
+                    let is_outputs =
+                        kind == Mention::Definition && belongs_to_output(&program.symbols[row.id]);
                     let name = if is_outputs { output } else { program.files[file].name };
                     text.pad(line, FILE_COLUMN).file(name).end_line();
                     line = text.mark();

@@ -30,7 +30,9 @@ impl<'v, 'a> Labels<'v, 'a> {
         };
         let wanted = program.extractions.iter().filter_map(|extraction| extraction.symbol);
         let mut ids: Vec<_> = symbols.globals().filter(is_listed).chain(wanted).collect();
-        ids.retain(|&id| !config.no_demangle && matches!(symbols[id].name, [b'_', b'Z' | b'R', ..]));
+        ids.retain(|&id| {
+            !config.no_demangle && matches!(symbols[id].name, [b'_', b'Z' | b'R', ..])
+        });
         ids.sort_unstable();
         ids.dedup();
         let mut places = IdVec::filled(None, ids.last().map_or(0, |_| symbols.len()));

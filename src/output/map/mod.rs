@@ -34,7 +34,7 @@ pub fn map_and_cross_references(view: View<'_, '_>) -> Vec<u8> {
     let mut text = Text::new(view, (sections + program.mentions.len()) * BYTES_PER_ENTRY);
     if config.map.is_some() {
         inputs::archive_members(&mut text, view, &labels);
-properties::merging(&mut text, view);
+        properties::merging(&mut text, view);
         inputs::common_symbols(&mut text, view);
         if !config.no_print_map_discarded {
             inputs::discarded_sections(&mut text, view);

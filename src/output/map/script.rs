@@ -39,13 +39,20 @@ pub fn statements<'v, 'a>(text: &mut Text, view: View<'v, 'a>, labels: &Labels<'
     state.next_round();
     let mut listing =
         Listing { text, view, symbols, labels, state, scope: Base::Absolute, dot: 0, fill: &[] };
-    for &statement in &view.plan.statements {
-        let neighbours = order.around(statement, view);
+    // Orphans go as late as they can, so files that stand before a statement precede them too.
+    let is_from_script = |statement: &Statement<'_>| match statement {
+        Statement::Output(id) => view.plan.outputs[*id].source.is_some(),
+        _ => true,
+    };
+    for run in view.plan.statements.split_inclusive(is_from_script) {
+        let neighbours = order.around(run[run.len() - 1], view);
         order::events(listing.text, view, neighbours.before);
-        match statement {
-            Statement::Assign(assignment, id) => listing.assignment(assignment, id),
-            Statement::Assert(assertion) => listing.assertion(assertion),
-            Statement::Output(id) => listing.output(id),
+        for &statement in run {
+            match statement {
+                Statement::Assign(assignment, id) => listing.assignment(assignment, id),
+                Statement::Assert(assertion) => listing.assertion(assertion),
+                Statement::Output(id) => listing.output(id),
+            }
         }
         order::events(listing.text, view, neighbours.after);
     }

@@ -30,8 +30,9 @@ impl SectionSymbols {
             count += 1;
             let symbol = &symbols[id];
             let Definition::Section(section) = symbol.definition else { continue };
-            if belongs_to_output(symbol) || symbol.marks.contains(Marks::SCRIPTED)
-                && view.addresses.script.assigned.contains_key(&id)
+            if belongs_to_output(symbol)
+                || symbol.marks.contains(Marks::SCRIPTED)
+                    && view.addresses.script.assigned.contains_key(&id)
             {
                 continue;
             }

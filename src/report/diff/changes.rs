@@ -125,7 +125,6 @@ fn changed<K: std::hash::Hash + Eq>(
     changed
 }
 
-
 impl Build<'_> {
     /// Without directories, which differ between two checkouts. The compiler's temporary files,
     /// which are named afresh in every link, count as one.
