@@ -59,6 +59,15 @@ impl<'v, 'a> View<'v, 'a> {
         self.plan.outputs[output].name
     }
 
+    /// The size that the file gives an output section. Attributes are merged only after layout.
+    pub fn written_size(self, output: OutputId) -> u64 {
+        let extent = self.extent(output);
+        let holds_attributes = self.output_name(output) == b".ARM.attributes"
+            && extent.presence == Presence::Present
+            && !extent.traits.contains(Traits::ALLOC);
+        self.program.merged_attributes_size.filter(|_| holds_attributes).unwrap_or(extent.size)
+    }
+
     /// The first output section of this name that is in the image.
     pub fn output_named(self, name: &[u8]) -> Option<OutputId> {
         self.plan.outputs_named(name).find(|&id| self.extent(id).presence == Presence::Present)

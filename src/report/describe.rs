@@ -142,7 +142,7 @@ impl Describer<'_, '_> {
             contents,
             address: Address(extent.address),
             load_address: Address(extent.load_address),
-            size: extent.size,
+            size: self.view.written_size(id),
             alignment: extent.alignment,
             region: region_of(Some(extent.region), extent.address)
                 .filter(|_| contents != Contents::Metadata),

@@ -237,6 +237,15 @@ impl<'a> Loader<'_, 'a> {
             self.yield_to_object(id, &symbol);
         }
         let program = &mut self.program;
+        // With a plugin, ld puts an undefined symbol down to the first real object that uses it.
+        if symbol.is_undefined() && !is_ir && !self.config.plugins.is_empty() {
+            let old = &mut program.symbols[id];
+            if old.is_undefined()
+                && old.file.is_none_or(|by| program.files[by].kind == FileKind::Ir)
+            {
+                old.file = Some(file);
+            }
+        }
         if self.config.cref {
             let mention = match symbol.definition {
                 Definition::Undefined => Mention::Reference,

@@ -4,7 +4,6 @@ use bstr::BStr;
 use object::elf::{self, SectionFlags, SectionType};
 
 use super::{Scripts, Step, SymbolTable};
-use crate::base::HashMap;
 use crate::base::demangle::demangle;
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
@@ -85,8 +84,8 @@ pub struct Program<'a> {
     pub warning_sections: Vec<SectionId>,
     pub archives: Vec<SearchedArchive<'a>>,
     pub load_log: Vec<LoadEvent<'a>>,
-    /// For the map: the sizes of Arm attribute sections, before the merged one took their place.
-    pub attribute_sizes: HashMap<SectionId, u64>,
+    /// For listings: the size of the Arm attributes that are written in place of the inputs' own.
+    pub merged_attributes_size: Option<u64>,
     /// For the map: the AArch64 features that each input claims.
     pub feature_claims: Vec<(FileId, Option<u64>)>,
     /// What `--trace` lists. An archive is there each time that it is searched.
@@ -117,7 +116,7 @@ impl<'a> Program<'a> {
             warning_sections: Vec::new(),
             archives: Vec::new(),
             load_log: Vec::new(),
-            attribute_sizes: HashMap::default(),
+            merged_attributes_size: None,
             feature_claims: Vec::new(),
             opened: Vec::new(),
             mentions: Vec::new(),

@@ -5,7 +5,7 @@ mod bounds;
 pub mod generate;
 mod image;
 mod kit;
-mod object;
+pub mod object;
 mod random;
 mod verify;
 

@@ -73,6 +73,31 @@ fn programs_with_newlib_and_libstdcxx() {
     }
 }
 
+#[test]
+fn link_time_optimisation() {
+    let scratch = firmware();
+    let flags = "-mcpu=cortex-m3 -Os -flto";
+    scratch.compile(
+        "start.c",
+        flags,
+        "int step(void), scale(int); int reset(void) { return scale(step()); }",
+    );
+    scratch.compile(
+        "step.c",
+        flags,
+        "volatile int state; int step(void) { return state; } void spare(void) {}",
+    );
+    scratch.archive("libstep.a", "step.o");
+    // With `-save-temps` the compiled object is named after the output.
+    let arguments = format!(
+        "{flags} -save-temps -nostdlib -T board.ld -u scale start.o libstep.a libsensor.a -Wl,{}",
+        LISTINGS.join(",")
+    );
+    let map =
+        compare(&scratch, |linker| scratch.try_driver_link("gcc", linker, &arguments).succeeds());
+    assert!(map.contains("start.o (symbol from plugin)"), "{map}");
+}
+
 const EVERY_STATEMENT: &str = r#"
 MEMORY {
   A_REGION_WITH_A_LONG_NAME (rx!w) : ORIGIN = 0x1000, LENGTH = 1M

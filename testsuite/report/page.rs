@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::{LINK, assemble, firmware};
 use crate::harness::Scratch;
+use crate::morello;
+use crate::morello::object::{Object, RETURN, State};
 
 /// The steps fill `seen`, which is left in the page as URL-encoded JSON.
 const VISITOR: &str = r#"<script type="module">
@@ -125,4 +127,24 @@ fn addresses_above_two_to_the_53_are_exact_without_regions() {
     let seen = visit(&scratch, steps);
     assert_eq!(seen["found"], json!(["next symbol a.o .text 0xffff800008000004 4"]));
     assert_eq!(seen["scopes"], json!(["Stored", "All"]));
+}
+
+#[test]
+fn morello_capabilities_and_the_padding_for_their_bounds() {
+    let (scratch, mut object) = (morello::board(), Object::purecap());
+    object.section(".text", "ax", 4).function("main", State::C64, &[RETURN]);
+    object.section(".data.slot", "aw", 16).capability("slot", "large", 4);
+    object.section(".bss.large", "aw", 1).variable("large", 0x4001);
+    scratch.write("main.o", object.finish());
+    let elf = scratch.link("-T board.ld start.o main.o --report=page.html");
+    let steps = r##"for (const id of ["capabilities", "padding", "rounds"]) seen[id] = texts(`#${id} tr`);"##;
+    let seen = visit(&scratch, steps);
+    // Bounds of this length are multiples of 8.
+    let (slot, base) = (elf.address("slot"), elf.address("large"));
+    shows(
+        &seen["capabilities"],
+        &format!("large+4 {slot:#x} {:#x} {base:#x} 16,392 rw 7", base + 4),
+    );
+    shows(&seen["padding"], &format!("spacing .bss {:#x} 7", base + 0x4001));
+    shows(&seen["rounds"], ".bss.large in main.o aligned to 8, with 7 bytes of padding");
 }

@@ -4,7 +4,7 @@ use super::labels::Labels;
 use super::symbols::{belongs_to_output, break_ties};
 use super::text::Text;
 use crate::base::ids::{IdVec, SymbolId};
-use crate::input::{FileName, Marks};
+use crate::input::Marks;
 use crate::layout::View;
 use crate::resolve::Mention;
 
@@ -25,7 +25,7 @@ pub fn table(text: &mut Text, view: View<'_, '_>, labels: &Labels<'_, '_>) {
         Some((id, program.sections[section].file, Mention::Definition))
     });
     let mentions: Vec<_> = program.mentions.iter().copied().chain(own).collect();
-    let output = FileName::plain(view.config.output_path().as_os_str().as_encoded_bytes());
+    let output = view.config.output_path().as_os_str().as_encoded_bytes();
     let line = text.put("\nCross Reference Table\n\n").mark();
     text.put("Symbol").pad(line, FILE_COLUMN).put("File\n");
     if mentions.is_empty() {
@@ -55,8 +55,9 @@ pub fn table(text: &mut Text, view: View<'_, '_>, labels: &Labels<'_, '_>) {
                 if mention == kind && last_file.replace(file) != Some(file) {
                     let is_outputs =
                         kind == Mention::Definition && belongs_to_output(&program.symbols[row.id]);
-                    let name = if is_outputs { output } else { program.files[file].name };
-                    text.pad(line, FILE_COLUMN).file(name).end_line();
+                    text.pad(line, FILE_COLUMN);
+                    if is_outputs { text.put(output) } else { text.source(&program.files[file]) }
+                        .end_line();
                     line = text.mark();
                 }
             }

@@ -31,12 +31,7 @@ pub fn archive_members(text: &mut Text, view: View<'_, '_>, labels: &Labels<'_, 
         let line = text.mark();
         text.file(program.files[extraction.member].name).pad_or_wrap(line, REFERENCE_COLUMN);
         if let Some(file) = extraction.wanted_by {
-            let is_ir = program.files[file].kind == FileKind::Ir;
-            text.file(program.files[file].name).put(if is_ir {
-                " (symbol from plugin) "
-            } else {
-                " "
-            });
+            text.source(&program.files[file]).put(" ");
         }
         let name = extraction.symbol.map_or(&b"--whole-archive"[..], |id| labels.of(id));
         text.put("(").put(name).put(")\n");

@@ -123,7 +123,10 @@ impl<'a> Listing<'_, '_, 'a> {
             self.text.end_line();
             return self.absent_output(id);
         }
-        self.text.pad_or_wrap(line, ADDRESS_COLUMN).address(extent.address).size(extent.size);
+        self.text
+            .pad_or_wrap(line, ADDRESS_COLUMN)
+            .address(extent.address)
+            .size(view.written_size(id));
         if extent.load_address != extent.address {
             self.text.put(" load address ").address(extent.load_address);
         }
@@ -251,11 +254,6 @@ impl<'a> Listing<'_, '_, 'a> {
 
     fn section(&mut self, id: SectionId, address: u64, size: u64) {
         let (view, section) = (self.view, &self.view.program.sections[id]);
-        if let Some(&size) = view.program.attribute_sizes.get(&id) {
-            // They are merged into one, but ld lists them as if they lay end to end.
-            self.text.section([section.name, b""], self.dot, size, view.program.file_name(id));
-            return self.dot = self.dot.wrapping_add(size);
-        }
         let size = view.plan.merged.listed_size(id).unwrap_or(size);
         self.text.section([section.name, b""], address, size, view.program.file_name(id));
         if size != section.size && section.size != 0 && !section.is_synthetic() {

@@ -1,7 +1,7 @@
 //! Appends words, numbers and columns to one buffer. Many builds write a map at every link, so this
 //! avoids `fmt`, which would take longer than the link.
 
-use crate::input::FileName;
+use crate::input::{FileKind, FileName, InputFile};
 use crate::layout::View;
 
 /// Where addresses start.
@@ -95,6 +95,15 @@ impl Text {
         match file.archive {
             Some(archive) if !file.thin => self.put(archive).put("(").put(file.name).put(")"),
             _ => self.put(file.name),
+        }
+    }
+
+    /// A file that defines or uses a symbol.
+    #[inline]
+    pub fn source(&mut self, file: &InputFile<'_>) -> &mut Self {
+        match file.kind {
+            FileKind::Ir => self.put(file.name.name).put(" (symbol from plugin)"),
+            _ => self.file(file.name),
         }
     }
 

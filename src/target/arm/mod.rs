@@ -55,6 +55,7 @@ impl Target for Arm {
     ) -> Result<Vec<SectionId>> {
         let config = context.config;
         self.merged = attributes::merge(program, context);
+        program.merged_attributes_size = Some(self.merged.bytes.len() as u64);
         self.core = Core::new(&self.merged.attributes, config);
         if config.is_relocatable() {
             return Ok(Vec::new());
