@@ -182,3 +182,19 @@ fn a_call_at_the_start_of_a_huge_section_uses_the_island_before_it() {
     assert!(veneers_of(&image)[0].0 < image.address("_start"));
     assert_eq!(scratch.run_user("", &image).code, Some(42));
 }
+
+#[test]
+fn a_distant_call_of_an_ifunc_goes_to_its_plt_entry() {
+    let scratch = Scratch::aarch64();
+    scratch.assemble(
+        "a.o",
+        ".global _start, pick; .type pick, %gnu_indirect_function; _start: bl pick; pick: ret
+        .section .far, \"ax\"; bl pick",
+    );
+    for (options, header) in [("", 0), ("-pie --no-dynamic-linker", 32)] {
+        let image =
+            scratch.link(format!("-m aarch64linux a.o --section-start=.far=0x20000000 {options}"));
+        let low_bits = image.word_at(veneers_of(&image)[0].0 + 4) >> 10 & 0xfff;
+        assert_eq!(u64::from(low_bits), (image.section(".plt").address + header) & 0xfff);
+    }
+}

@@ -167,3 +167,13 @@ fn the_listing_shows_capabilities_and_explains_padding() {
         assert!(lines.iter().all(|line| listing.contains(&format!("{line}\n"))), "{listing}");
     }
 }
+
+#[test]
+fn the_manual_shows_what_its_example_prints() {
+    let main = kit_path("cases/large-object/main.o");
+    let listing = board()
+        .tenon(["--print-capabilities", "start.o", main.to_str().unwrap()])
+        .succeeds()
+        .stdout;
+    assert!(include_str!("../../docs/morello.md").contains(&listing), "{listing}");
+}

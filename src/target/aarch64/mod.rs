@@ -94,7 +94,9 @@ impl Target for Aarch64 {
         if let Some(morello) = &mut self.morello {
             morello.size(program, plan, context.config, &self.survey.morello)?;
         }
-        self.tables.size(program, plan, context, &plt::Plt::new(context.config, self.features))
+        self.tables.size(program, plan, context, &plt::Plt::new(context.config, self.features))?;
+        self.morello.iter_mut().for_each(|morello| morello.read_plan(program, plan));
+        Ok(())
     }
 
     fn reference(

@@ -93,6 +93,12 @@ impl Walk<'_, '_> {
     }
 }
 
+/// One may come between a symbol and the section that it announces.
+fn is_empty_orphan(program: &Program<'_>, plan: &Plan<'_>, output: OutputId) -> bool {
+    let mut inputs = plan.lists_of(output).flat_map(|list| &plan.lists[list].sections);
+    plan.outputs[output].source.is_none() && inputs.all(|&id| program.sections[id].size == 0)
+}
+
 impl ScriptSymbols {
     pub fn of(program: &Program<'_>, plan: &Plan<'_>) -> Self {
         let mut walk = Walk { program, placements: HashMap::default(), waiting: Vec::new() };
@@ -111,7 +117,9 @@ impl ScriptSymbols {
                         marks_start(name) || follows_move && !marks_end(name),
                     );
                 }
-                Statement::Output(id) if !plan.outputs[id].disabled => {
+                Statement::Output(id)
+                    if !plan.outputs[id].disabled && !is_empty_orphan(program, plan, id) =>
+                {
                     walk.enter(id, &plan.outputs[id].items);
                     follows_move = false;
                 }

@@ -308,13 +308,17 @@ impl Morello {
             program.sections[got_plt].fate = if slots == 0 { Fate::Dropped } else { Fate::Live };
         }
         self.entries.extend(resolvers);
+        Ok(())
+    }
+
+    /// Runs once every section has its size, the other tables' too.
+    pub fn read_plan(&mut self, program: &Program<'_>, plan: &Plan<'_>) {
         let gots = program
             .sections
             .entries()
             .filter(|(_, section)| section.is_synthetic() && is_got(section.name));
         self.gots = gots.map(|(id, _)| id).collect();
         self.script_symbols = ScriptSymbols::of(program, plan);
-        Ok(())
     }
 }
 
