@@ -105,3 +105,29 @@ fn a_file_describes_a_projects_own_allocators() {
         scratch.tenon("allocs --allocators own.toml a.elf").fails().says(message);
     }
 }
+
+/// The lengths and alignments are those of cheri-compressed-cap.
+#[test]
+fn morello_sizes_are_rounded_for_exact_bounds() {
+    let source = "void *malloc(unsigned long); char *kept;
+        void small(void) { kept = malloc(0x3fff); }
+        void medium(void) { kept = malloc(0x4001); }
+        void large(void) { kept = malloc(0x100001); }";
+    let scratch = build(BUILDS[5], "a.c", source, "malloc");
+    assert!(Sites::new(&scratch, "a.elf").of("medium")["bounds"].is_null());
+    // No packaged compiler makes purecap code, but these instructions mean the same in it.
+    let mut image = scratch.read("a.elf");
+    const E_FLAGS: usize = 48;
+    image[E_FLAGS..][..4].copy_from_slice(&0x1_0000u32.to_le_bytes());
+    scratch.write("a.elf", image);
+    let sites = Sites::new(&scratch, "a.elf");
+    for (function, length, padding, alignment) in
+        [("small", 0x3fff, 0, 1), ("medium", 0x4008, 7, 8), ("large", 0x10_0200, 0x1ff, 0x200)]
+    {
+        assert_eq!(
+            sites.of(function)["bounds"],
+            serde_json::json!({"length": length, "padding": padding, "alignment": alignment})
+        );
+    }
+    scratch.tenon("allocs a.elf").succeeds().says("exact bounds").says("16392 (+7, align 8)");
+}

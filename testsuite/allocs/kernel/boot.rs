@@ -31,7 +31,7 @@ pub fn run(scratch: &Scratch) -> Booted {
     scratch.write("initramfs", initramfs(&scratch.read("init")));
     scratch
         .tool("objcopy", "-O binary -R .note -R .note.gnu.build-id -R .comment -S vmlinux Image");
-    let options = "console=ttyAMA0 quiet slab_nomerge trace_buf_size=16M \
+    let options = "console=ttyAMA0 quiet no_hash_pointers slab_nomerge trace_buf_size=16M \
         trace_event=kmem:kmalloc,kmem:kmem_cache_alloc,kmem:kmem_cache_free";
     let machine = [
         "virt",

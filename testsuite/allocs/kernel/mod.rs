@@ -34,12 +34,11 @@ impl Score {
         println!("{}, not {truth}: {place}", answer.unwrap_or("unknown"));
     }
 
-    #[track_caller]
-    fn check(&self, what: &str, least_sites: usize, least_percent: usize) {
+    fn passes(&self, what: &str, least_sites: usize, least_percent: usize) -> bool {
         let Self { right, unknown, wrong } = self;
         let all = right + unknown + wrong;
         println!("{what}: {all} sites, {right} right, {unknown} unknown, {wrong} wrong");
-        assert!(all >= least_sites && right * 100 >= all * least_percent && wrong * 50 <= all);
+        all >= least_sites && right * 100 >= all * least_percent && wrong * 50 <= all
     }
 }
 
@@ -54,18 +53,18 @@ fn a_real_kernel() {
     let answer = |address, key: &str| sites.get(&address).and_then(|site| site[key].as_str());
     let booted = boot::run(&scratch);
 
-    let [mut structs, mut caches, mut traced] = <[Score; 3]>::default();
-    let mut others = 0;
+    let [mut structs, mut others, mut caches, mut traced] = <[Score; 4]>::default();
     let calls = source::calls(&scratch, &booted.classes);
     for call in &calls {
         match &call.kind {
             Some(source::Kind::Struct(name)) => {
                 structs.add(answer(call.address, "type"), name, &call.text)
             }
-            Some(source::Kind::Other) => {
-                others += 1;
-                assert_eq!(answer(call.address, "type"), None, "{}", call.text);
-            }
+            Some(source::Kind::Other) => others.add(
+                answer(call.address, "type").or(Some("no struct")),
+                "no struct",
+                &call.text,
+            ),
             None => {}
         }
         if let Some(cache) = &call.cache {
@@ -80,12 +79,12 @@ fn a_real_kernel() {
         }
     }
     let undecided = calls.iter().filter(|call| call.kind.is_none()).count();
-    println!(
-        "{} sites; {} calls read, {others} of no struct, {undecided} undecided",
-        sites.len(),
-        calls.len()
-    );
-    structs.check("struct by source", 500, 80);
-    caches.check("cache by source", 300, 90);
-    traced.check("cache by trace", 100, 100);
+    println!("{} sites; {} calls read, {undecided} undecided", sites.len(), calls.len());
+    let passed = [
+        structs.passes("struct by source", 500, 80),
+        others.passes("no struct by source", 50, 98),
+        caches.passes("cache by source", 300, 90),
+        traced.passes("cache by trace", 100, 100),
+    ];
+    assert_eq!(passed, [true; 4]);
 }

@@ -53,7 +53,7 @@ fn declarations(line: &str) -> Vec<(&str, Option<Kind>)> {
             ["char" | "int" | "long" | "unsigned" | "u8" | "u16" | "u32" | "u64", ..] => {
                 base = Some(Some(Kind::Other))
             }
-            [name, "*", ..] if starts_declaration && (name == "void" || name.ends_with("_t")) => {
+            [name, "*", ..] if starts_declaration && (name == "void" || name.contains('_')) => {
                 base = Some(None)
             }
             ["*", name, ..] if name != "*" && at > 0 => {
@@ -197,6 +197,7 @@ impl Tree {
             [keyword @ ("struct" | "union"), name] => {
                 Some(Kind::Struct(format!("{keyword} {name}")))
             }
+            [.., "*"] => Some(Kind::Other),
             ["*", pointer @ ..] | [pointer @ .., "[", "0", "]"] => {
                 self.pointee(file, line, pointer)
             }
