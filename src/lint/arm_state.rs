@@ -5,6 +5,8 @@ use object::elf;
 
 use super::vector_table::{SYSTEM_VECTORS, Table, is_reserved};
 use super::{Subject, allocated_sections, piece_at, section_at};
+use crate::analysis::decode::Stream;
+use crate::analysis::instruction::{Flow, Instruction, Isa};
 use crate::analysis::verify::is_boundary_name;
 use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::base::ids::{SectionId, SymbolId};
@@ -171,6 +173,18 @@ fn makes_even_pointer(
     })
 }
 
+/// Whether the code at a label looks like a function. A kernel resumes threads at labels that never
+/// return, and the address that it stacks for that must be even.
+fn returns(view: View<'_, '_>, section: SectionId, offset: u64) -> bool {
+    const MOST_INSTRUCTIONS: usize = 256;
+    let code = view.program.sections[section].data.get(offset as usize..).unwrap_or_default();
+    let loops = |it: &Instruction| {
+        !it.is_conditional() && matches!(it.flow, Flow::Jump(to) if to <= it.address)
+    };
+    let stream = Stream::new(Isa::Thumb, view.program.format.order, offset, code);
+    stream.take(MOST_INSTRUCTIONS).take_while(|it| !loops(it)).any(|it| it.flow == Flow::Return)
+}
+
 /// The symbols in code that lack the Thumb bit, and whether that code is A32.
 fn suspects(view: View<'_, '_>) -> HashMap<SymbolId, bool> {
     let program = view.program;
@@ -203,7 +217,9 @@ fn suspects(view: View<'_, '_>) -> HashMap<SymbolId, bool> {
             b'a' if symbol.kind == elf::STT_FUNC || !is_boundary_name(symbol.name) => {
                 Some((id, true))
             }
-            b't' if !is_boundary_name(symbol.name) => Some((id, false)),
+            b't' if !is_boundary_name(symbol.name) && returns(view, section, symbol.value) => {
+                Some((id, false))
+            }
             _ => None,
         }
     };

@@ -46,6 +46,19 @@ fn a_pointer_needs_a_typed_function_but_a_branch_does_not() {
 }
 
 #[test]
+fn a_kernel_may_resume_at_a_label() {
+    let board = Board::new(
+        "void resume(void); void *volatile stacked_pc; int main(void) { stacked_pc = resume; return 42; }",
+    );
+    board.assemble_with(
+        "resume.o",
+        "-mcpu=cortex-m3",
+        ".thumb; .global resume; resume: svc #0; b .; bx lr",
+    );
+    board.is_quiet("resume.o");
+}
+
+#[test]
 fn a_distant_call_to_a_label_works_or_is_named() {
     let board = Board::new("int label(void); int main(void) { return label() + 0 * label(); }");
     label(&board, ".section .data.code, \"awx\"", "");
