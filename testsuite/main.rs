@@ -3,6 +3,7 @@
 mod aarch64;
 mod allocs;
 mod analysis;
+mod architecture;
 mod arm;
 mod example;
 mod firmware;

@@ -1,25 +1,51 @@
-//! Threads, for work that is large enough to pay for them.
+//! Threads, for work that is large enough to pay for them. They last only as long as that work: a
+//! pool would cost a small link more than it saves.
 
-use rayon::prelude::*;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
 
 /// Bytes of work for which one more thread pays. Starting one costs about what relocating a tenth
 /// of this does.
 const WORK_PER_THREAD: u64 = 512 << 10;
 
-/// Does the jobs, which come to `work` bytes, and returns their results in order. `limit` is the
-/// user's, if any.
-pub fn map<J: Send, R: Send>(
-    limit: Option<usize>,
-    work: u64,
-    jobs: Vec<J>,
-    run: impl Fn(J) -> R + Sync + Send,
-) -> Vec<R> {
-    let worthwhile = ((work / WORK_PER_THREAD) as usize).min(jobs.len());
-    let available = || std::thread::available_parallelism().map_or(1, usize::from);
-    let count = if worthwhile < 2 { 1 } else { worthwhile.min(limit.unwrap_or_else(available)) };
-    // A system that has no thread to give still gets its link.
-    match (count > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(count).build()) {
-        Some(Ok(pool)) => pool.install(|| jobs.into_par_iter().with_max_len(1).map(run).collect()),
-        _ => jobs.into_iter().map(run).collect(),
+/// How many threads should share `work` bytes. `limit` is the user's, if any.
+pub fn count(limit: Option<usize>, work: u64) -> usize {
+    let available = || thread::available_parallelism().map_or(1, usize::from);
+    match (work / WORK_PER_THREAD) as usize {
+        0 | 1 => 1,
+        worthwhile => worthwhile.min(limit.unwrap_or_else(available)),
     }
+}
+
+/// Does the jobs on `count` threads, each with a scratch value of its own, and returns their
+/// results in order. The calling thread is one of them, once it has done `first`.
+pub fn share<J: Send, S: Default, R: Send, F>(
+    count: usize,
+    jobs: Vec<J>,
+    run: impl Fn(J, &mut S) -> R + Sync,
+    first: impl FnOnce() -> F,
+) -> (Vec<R>, F) {
+    let helpers = (count - 1).min(jobs.len());
+    let queue = Mutex::new(jobs.into_iter().enumerate());
+    let work = || {
+        let mut scratch = S::default();
+        let jobs = std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next());
+        jobs.map(|(index, job)| (index, run(job, &mut scratch))).collect::<Vec<_>>()
+    };
+    thread::scope(|scope| {
+        // A system that has no thread to give still gets its link.
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (0..helpers).map_while(spawn).collect();
+        let (own, mut results) = (first(), work());
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results.sort_unstable_by_key(|&(index, _)| index);
+        (results.into_iter().map(|(_, result)| result).collect(), own)
+    })
+}
+
+/// Does the jobs, which come to `work` bytes, and returns their results in order.
+pub fn map<J: Send, R: Send>(limit: Option<usize>, work: u64, jobs: Vec<J>, run: impl Fn(J) -> R + Sync) -> Vec<R> {
+    share(count(limit, work), jobs, |job, (): &mut ()| run(job), || ()).0
 }

@@ -27,7 +27,8 @@ struct Narrator<'n, 'a> {
     lines: Option<SourceLines<'n>>,
 }
 
-pub fn report(view: View<'_, '_>, image: &[u8], failures: Vec<Failure>, diagnostics: &Diagnostics) {
+/// `whole` gives the image with its debug information.
+pub fn report(view: View<'_, '_>, whole: impl FnOnce() -> Option<crate::output::Image>, failures: Vec<Failure>, diagnostics: &Diagnostics) {
     let program = view.program;
     let is_placed = |definition| match definition {
         Definition::Section(section) => {
@@ -42,7 +43,8 @@ pub fn report(view: View<'_, '_>, image: &[u8], failures: Vec<Failure>, diagnost
     }
     let warned = warned_uses(view);
     let is_silent = failures.is_empty() && duplicates.is_empty() && warned.is_empty();
-    let image = (!is_silent).then(|| Image::parse(image).ok()).flatten();
+    let bytes = (!is_silent).then(whole).flatten();
+    let image = bytes.as_ref().and_then(|bytes| Image::parse(bytes).ok());
     let narrator = Narrator { view, lines: image.as_ref().map(Image::source_lines) };
     diagnostics.extend(at_most(duplicates.iter().map(|found| narrator.duplicate(found))));
     diagnostics.extend(warned.into_iter().map(|(place, text)| match place {

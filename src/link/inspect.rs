@@ -64,7 +64,7 @@ fn analyse(
 ) -> Result<()> {
     let config = view.config;
     let verifies = verify::link::is_wanted(config, has_execute_only_code(view));
-    if !verifies && config.stack_limits.is_empty() {
+    if !analyses_image(view) {
         return Ok(());
     }
     // Stripping moves nothing in memory, so a twin with all its symbols can stand for the output.
@@ -82,7 +82,7 @@ fn analyse(
         };
         let (view, said_before) = (View { config: &config, ..view }, Diagnostics::default());
         Some(
-            output::write(view, &*prepared.target.writer(view, &said_before)?, true, &said_before)?
+            output::write(view, &*prepared.target.writer(view, &said_before)?, true, None, &said_before)?
                 .0,
         )
     };
@@ -104,6 +104,10 @@ fn analyse(
         config.stack_hints.as_deref(),
         diagnostics,
     )
+}
+
+pub fn analyses_image(view: View<'_, '_>) -> bool {
+    verify::link::is_wanted(view.config, has_execute_only_code(view)) || !view.config.stack_limits.is_empty()
 }
 
 fn has_execute_only_code(view: View<'_, '_>) -> bool {

@@ -16,11 +16,10 @@ use crate::reloc::Failure;
 const JOB_SIZE: u64 = 128 << 10;
 
 /// Consecutive pieces of one output section, with the pattern that fills gaps where they start.
-struct Job<'j> {
+pub(super) struct Job<'j> {
     output: OutputId,
     pieces: &'j [Piece],
     fill: &'j [u8],
-    bytes: &'j mut [u8],
 }
 
 /// Writes each output section into zeros of its size.
@@ -31,9 +30,15 @@ pub fn write(
     diagnostics: &Diagnostics,
 ) -> Result<Vec<Failure>> {
     let work = outputs.iter().map(|(_, bytes)| bytes.len() as u64).sum();
-    let mut jobs = Vec::new();
-    outputs.iter_mut().for_each(|(id, bytes)| divide(view, *id, bytes, &mut jobs));
-    let failures = parallel::map(view.config.threads, work, jobs, |job| job.run(view, target));
+    let mut all = Vec::new();
+    for (id, bytes) in &mut outputs {
+        let mut rest = &mut bytes[..];
+        all.extend(jobs(view, *id).map(|job| {
+            let part = rest.split_off_mut(..job.size() as usize).expect("the pieces cover the section");
+            (job, part)
+        }));
+    }
+    let failures = parallel::map(view.config.threads, work, all, |(job, bytes)| job.run(view, target, bytes));
     for (id, bytes) in outputs {
         if view.config.eh_frame_hdr {
             eh_frame::write_header(view, id, bytes)?;
@@ -78,30 +83,35 @@ pub fn blanks(view: View<'_, '_>, id: OutputId) -> impl Iterator<Item = (Range<u
     })
 }
 
-fn divide<'j>(
-    view: View<'j, '_>,
-    output: OutputId,
-    mut bytes: &'j mut [u8],
-    jobs: &mut Vec<Job<'j>>,
-) {
+/// Divides an output section.
+pub(super) fn jobs<'j>(view: View<'j, '_>, output: OutputId) -> impl Iterator<Item = Job<'j>> {
     let pieces = &view.extent(output).pieces;
     let (mut first, mut fill) = (0, view.plan.outputs[output].fill);
-    for (index, (piece, next_fill)) in with_fills(view, output).enumerate() {
-        let size = piece.offset + piece.size - pieces[first].offset;
-        if size >= JOB_SIZE || index + 1 == pieces.len() {
-            let part = bytes.split_off_mut(..size as usize).expect("the pieces cover the section");
-            jobs.push(Job { output, pieces: &pieces[first..=index], fill, bytes: part });
+    with_fills(view, output).enumerate().filter_map(move |(index, (_, next_fill))| {
+        let job = Job { output, pieces: &pieces[first..=index], fill };
+        let is_whole = job.size() >= JOB_SIZE || index + 1 == pieces.len();
+        is_whole.then(|| {
             (first, fill) = (index + 1, next_fill);
-        }
-    }
+            job
+        })
+    })
 }
 
 impl<'j> Job<'j> {
-    fn run(mut self, view: View<'j, '_>, target: &dyn TargetWriter) -> Vec<Failure> {
-        let mut failures = Vec::new();
+    /// In the output section.
+    pub fn offset(&self) -> u64 {
+        self.pieces[0].offset
+    }
+
+    pub fn size(&self) -> u64 {
+        self.pieces.last().map_or(0, |last| last.offset + last.size - self.offset())
+    }
+
+    pub fn run(&self, view: View<'j, '_>, target: &dyn TargetWriter, zeros: &mut [u8]) -> Vec<Failure> {
+        let (mut failures, mut fill) = (Vec::new(), self.fill);
         for piece in self.pieces {
-            let start = (piece.offset - self.pieces[0].offset) as usize;
-            let bytes = &mut self.bytes[start..][..piece.size as usize];
+            let start = (piece.offset - self.offset()) as usize;
+            let bytes = &mut zeros[start..][..piece.size as usize];
             match piece.kind {
                 PieceKind::Section(id) => write_section(view, target, id, bytes, &mut failures),
                 PieceKind::Island(id) => target.write_island(id, bytes, &mut failures),
@@ -112,13 +122,13 @@ impl<'j> Job<'j> {
                         bytes.reverse();
                     }
                 }
-                PieceKind::Gap(_) if self.fill.iter().any(|&byte| byte != 0) => {
-                    let pattern = self.fill.iter().cycle();
+                PieceKind::Gap(_) if fill.iter().any(|&byte| byte != 0) => {
+                    let pattern = fill.iter().cycle();
                     bytes.iter_mut().zip(pattern).for_each(|(byte, &filler)| *byte = filler);
                 }
                 PieceKind::Gap(_) => {}
                 PieceKind::Item(_) => {
-                    self.fill = fill_after(view, self.output, piece).unwrap_or(self.fill);
+                    fill = fill_after(view, self.output, piece).unwrap_or(fill);
                 }
             }
         }

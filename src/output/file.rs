@@ -8,7 +8,7 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout};
 use super::image::SHORTEST_HOLE;
 use super::offsets::Placed;
 use super::sections::{Body, SectionTable};
-use super::{Image, TargetWriter, compress, contents, entry_point, offsets, symtab};
+use super::{Image, Spill, TargetWriter, compress, contents, entry_point, offsets, symtab};
 use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::base::format::{Format, Machine};
 use crate::base::ids::IdVec;
@@ -35,6 +35,7 @@ pub fn write(
     view: View<'_, '_>,
     target: &dyn TargetWriter,
     has_symbols: bool,
+    spill: Option<&Spill<'_>>,
     diagnostics: &Diagnostics,
 ) -> Result<(Image, Vec<Failure>)> {
     let mut table = SectionTable::new(view);
@@ -43,6 +44,36 @@ pub fn write(
         (section.header.sh_size, section.body) = (bytes.len() as u64, Body::Bytes(bytes.into()));
     }
     let mut failures = compress::debug_sections(view, target, &mut table, diagnostics)?;
+    let (image, more) = match spill {
+        None => assemble(view, target, table, has_symbols, None, diagnostics)?,
+        Some(spill) => {
+            // The tables that are still to be made come after these, so other threads can start.
+            offsets::place(view, &mut table, &Diagnostics::default())?;
+            let early = table.sections.iter().filter(|section| Spill::takes(view, section));
+            let outputs: Vec<_> = early
+                .filter_map(|section| match section.body {
+                    Body::Output(id) => Some((id, section.header.sh_offset)),
+                    Body::Bytes(_) => None,
+                })
+                .collect();
+            let rest = || assemble(view, target, table, has_symbols, Some(spill), diagnostics);
+            let ((image, first), spilled) = spill.write_outputs(view, target, &outputs, rest)?;
+            (image, [first, spilled].concat())
+        }
+    };
+    failures.splice(..0, more);
+    Ok((image, failures))
+}
+
+/// Writes all but the output sections that `spill` takes.
+fn assemble<'a>(
+    view: View<'_, 'a>,
+    target: &dyn TargetWriter,
+    mut table: SectionTable<'a>,
+    has_symbols: bool,
+    spill: Option<&Spill<'_>>,
+    diagnostics: &Diagnostics,
+) -> Result<(Image, Vec<Failure>)> {
     if has_symbols {
         symtab::add(view, target, &mut table)?;
     }
@@ -58,7 +89,7 @@ pub fn write(
         index.checked_sub(1).map_or(0, |at| table.sections[at as usize].header.sh_offset)
     };
     let offsets: IdVec<_, _> = table.index_of.iter().map(offset_of).collect();
-    let mut image = Image::zeroed(placed.size, holes(view, &in_file)?, offsets)?;
+    let mut image = Image::zeroed(placed.size, holes(view, &in_file, spill.is_some())?, offsets)?;
     write_headers(view, target, &table, &placed, &mut image)?;
     let (mut rest, mut position, mut outputs) = (&mut image[..], 0, Vec::new());
     for section in in_file {
@@ -66,19 +97,22 @@ pub fn write(
         let bytes;
         (bytes, rest) = rest[start - position..].split_at_mut(size);
         position = start + size;
-        match &section.body {
-            Body::Output(id) => outputs.push((*id, bytes)),
-            Body::Bytes(prepared) => bytes.copy_from_slice(prepared),
+        match (&section.body, spill.filter(|_| Spill::takes(view, section))) {
+            (Body::Output(id), None) => outputs.push((*id, bytes)),
+            (Body::Output(_), Some(_)) => {}
+            (Body::Bytes(prepared), None) => bytes.copy_from_slice(prepared),
+            (Body::Bytes(prepared), Some(spill)) => spill.write_table(view, start as u64, prepared)?,
         }
     }
-    failures.splice(..0, contents::write(view, target, outputs, diagnostics)?);
+    let failures = contents::write(view, target, outputs, diagnostics)?;
     Ok((image, failures))
 }
 
-/// The long runs of zeros between and within sections, which are in file order.
+/// What is spilled, and the long runs of zeros between and within sections, which are in file order.
 fn holes(
     view: View<'_, '_>,
     sections: &[&super::sections::FileSection<'_>],
+    spills: bool,
 ) -> Result<Vec<Range<u64>>> {
     let (mut holes, mut filled) = (Vec::new(), 0);
     let mut end = crate::layout::segments::header_size(view);
@@ -86,6 +120,10 @@ fn holes(
         let start = section.header.sh_offset;
         holes.extend((start - end >= SHORTEST_HOLE).then_some(end..start));
         end = start + section.header.sh_size;
+        if spills && Spill::takes(view, section) {
+            holes.push(start..end);
+            continue;
+        }
         let (Body::Output(id), SHORTEST_HOLE..) = (&section.body, section.header.sh_size) else {
             continue;
         };

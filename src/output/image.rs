@@ -14,7 +14,7 @@ pub(super) const SHORTEST_HOLE: u64 = 1 << 20;
 
 pub struct Image {
     bytes: MmapMut,
-    /// In order.
+    /// In order: long runs of zeros, and what is in the file already.
     holes: Vec<Range<u64>>,
     /// Where each output section starts in the file.
     pub offsets: IdVec<OutputId, u64>,
@@ -26,36 +26,34 @@ impl Image {
         holes: Vec<Range<u64>>,
         offsets: IdVec<OutputId, u64>,
     ) -> Result<Self> {
-        let mut options = MmapOptions::new();
-        options.len(size as usize);
-        // Asking for all pages at once is several times faster than faulting them in.
-        if holes.is_empty() {
-            options.populate();
-        } else {
-            options.no_reserve_swap();
-        }
-        match options.map_anon() {
-            Ok(bytes) => Ok(Self { bytes, holes, offsets }),
+        let bytes = match MmapOptions::new().len(size as usize).no_reserve_swap().map_anon() {
+            Ok(bytes) => bytes,
             Err(error) => bail!("no memory for an output of {size} bytes: {error}"),
-        }
+        };
+        let image = Self { bytes, holes, offsets };
+        image.filled().for_each(|range| crate::platform::prefault(&image.bytes, range));
+        Ok(image)
     }
 
     pub fn write_to(&self, file: &mut File) -> io::Result<()> {
-        let mut position = 0;
-        if !self.holes.is_empty() && file.metadata()?.is_file() {
-            for hole in &self.holes {
-                file.write_all(&self.bytes[position..hole.start as usize])?;
-                position = file.seek(SeekFrom::Start(hole.end))? as usize;
-            }
+        if self.holes.is_empty() || !file.metadata()?.is_file() {
+            return file.write_all(&self.bytes);
         }
-        file.write_all(&self.bytes[position..])
+        self.filled().try_for_each(|range| {
+            file.seek(SeekFrom::Start(range.start as u64))?;
+            file.write_all(&self.bytes[range])
+        })
     }
 
     /// All but the holes.
-    pub(super) fn stretches(&self) -> impl Iterator<Item = &[u8]> {
+    fn filled(&self) -> impl Iterator<Item = Range<usize>> {
         let starts = [0].into_iter().chain(self.holes.iter().map(|hole| hole.end as usize));
         let ends = self.holes.iter().map(|hole| hole.start as usize).chain([self.bytes.len()]);
-        starts.zip(ends).map(|(start, end)| &self.bytes[start..end])
+        starts.zip(ends).map(|(start, end)| start..end).filter(|range| !range.is_empty())
+    }
+
+    pub(super) fn stretches(&self) -> impl Iterator<Item = &[u8]> {
+        self.filled().map(|range| &self.bytes[range])
     }
 }
 

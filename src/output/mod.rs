@@ -11,6 +11,7 @@ pub mod map;
 mod offsets;
 mod relocatable;
 mod sections;
+mod spill;
 mod symtab;
 mod writer;
 
@@ -19,4 +20,5 @@ pub use entry::entry_point;
 pub use file::write;
 pub use image::Image;
 pub use relocatable::section_numbers;
+pub use spill::Spill;
 pub use writer::{ExtraSymbol, HeaderFields, TargetWriter};

@@ -37,6 +37,7 @@ pub fn place<'a>(
     let (format, all) = (view.program.format, &view.addresses.segments);
     let program_header_offset = if all.is_empty() { 0 } else { format.file_header_size() };
     let end = segments::header_size(view);
+    table.sections.iter_mut().for_each(|section| section.header.sh_offset = 0);
     let mut placer = Placer { view, table, diagnostics, end, program_header_offset };
     let mut headers: Vec<_> = all.iter().map(|segment| placer.outline(segment)).collect();
     let mut loads: Vec<_> = (0..all.len()).filter(|&i| all[i].kind == elf::PT_LOAD).collect();

@@ -5,11 +5,13 @@
 //! taken from it.
 
 mod compact;
+mod lookup;
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 pub use self::compact::UsedLiterals;
+pub use self::lookup::MergedSection;
 use super::Plan;
 use crate::base::ids::{IdVec, SectionId};
 use crate::base::{HashMap, IndexMap, align_up};
@@ -181,24 +183,6 @@ impl<'a> Merged<'a> {
     /// if all of it was seen before, and otherwise that of the last section with something left.
     pub fn listed_size(&self, section: SectionId) -> Option<u64> {
         self.member(section).map(|member| member.listed_size)
-    }
-
-    /// Where a byte of a merged section went. `None` if it was removed, or the section was not merged.
-    #[inline]
-    pub fn translate(&self, section: SectionId, offset: u64) -> Option<(SectionId, u64)> {
-        let member = self.member(section)?;
-        if offset >= member.input_size {
-            return Some((section, member.size));
-        }
-        let pool = &self.pools[member.pool as usize];
-        let uses = &pool.uses[member.uses.start as usize..member.uses.end as usize];
-        let (start, item) = uses[uses.partition_point(|&(start, _)| start <= offset as u32) - 1];
-        let (mut item, mut within) = (pool.items.get(item as usize)?, offset - u64::from(start));
-        if within >= (item.bytes.len() + pool.terminator) as u64 {
-            item = &pool.items[pool.empty.unwrap_or(0) as usize];
-            within = item.bytes.len() as u64;
-        }
-        Some((item.home, u64::from(item.offset) + within))
     }
 
     /// Writes what is left of a section into zeros. Returns false if it was not merged.

@@ -48,3 +48,12 @@ fn identity(path: &Path) -> io::Result<impl Eq + use<>> {
 fn identity(path: &Path) -> io::Result<impl Eq + use<>> {
     path.canonicalize()
 }
+
+/// Asks for pages that are about to be written, which is faster than faulting them in one by one.
+pub fn prefault(memory: &memmap2::MmapMut, range: std::ops::Range<usize>) {
+    // It is only a hint, which older kernels do not know.
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise_range(memmap2::Advice::PopulateWrite, range.start, range.len());
+    #[cfg(not(target_os = "linux"))]
+    let _ = (memory, range);
+}

@@ -2,6 +2,7 @@
 //! finding its symbol, and what to do when that is missing, is the same for all targets.
 
 mod carry;
+mod debug;
 
 pub use self::carry::carried_target;
 use crate::base::ids::{SectionId, SymbolId};
@@ -78,6 +79,11 @@ pub trait Relocator {
     /// Sets the bits of the field to `value`, for a relocation whose symbol was discarded.
     fn erase(&self, howto: Self::Howto, field: &mut [u8], value: u64);
 
+    /// The size of the field, if all that the relocation does is to store an address there.
+    fn plain_address_size(_kind: u32) -> Option<usize> {
+        None
+    }
+
     /// Whether a relaxation has already replaced the instruction at this offset.
     fn is_replaced(&self, _offset: u64) -> bool {
         false
@@ -111,6 +117,15 @@ pub fn relocate<R: Relocator>(
         }
     };
     let rewrite = view.adjustments.rewrites.get(&section);
+    if job.input.traits.contains(Traits::DEBUG) && rewrite.is_none() && !view.config.is_relocatable() {
+        let mut shortcut = debug::Shortcut::new(&job);
+        for relocation in view.program.relocations(section) {
+            if shortcut.apply(relocation, bytes).is_none() {
+                report(relocation, job.apply(relocation, relocation.offset, None, bytes));
+            }
+        }
+        return;
+    }
     for relocation in view.program.relocations(section) {
         let offset =
             rewrite.map_or(Some(relocation.offset), |rewrite| rewrite.translate(relocation.offset));

@@ -171,6 +171,15 @@ impl Relocator for Writer<'_, '_> {
     type Howto = &'static Howto;
 
     #[inline]
+    fn plain_address_size(kind: u32) -> Option<usize> {
+        match object::elf::RelocationType(kind) {
+            object::elf::R_AARCH64_ABS32 => Some(4),
+            object::elf::R_AARCH64_ABS64 => Some(8),
+            _ => None,
+        }
+    }
+
+    #[inline]
     fn howto(&self, kind: u32) -> Option<Self::Howto> {
         Howto::of(kind)
     }

@@ -114,6 +114,11 @@ impl Relocator for Writer<'_, '_> {
     type Howto = &'static Howto;
 
     #[inline]
+    fn plain_address_size(kind: u32) -> Option<usize> {
+        (kind == relocations::ABS32).then_some(4)
+    }
+
+    #[inline]
     fn howto(&self, kind: u32) -> Option<&'static Howto> {
         let config = self.view.config;
         relocations::howto(match kind {
