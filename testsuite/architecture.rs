@@ -25,13 +25,15 @@ fn phases_import_only_earlier_phases() {
     let page = fs::read_to_string(root.join("docs/architecture.md")).unwrap();
     let cells = page.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let order: Vec<_> = cells.flat_map(|(names, _)| names.split("`, `")).collect();
-    let modules = fs::read_dir(root.join("src")).unwrap().filter(|it| it.as_ref().unwrap().path().is_dir());
+    let modules =
+        fs::read_dir(root.join("src")).unwrap().filter(|it| it.as_ref().unwrap().path().is_dir());
     assert_eq!(order.len(), modules.count());
     let mut back_edges = Vec::new();
     for (index, module) in order.iter().enumerate() {
         for path in files(&root.join("src").join(module)) {
             let source = fs::read_to_string(&path).unwrap();
-            let later = imports(&source).into_iter().filter(|name| order[index + 1..].contains(name));
+            let later =
+                imports(&source).into_iter().filter(|name| order[index + 1..].contains(name));
             back_edges.extend(later.map(|name| format!("{} imports {name}", path.display())));
         }
     }
@@ -46,7 +48,8 @@ fn links_in_the_manual_lead_somewhere() {
     for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md")) {
         let text = fs::read_to_string(&page).unwrap();
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        let missing = targets.filter(|it| !it.contains("://") && !page.parent().unwrap().join(it).exists());
+        let missing =
+            targets.filter(|it| !it.contains("://") && !page.parent().unwrap().join(it).exists());
         broken.extend(missing.map(|target| format!("{}: {target}", page.display())));
     }
     assert_eq!(broken, Vec::<String>::new());

@@ -29,7 +29,8 @@ pub fn share<J: Send, S: Default, R: Send, F>(
     let queue = Mutex::new(jobs.into_iter().enumerate());
     let work = || {
         let mut scratch = S::default();
-        let jobs = std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next());
+        let jobs =
+            std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next());
         jobs.map(|(index, job)| (index, run(job, &mut scratch))).collect::<Vec<_>>()
     };
     thread::scope(|scope| {
@@ -46,6 +47,11 @@ pub fn share<J: Send, S: Default, R: Send, F>(
 }
 
 /// Does the jobs, which come to `work` bytes, and returns their results in order.
-pub fn map<J: Send, R: Send>(limit: Option<usize>, work: u64, jobs: Vec<J>, run: impl Fn(J) -> R + Sync) -> Vec<R> {
+pub fn map<J: Send, R: Send>(
+    limit: Option<usize>,
+    work: u64,
+    jobs: Vec<J>,
+    run: impl Fn(J) -> R + Sync,
+) -> Vec<R> {
     share(count(limit, work), jobs, |job, (): &mut ()| run(job), || ()).0
 }

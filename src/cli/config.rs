@@ -17,6 +17,8 @@ pub struct Config {
     pub arguments: Vec<OsString>,
     /// The warnings that they drew. They count as the link's own, for `--fatal-warnings`.
     pub warnings: Vec<Diagnostic>,
+    /// Whether the process ends with this link.
+    pub ends_process: bool,
 
     // Inputs.
     /// Files, libraries, scripts, `--defsym` and groups, in command-line order.

@@ -38,6 +38,7 @@ pub fn run(program: &str, arguments: impl Iterator<Item = OsString>, printer: Pr
         config.trace = config.trace.max(2);
     }
     config.warnings = messages;
+    config.ends_process = true;
     let outcome = crate::link::run(&config);
     printer.finish(
         &[answers.as_bytes(), &outcome.stdout].concat(),

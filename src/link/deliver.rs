@@ -1,6 +1,7 @@
 //! Hands over the files of a link: all of them if it succeeds, and otherwise only those that
 //! describe it.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::base::diag::{Result, bail};
@@ -9,7 +10,7 @@ use crate::flash;
 use crate::input::Store;
 use crate::output::Image;
 use crate::platform::is_same_file;
-use crate::platform::outputs::{Kind, Outputs, remove_stale};
+use crate::platform::outputs::{Kind, Outputs, cannot_write, remove_stale};
 use crate::resolve::Program;
 use crate::target::SideOutputs;
 
@@ -37,6 +38,10 @@ fn output_paths(config: &Config) -> impl Iterator<Item = &Path> {
         .chain(config.emit.iter().map(|(path, _)| path))
         .chain(&config.reports);
     [config.output_path()].into_iter().chain(others.map(PathBuf::as_path))
+}
+
+fn image_kind(config: &Config) -> Kind {
+    if config.is_relocatable() { Kind::Object } else { Kind::Executable }
 }
 
 impl Delivery {
@@ -75,13 +80,26 @@ impl Delivery {
         Ok(())
     }
 
-    pub fn add_image(&mut self, config: &Config, image: &Image) -> Result<()> {
+    /// The file that is to become the output, if that is ELF and can be written in any order.
+    pub fn open_image(&mut self, config: &Config) -> Result<Option<File>> {
+        let is_flat = matches!(config.output_format, Some(OutputFormat::Flat(_)));
+        if is_flat { Ok(None) } else { self.files.open(config.output_path(), image_kind(config)) }
+    }
+
+    /// `opened` is from [`Self::open_image`].
+    pub fn add_image(
+        &mut self,
+        config: &Config,
+        image: &Image,
+        opened: Option<File>,
+    ) -> Result<()> {
         let path = config.output_path();
         if let Some(OutputFormat::Flat(format)) = config.output_format {
             flash::write(&mut self.files, path, format, image, config)?;
+        } else if let Some(mut file) = opened {
+            image.write_to(&mut file).map_err(|error| cannot_write(path, &error))?;
         } else {
-            let kind = if config.is_relocatable() { Kind::Object } else { Kind::Executable };
-            self.files.add_with(path, kind, |file| image.write_to(file))?;
+            self.files.add_with(path, image_kind(config), |file| image.write_to(file))?;
         }
         let mut copies = config.emit.iter();
         copies.try_for_each(|(path, format)| {

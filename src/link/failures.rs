@@ -28,7 +28,12 @@ struct Narrator<'n, 'a> {
 }
 
 /// `whole` gives the image with its debug information.
-pub fn report(view: View<'_, '_>, whole: impl FnOnce() -> Option<crate::output::Image>, failures: Vec<Failure>, diagnostics: &Diagnostics) {
+pub fn report(
+    view: View<'_, '_>,
+    whole: impl FnOnce() -> Option<crate::output::Image>,
+    failures: Vec<Failure>,
+    diagnostics: &Diagnostics,
+) {
     let program = view.program;
     let is_placed = |definition| match definition {
         Definition::Section(section) => {

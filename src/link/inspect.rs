@@ -82,8 +82,14 @@ fn analyse(
         };
         let (view, said_before) = (View { config: &config, ..view }, Diagnostics::default());
         Some(
-            output::write(view, &*prepared.target.writer(view, &said_before)?, true, None, &said_before)?
-                .0,
+            output::write(
+                view,
+                &*prepared.target.writer(view, &said_before)?,
+                true,
+                None,
+                &said_before,
+            )?
+            .0,
         )
     };
     let mut parsed = match analysis::image::Image::parse(twin.as_ref().unwrap_or(image)) {
@@ -107,7 +113,8 @@ fn analyse(
 }
 
 pub fn analyses_image(view: View<'_, '_>) -> bool {
-    verify::link::is_wanted(view.config, has_execute_only_code(view)) || !view.config.stack_limits.is_empty()
+    verify::link::is_wanted(view.config, has_execute_only_code(view))
+        || !view.config.stack_limits.is_empty()
 }
 
 fn has_execute_only_code(view: View<'_, '_>) -> bool {

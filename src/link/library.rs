@@ -194,7 +194,7 @@ impl Layout<'_> {
         let (Link { config, loaded, .. }, sink) = (self.link, self.sink());
         let prepared = loaded.borrow_dependent();
         let view = prepared.view(config, &self.trial.layout);
-        let image = super::write(prepared, view, &sink).and_then(|mut image| {
+        let image = super::write::write(prepared, view, None, &sink).and_then(|mut image| {
             inspect::inspect(prepared, view, loaded.borrow_owner(), &mut image, &sink)?;
             judge::check(config, &sink).map(|()| image.to_vec())
         });

@@ -9,16 +9,16 @@ pub mod library;
 mod listings;
 mod prepare;
 mod stopwatch;
+mod write;
 
 use deliver::Delivery;
 pub use prepare::{Prepared, prepare};
 use stopwatch::Stopwatch;
 
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
-use crate::cli::{Config, Strip};
+use crate::cli::Config;
 use crate::input::Store;
-use crate::layout::{Adjustments, Driver, Engine, Layout, View};
-use crate::output::{self, Image};
+use crate::layout::{Adjustments, Driver, Engine, Layout};
 use crate::{lab, target};
 
 /// What a link has to say.
@@ -36,6 +36,7 @@ pub fn run(config: &Config) -> Outcome {
     let result = link(&mut config, &store, &mut delivery, &diagnostics);
     let succeeded = result.map_err(|error| diagnostics.absorb(error)).is_ok();
     let stdout = delivery.close(&config, &store, succeeded);
+    release(&config, store);
     Outcome { diagnostics: judge::finish(&config, diagnostics.take()), stdout, succeeded }
 }
 
@@ -48,15 +49,24 @@ fn link(
     let mut clock = Stopwatch::start();
     inspect::check_options(config)?;
     lab::check_options(config)?;
-    let prepared = &prepare(config, store, &mut clock, diagnostics)?;
+    let prepared = prepare(config, store, &mut clock, diagnostics)?;
     let config = &*config;
     delivery.check_names(config, store, &prepared.program)?;
-    let (layout, problem) = clock.time("lay out", || lay_out(prepared, config, diagnostics))?;
-    Settled { prepared, config, store, layout: &layout, problem }.finish(
+    let (layout, problem) = clock.time("lay out", || lay_out(&prepared, config, diagnostics))?;
+    Settled { prepared: &prepared, config, store, layout: &layout, problem }.finish(
         &mut clock,
         delivery,
         diagnostics,
-    )
+    )?;
+    release(config, (prepared, layout));
+    Ok(())
+}
+
+/// The system takes back all of a process's memory faster than it can be freed piece by piece.
+fn release<T>(config: &Config, memory: T) {
+    if config.ends_process {
+        std::mem::forget(memory);
+    }
 }
 
 /// Also returns the layout problem as JSON, if that is asked for.
@@ -97,12 +107,14 @@ impl Settled<'_, '_> {
             listings::write(prepared, view, &layout.trace, delivery, diagnostics)
         })?;
         listings::write_for_lab(view, layout, problem, delivery)?;
-        let mut image = clock.time("write", || write(prepared, view, diagnostics))?;
+        let file = if write::may_spill(view) { delivery.open_image(config)? } else { None };
+        let mut image =
+            clock.time("write", || write::write(prepared, view, file.as_ref(), diagnostics))?;
         clock
             .time("inspect", || inspect::inspect(prepared, view, store, &mut image, diagnostics))?;
         let side = prepared.target.side_outputs(view, diagnostics)?;
         judge::check(config, diagnostics)?;
-        delivery.add_image(config, &image)?;
+        clock.time("write the rest", || delivery.add_image(config, &image, file))?;
         delivery.add_side_outputs(side)?;
         clock.time("save", || delivery.commit())?;
         if config.time {
@@ -110,18 +122,4 @@ impl Settled<'_, '_> {
         }
         Ok(())
     }
-}
-
-/// Even a layout that has failed its checks is written if it can be, so that one run shows
-/// undefined symbols as well as a full region.
-fn write(prepared: &Prepared<'_>, view: View<'_, '_>, diagnostics: &Diagnostics) -> Result<Image> {
-    let writer = prepared.target.writer(view, diagnostics)?;
-    let has_symbols = view.config.strip != Strip::All || view.config.is_relocatable();
-    let (mut image, failures) = output::write(view, &*writer, has_symbols, diagnostics)?;
-    diagnostics.extend(output::entry_point(view).1);
-    failures::report(view, &image, failures, diagnostics);
-    if let Some(note) = prepared.build_id {
-        output::store_build_id(view, note, &mut image, diagnostics);
-    }
-    Ok(image)
 }

@@ -24,9 +24,11 @@ pub fn write(
     let writer = prepared.target.writer(view, diagnostics)?;
     let has_symbols = view.config.strip != Strip::All || view.config.is_relocatable();
     let spill = file.map(Spill::new);
-    let (mut image, failures) = output::write(view, &*writer, has_symbols, spill.as_ref(), diagnostics)?;
+    let (mut image, failures) =
+        output::write(view, &*writer, has_symbols, spill.as_ref(), diagnostics)?;
     diagnostics.extend(output::entry_point(view).1);
-    let whole = || Some(output::write(view, &*writer, has_symbols, None, &Diagnostics::default()).ok()?.0);
+    let whole =
+        || Some(output::write(view, &*writer, has_symbols, None, &Diagnostics::default()).ok()?.0);
     failures::report(view, whole, failures, diagnostics);
     if let Some(note) = prepared.build_id {
         output::store_build_id(view, note, &mut image, diagnostics);

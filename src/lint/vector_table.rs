@@ -47,9 +47,10 @@ pub fn is_reserved(number: u64) -> bool {
 /// Whether a section's name is one that start-up files give a vector table.
 pub fn is_named_so(name: &[u8]) -> bool {
     // The rest of such a name is a symbol's, which may be any table or function.
-    let is_derived = [&b".text."[..], b".rodata.", b".data.", b".bss.", b".ARM.", b".gcc_except_table."]
-        .iter()
-        .any(|prefix| name.starts_with(prefix));
+    let is_derived =
+        [&b".text."[..], b".rodata.", b".data.", b".bss.", b".ARM.", b".gcc_except_table."]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
     !is_derived && mentions(name, &["vec", "nvic"])
 }
 

@@ -34,11 +34,13 @@ pub fn write(
     for (id, bytes) in &mut outputs {
         let mut rest = &mut bytes[..];
         all.extend(jobs(view, *id).map(|job| {
-            let part = rest.split_off_mut(..job.size() as usize).expect("the pieces cover the section");
+            let part =
+                rest.split_off_mut(..job.size() as usize).expect("the pieces cover the section");
             (job, part)
         }));
     }
-    let failures = parallel::map(view.config.threads, work, all, |(job, bytes)| job.run(view, target, bytes));
+    let failures =
+        parallel::map(view.config.threads, work, all, |(job, bytes)| job.run(view, target, bytes));
     for (id, bytes) in outputs {
         if view.config.eh_frame_hdr {
             eh_frame::write_header(view, id, bytes)?;
@@ -107,7 +109,12 @@ impl<'j> Job<'j> {
         self.pieces.last().map_or(0, |last| last.offset + last.size - self.offset())
     }
 
-    pub fn run(&self, view: View<'j, '_>, target: &dyn TargetWriter, zeros: &mut [u8]) -> Vec<Failure> {
+    pub fn run(
+        &self,
+        view: View<'j, '_>,
+        target: &dyn TargetWriter,
+        zeros: &mut [u8],
+    ) -> Vec<Failure> {
         let (mut failures, mut fill) = (Vec::new(), self.fill);
         for piece in self.pieces {
             let start = (piece.offset - self.offset()) as usize;

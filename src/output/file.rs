@@ -101,7 +101,9 @@ fn assemble<'a>(
             (Body::Output(id), None) => outputs.push((*id, bytes)),
             (Body::Output(_), Some(_)) => {}
             (Body::Bytes(prepared), None) => bytes.copy_from_slice(prepared),
-            (Body::Bytes(prepared), Some(spill)) => spill.write_table(view, start as u64, prepared)?,
+            (Body::Bytes(prepared), Some(spill)) => {
+                spill.write_table(view, start as u64, prepared)?
+            }
         }
     }
     let failures = contents::write(view, target, outputs, diagnostics)?;

@@ -5,15 +5,16 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::{Mutex, PoisonError};
 
+use super::TargetWriter;
 use super::contents::{self, Job};
 use super::image::SHORTEST_HOLE;
 use super::sections::{Body, FileSection};
-use super::TargetWriter;
-use crate::base::diag::{Result, bail};
+use crate::base::diag::Result;
 use crate::base::ids::OutputId;
 use crate::base::parallel;
 use crate::input::Traits;
 use crate::layout::View;
+use crate::platform::outputs::cannot_write;
 use crate::reloc::Failure;
 
 /// A shorter section is not worth a call to the system of its own.
@@ -31,7 +32,8 @@ impl<'f> Spill<'f> {
         let is_suitable = match section.body {
             Body::Output(id) => {
                 view.extent(id).traits & (Traits::DEBUG | Traits::ALLOC) == Traits::DEBUG
-                    && contents::blanks(view, id).all(|(blank, _)| blank.end - blank.start < SHORTEST_HOLE)
+                    && contents::blanks(view, id)
+                        .all(|(blank, _)| blank.end - blank.start < SHORTEST_HOLE)
             }
             Body::Bytes(_) => section.name != b".shstrtab".as_slice(),
         };
@@ -45,10 +47,7 @@ impl<'f> Spill<'f> {
     }
 
     fn check<T>(view: View<'_, '_>, result: io::Result<T>) -> Result<T> {
-        match result {
-            Ok(value) => Ok(value),
-            Err(error) => bail!("cannot write {}: {error}", view.config.output_path().display()),
-        }
+        Ok(result.map_err(|error| cannot_write(view.config.output_path(), &error))?)
     }
 
     pub(super) fn write_table(&self, view: View<'_, '_>, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -64,7 +63,9 @@ impl<'f> Spill<'f> {
         meanwhile: impl FnOnce() -> Result<T>,
     ) -> Result<(T, Vec<Failure>)> {
         let work = outputs.iter().map(|&(id, _)| view.extent(id).size).sum();
-        let jobs = outputs.iter().flat_map(|&(id, start)| contents::jobs(view, id).map(move |job| (job, start)));
+        let jobs = outputs
+            .iter()
+            .flat_map(|&(id, start)| contents::jobs(view, id).map(move |job| (job, start)));
         let run = |(job, start): (Job<'_>, u64), buffer: &mut Vec<u8>| {
             buffer.clear();
             buffer.resize(job.size() as usize, 0);

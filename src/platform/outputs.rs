@@ -31,6 +31,15 @@ impl Outputs {
         self.add_with(path, kind, |file| file.write_all(bytes))
     }
 
+    /// Adds an empty file, to be written until the commit. `None` if `path` is a device or a pipe.
+    pub fn open(&mut self, path: &Path, kind: Kind) -> Result<Option<File>> {
+        let mut opened = None;
+        if !path.metadata().is_ok_and(|found| !found.is_file()) {
+            self.add_with(path, kind, |file| file.try_clone().map(|file| opened = Some(file)))?;
+        }
+        Ok(opened)
+    }
+
     /// The file is not buffered. It cannot seek if `path` is a pipe.
     pub fn add_with(
         &mut self,
@@ -39,7 +48,7 @@ impl Outputs {
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<()> {
         let cannot_open = |error| failure("cannot open output file", path, &error);
-        let cannot_write = |error| failure("cannot write", path, &error);
+        let cannot_write = |error| cannot_write(path, &error);
         // A device or a pipe, such as /dev/null, must not be replaced.
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             let mut file = File::options().write(true).open(path).map_err(cannot_open)?;
@@ -78,6 +87,10 @@ pub fn remove_stale(path: &Path) {
         // Nothing more can be done about a file that will not go; writing it is what reports that.
         let _ = fs::remove_file(path);
     }
+}
+
+pub fn cannot_write(path: &Path, error: &io::Error) -> Diagnostic {
+    failure("cannot write", path, error)
 }
 
 /// Leaves out the temporary name that the error may carry.

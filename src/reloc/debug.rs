@@ -76,7 +76,10 @@ impl<'j, 'a, R: Relocator> Shortcut<'j, 'a, R> {
             && view.program.sections[section].traits.contains(Traits::MERGE)
             && view.plan.merged.size(section).is_some()
         {
-            return self.look_up_strings(relocation, section).filter(|_| symbol.value == 0).map_or(Meaning::Unusual, Meaning::String);
+            return self
+                .look_up_strings(relocation, section)
+                .filter(|_| symbol.value == 0)
+                .map_or(Meaning::Unusual, Meaning::String);
         }
         let located = view.symbol(id);
         match located.home {

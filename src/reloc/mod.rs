@@ -117,7 +117,10 @@ pub fn relocate<R: Relocator>(
         }
     };
     let rewrite = view.adjustments.rewrites.get(&section);
-    if job.input.traits.contains(Traits::DEBUG) && rewrite.is_none() && !view.config.is_relocatable() {
+    if job.input.traits.contains(Traits::DEBUG)
+        && rewrite.is_none()
+        && !view.config.is_relocatable()
+    {
         let mut shortcut = debug::Shortcut::new(&job);
         for relocation in view.program.relocations(section) {
             if shortcut.apply(relocation, bytes).is_none() {

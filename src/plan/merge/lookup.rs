@@ -54,7 +54,9 @@ impl MergedSection<'_, '_> {
             return Some((self.id, self.member.size));
         }
         let started = match self.starts.get(offset as usize / 64) {
-            Some(&(bits, earlier)) => (earlier + (bits << (63 - offset % 64)).count_ones()) as usize,
+            Some(&(bits, earlier)) => {
+                (earlier + (bits << (63 - offset % 64)).count_ones()) as usize
+            }
             None => self.uses.partition_point(|&(start, _)| start <= offset as u32),
         };
         let (pool, (start, item)) = (self.pool, self.uses[started - 1]);
