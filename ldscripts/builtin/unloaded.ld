@@ -1,6 +1,7 @@
 ## The end of both built-in scripts. See image.ld for the meaning of `#if`.
   /* What is not loaded: notes for tools, then DWARF 2 to 4, then the additions of DWARF 5. */
   .stab 0 : { *(.stab) }
+  .stabstr 0 : { *(.stabstr) }
   .comment 0 : { *(.comment) }
   .debug_aranges 0 : { *(.debug_aranges) }
   .debug_pubnames 0 : { *(.debug_pubnames) }

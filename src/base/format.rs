@@ -32,6 +32,20 @@ impl Format {
         if self.is_64() { 8 } else { 4 }
     }
 
+    /// Reads an address from the start of `bytes`.
+    pub fn read_word(self, bytes: &[u8]) -> u64 {
+        if self.is_64() { self.order.read_u64(bytes) } else { self.order.read_u32(bytes).into() }
+    }
+
+    /// Writes as much of `value` as an address holds to the start of `bytes`.
+    pub fn write_word(self, bytes: &mut [u8], value: u64) {
+        if self.is_64() {
+            self.order.write_u64(bytes, value)
+        } else {
+            self.order.write_u32(bytes, value as u32)
+        }
+    }
+
     /// The bits of an address that the output can hold.
     pub fn address_mask(self) -> u64 {
         if self.is_64() { u64::MAX } else { u64::from(u32::MAX) }

@@ -6,8 +6,7 @@ use object::read::elf::{CompressionHeader, FileHeader, SectionHeader, Sym};
 use object::{Endianness, SectionIndex, SymbolIndex};
 
 use super::{
-    Definition, Fate, Group, GroupId, InputSection, Marks, RawRelocations, Store, Symbol,
-    compression,
+    Definition, Group, GroupId, InputSection, Marks, RawRelocations, Store, Symbol, compression,
 };
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::base::ids::{FileId, IdVec, SectionId};
@@ -124,7 +123,17 @@ pub fn section_count(bytes: &[u8]) -> Option<u32> {
         let endian = header.endian().ok()?;
         let tables = [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA];
         let sections = header.section_headers(endian, bytes).ok()?.iter();
-        Some(sections.filter(|section| !tables.contains(&section.sh_type(endian))).count() as u32)
+        // Stabs, whose entries have this size, come with a string table that counts as a section.
+        let weight = |section: &Elf::SectionHeader| match section.sh_type(endian) {
+            kind if tables.contains(&kind) => 0,
+            elf::SHT_PROGBITS
+                if section.sh_entsize(endian).into() == 12 && section.sh_link(endian) != 0 =>
+            {
+                2
+            }
+            _ => 1,
+        };
+        Some(sections.map(weight).sum())
     }
     if is_64(bytes) {
         generic::<FileHeader64<Endianness>>(bytes)
@@ -178,7 +187,12 @@ impl<'s, 'a, Elf: FileHeader<Endian = Endianness>> Reader<'s, 'a, Elf> {
         let (kind, flags) = (header.sh_type(endian), header.sh_flags(endian));
         match kind {
             elf::SHT_NULL | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX => return Ok(None),
-            elf::SHT_STRTAB if !flags.contains(elf::SHF_ALLOC) => return Ok(None),
+            elf::SHT_STRTAB
+                if !flags.contains(elf::SHF_ALLOC)
+                    && self.table.section_name(endian, header)? != b".stabstr" =>
+            {
+                return Ok(None);
+            }
             elf::SHT_REL | elf::SHT_RELA if self.relocates(header) => return Ok(None),
             elf::SHT_CREL => damaged!("CREL relocations are not supported; drop -Wa,--crel"),
             _ => {}
@@ -288,7 +302,6 @@ impl<'s, 'a, Elf: FileHeader<Endian = Endianness>> Reader<'s, 'a, Elf> {
                 damaged!("section {} is in two groups", BStr::new(self.sink.sections[member].name));
             }
         }
-        self.sink.sections[id].fate = Fate::Dropped;
         let is_comdat = flags.contains(elf::GRP_COMDAT);
         let group = Group { signature, symbol, is_comdat, header: id, members, replaced_by: None };
         self.sink.groups.push(group);

@@ -84,12 +84,11 @@ impl<'v, 'a> View<'v, 'a> {
         })
     }
 
-    /// The files that have something in the output. GNU ld writes whole files, in the order in
-    /// which their contents first appear; those that have none come last here.
+    /// The files that have contents in the output. GNU ld writes whole files, in the order in
+    /// which their contents first appear.
     pub fn files_in_writing_order(self) -> IndexSet<FileId> {
-        let (filled, zeroed): (Vec<_>, Vec<_>) =
-            self.outputs().partition(|(_, extent)| extent.traits.contains(Traits::CONTENTS));
-        let sections = filled.into_iter().chain(zeroed).flat_map(|(id, _)| self.sections_of(id));
+        let filled = self.outputs().filter(|(_, extent)| extent.traits.contains(Traits::CONTENTS));
+        let sections = filled.flat_map(|(id, _)| self.sections_of(id));
         // The attributes are merged apart, and a section whose strings all occur earlier is left out.
         let is_written = |&id: &SectionId| {
             self.program.sections[id].kind != object::elf::SHT_ARM_ATTRIBUTES

@@ -12,7 +12,7 @@ use crate::layout::{Layout, View, eh_frame};
 use crate::output;
 use crate::plan::{self, Plan};
 use crate::resolve::{self, Program};
-use crate::select::{Liveness, Selection, collect_garbage};
+use crate::select::{Liveness, Selection, collect_garbage, join_stabs};
 use crate::target::{self, Context, Target};
 
 pub struct Prepared<'a> {
@@ -55,6 +55,7 @@ pub fn prepare<'a>(
         selection.catch_up(&mut program);
         liveness = collect_garbage(&mut program, config, &roots, diagnostics);
     }
+    join_stabs(&mut program, store);
     clock.time("scan relocations", || target.scan(&mut program, context))?;
     selection.catch_up(&mut program);
     let mut plan =

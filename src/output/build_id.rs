@@ -6,7 +6,7 @@ use sha1::Digest;
 
 use super::Image;
 use crate::base::diag::{Diagnostic, Diagnostics};
-use crate::base::format::Format;
+use crate::base::format::{Format, Machine};
 use crate::base::ids::SectionId;
 use crate::base::string_table;
 use crate::cli::{BuildId, Config};
@@ -24,10 +24,13 @@ fn size(style: &BuildId) -> usize {
     }
 }
 
-/// As in GNU ld, patterns see the note as the last section of the first object.
+/// As in GNU ld, patterns see the note as a section of the first file that has any, which on Arm
+/// is the linker's own.
 pub fn add_build_id(program: &mut Program<'_>, config: &Config) -> Option<SectionId> {
     let style = config.build_id.as_ref()?;
-    let first = program.files_in_order().find(|(_, file)| file.kind == FileKind::Object);
+    let has_glue = program.format.machine == Machine::Arm && !config.is_relocatable();
+    let first =
+        program.files_in_order().find(|(_, file)| file.kind == FileKind::Object && !has_glue);
     let host = first.map_or(program.linker_file(), |(id, _)| id);
     let name = b".note.gnu.build-id";
     let id = program.add_section(host, name, elf::SHT_NOTE, elf::SHF_ALLOC, Synthetic::BuildId);
@@ -46,9 +49,7 @@ fn digest<D: Digest>(format: Format, image: &Image) -> Vec<u8> {
         return image.stretches().fold(D::new(), D::chain_update).finalize().to_vec();
     }
     let (order, word) = (format.order, format.word_size() as usize);
-    let read = |bytes: &[u8]| {
-        if format.is_64() { order.read_u64(bytes) as usize } else { order.read_u32(bytes) as usize }
-    };
+    let read = |bytes: &[u8]| format.read_word(bytes) as usize;
     let mut header = image[..format.file_header_size() as usize].to_vec();
     let (program_headers, section_headers) =
         (read(&header[24 + word..]), read(&header[24 + 2 * word..]));
@@ -60,9 +61,10 @@ fn digest<D: Digest>(format: Format, image: &Image) -> Vec<u8> {
     let (offset_at, size_at) = (8 + 2 * word, 8 + 3 * word);
     let contents = |header: &[u8]| &image[read(&header[offset_at..])..][..read(&header[size_at..])];
     let mut symbols: Option<&[u8]> = None;
-    for header in image[section_headers..].chunks_exact(16 + 6 * word) {
+    let mut headers = image[section_headers..].chunks_exact(16 + 6 * word);
+    while let Some(header) = headers.next() {
         let (kind, mut hashed) = (SectionType(order.read_u32(&header[4..])), header.to_vec());
-        let is_loaded = read(&header[8..]) as u64 & elf::SHF_ALLOC.0 != 0;
+        let holds_names = symbols.is_some() || headers.len() == 0;
         hashed[offset_at..][..word].fill(0);
         // ld's table of names is smaller, since it shares their endings.
         if let Some(symbols) = symbols.take() {
@@ -70,17 +72,13 @@ fn digest<D: Digest>(format: Format, image: &Image) -> Vec<u8> {
                 contents(header)[order.read_u32(symbol) as usize..].split(|&byte| byte == 0).next()
             };
             let names: Vec<_> = symbols.chunks_exact(8 + 2 * word).filter_map(name).collect();
-            let size = string_table::build(&names).0.len();
-            match format.is_64() {
-                true => order.write_u64(&mut hashed[size_at..], size as u64),
-                false => order.write_u32(&mut hashed[size_at..], size as u32),
-            }
+            format.write_word(&mut hashed[size_at..], string_table::build(&names).0.len() as u64);
         }
         hasher.update(hashed);
         match kind {
             elf::SHT_SYMTAB => symbols = Some(contents(header)),
             elf::SHT_NULL | elf::SHT_NOBITS | elf::SHT_SYMTAB_SHNDX => {}
-            elf::SHT_STRTAB if !is_loaded => {}
+            elf::SHT_STRTAB if holds_names => {}
             _ => hasher.update(contents(header)),
         }
     }

@@ -144,6 +144,9 @@ fn header(view: View<'_, '_>, id: OutputId, index_of: &IdVec<OutputId, u32>) -> 
         elf::SHT_RELR | elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => {
             (0, word)
         }
+        _ if output.name == b".stab" && index_named(b".stabstr") != 0 => {
+            (index_named(b".stabstr"), 12)
+        }
         _ if extent.traits.contains(Traits::MERGE) => (0, output.entry_size.into()),
         _ => (described, 0),
     };

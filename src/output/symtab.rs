@@ -296,7 +296,7 @@ impl<'a> Builder<'_, '_, 'a> {
     /// Tells disassemblers that a section without mapping symbols is data, even amid code.
     fn add_data_marks(&mut self) {
         let view = self.view;
-        let wanted = view.program.format.machine == Machine::Arm && !view.config.is_relocatable();
+        let wanted = view.program.format.machine == Machine::Arm;
         for (output, extent) in view.outputs().filter(|_| wanted) {
             let is_relevant = extent.traits.intersects(Traits::ALLOC | Traits::CODE);
             for id in view.sections_of(output).take_while(|_| is_relevant) {

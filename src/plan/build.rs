@@ -475,7 +475,7 @@ impl<'a> Builder<'_, 'a> {
     /// Whether a section wants an output section of its own, whatever the script says.
     pub(super) fn is_unique(&self, id: SectionId, is_discard: bool) -> bool {
         let section = &self.program.sections[id];
-        if section.group.is_some()
+        if (section.group.is_some() || section.kind == elf::SHT_GROUP)
             && self.config.is_relocatable()
             && !self.config.force_group_allocation
         {

@@ -21,6 +21,14 @@ impl Plan<'_> {
                     _ => None,
                 }
             });
+        // The patterns of one whose constraint fails count all the same.
+        let outputs = outputs.filter_map(|id| {
+            if self.outputs[id].disabled {
+                self.output_named(self.outputs[id].name)
+            } else {
+                Some(id)
+            }
+        });
         let inputs =
             outputs.flat_map(|id| self.lists_of(id)).flat_map(|list| &self.lists[list].sections);
         inputs

@@ -148,6 +148,7 @@ impl<'a> Loader<'_, 'a> {
     fn sort_out_sections(&mut self, file: FileId, first: u32) {
         let sections = &self.program.files[file].sections;
         let is_final = !self.config.is_relocatable();
+        let mut stabs = (None, None);
         for (gnu_id, &id) in (first..).zip(sections) {
             let section = &mut self.program.sections[id];
             section.gnu_id = gnu_id;
@@ -160,12 +161,24 @@ impl<'a> Loader<'_, 'a> {
             } else if is_final && section.name.starts_with(b".gnu.warning") {
                 section.fate = Fate::Dropped;
                 self.program.warning_sections.push(id);
+            } else if section.name == b".stab"
+                && section.size.is_multiple_of(12)
+                && !section.data.is_empty()
+            {
+                stabs.0 = Some(id);
+            } else if section.name == b".stabstr" && !section.data.is_empty() {
+                stabs.1 = Some(id);
             } else if section.name.starts_with(b".gnu.linkonce")
                 && section.group.is_none()
                 && *self.link_once.entry(section.name).or_insert(id) != id
             {
                 section.fate = Fate::Duplicate;
             }
+        }
+        if let Some(pair) = stabs.0.zip(stabs.1) {
+            // ld makes a section for the joined strings.
+            self.next_gnu_id += u32::from(self.program.stabs.is_empty());
+            self.program.stabs.push(pair);
         }
     }
 

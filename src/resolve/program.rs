@@ -82,6 +82,8 @@ pub struct Program<'a> {
     pub commons: Vec<SymbolId>,
     /// `.gnu.warning.SYMBOL` sections, whose text is a warning for whoever uses the symbol.
     pub warning_sections: Vec<SectionId>,
+    /// Each file's `.stab` and `.stabstr`, in the order of loading.
+    pub stabs: Vec<(SectionId, SectionId)>,
     pub archives: Vec<SearchedArchive<'a>>,
     pub load_log: Vec<LoadEvent<'a>>,
     /// For listings: the size of the Arm attributes that are written in place of the inputs' own.
@@ -114,6 +116,7 @@ impl<'a> Program<'a> {
             duplicates: Vec::new(),
             commons: Vec::new(),
             warning_sections: Vec::new(),
+            stabs: Vec::new(),
             archives: Vec::new(),
             load_log: Vec::new(),
             merged_attributes_size: None,

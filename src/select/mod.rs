@@ -2,7 +2,9 @@
 
 mod gc;
 mod patterns;
+mod stabs;
 mod trie;
 
 pub use gc::{Liveness, Reason, collect_garbage};
 pub use patterns::{Match, Selection, is_excluded, takes_file};
+pub use stabs::join_stabs;

@@ -15,7 +15,7 @@ fn records_of_removed_code_go_and_equal_cies_are_shared() {
     let scratch = Scratch::aarch64();
     scratch.assemble("a.o", &(function("_start", "bl kept") + &function("dead", "")));
     scratch.assemble("b.o", &function("gone", ".cfi_signal_frame"));
-    scratch.assemble("c.o", &function("kept", ".cfi_def_cfa_offset 16"));
+    scratch.assemble("c.o", &function("kept", "nop; .cfi_def_cfa_offset 16"));
     scratch.assemble("end.o", ".section .eh_frame,\"a\"\n.balign 4\n.word 0");
     let elf =
         scratch.same_as_gnu("-maarch64linux --gc-sections --eh-frame-hdr a.o end.o b.o c.o end.o");
@@ -38,12 +38,14 @@ fn exceptions_are_caught_through_the_index() {
 
 /// A CIE with this augmentation and an FDE, whose addresses are absolute.
 fn absolute_records(letters: &str, cie_data: &str, fde_data: &str) -> String {
+    // ld misplaces the operand of `DW_CFA_set_loc` in a record that it has to lengthen.
+    let advance = if letters.is_empty() { ".byte 0x44" } else { ".byte 1\n.dc.a middle" };
     format!(
         ".text\nstart: nop\nmiddle: nop\nroutine: nop\n.section .eh_frame,\"aw\"\n.balign 8
         cie: .4byte 1f - 0f\n0: .4byte 0\n.byte 1\n.asciz \"{letters}\"\n.byte 1, 0x7c, 14\n{cie_data}
         .byte 0x0c, 13, 0\n.balign 8, 0\n1:
         .4byte 1f - 0f\n0: .4byte 0b - cie\n.dc.a start, 8\n{fde_data}
-        .byte 1\n.dc.a middle\n.byte 0x0e, 8\n.balign 8, 0\n1:"
+        {advance}\n.byte 0x0e, 8\n.balign 8, 0\n1:"
     )
 }
 

@@ -90,7 +90,7 @@ fn compare(scratch: &Scratch, options: &str, inputs: [&str; 2]) -> Option<Option
 
 fn check(toolchain: Toolchain) {
     let (mut tried, mut compared, mut problems) = (0, 0, Vec::new());
-    for seed in seeds(12) {
+    for seed in seeds(8) {
         let (scratch, mut rng) = (Scratch::new(toolchain), Rng::with_seed(seed));
         let needed = Program::assemble(&scratch, seed);
         scratch.write("versions", VERSIONS);

@@ -17,6 +17,7 @@ use crate::reloc::Fault;
 use crate::resolve::Program;
 
 const NAMES: [&[u8]; 4] = [b".glue_7", b".glue_7t", b".vfp11_veneer", b".v4_bx"];
+const FIRST_GNU_ID: u32 = 16;
 const PC: u32 = 15;
 const ROUTINE_SIZE: u64 = 12;
 
@@ -38,7 +39,11 @@ pub fn add_code<'a>(program: &mut Program<'a>, name: &'a [u8], alignment: u64) -
 
 impl Glue {
     pub fn new(program: &mut Program<'_>) -> Self {
-        Self { sections: NAMES.map(|name| add_code(program, name, 4)).into(), ..Self::default() }
+        let sections = NAMES.map(|name| add_code(program, name, 4));
+        (FIRST_GNU_ID..)
+            .zip(sections)
+            .for_each(|(number, id)| program.sections[id].gnu_id = number);
+        Self { sections: sections.into(), ..Self::default() }
     }
 
     pub fn arm_to_thumb(&self) -> SectionId {
