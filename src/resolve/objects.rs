@@ -156,7 +156,12 @@ impl<'a> Loader<'_, 'a> {
                 self.config.strip != Strip::Nothing && section.traits.contains(Traits::DEBUG);
             let is_dissolved =
                 section.kind == elf::SHT_GROUP && (is_final || self.config.force_group_allocation);
-            if is_stripped || is_dissolved || is_final && section.flags.contains(elf::SHF_EXCLUDE) {
+            let is_stale = section.name == b".note.gnu.build-id";
+            if is_stripped
+                || is_stale
+                || is_dissolved
+                || is_final && section.flags.contains(elf::SHF_EXCLUDE)
+            {
                 section.fate = Fate::Dropped;
             } else if is_final && section.name.starts_with(b".gnu.warning") {
                 section.fate = Fate::Dropped;

@@ -3,6 +3,7 @@
 
 mod aarch64;
 mod arm;
+mod import_library;
 mod islands;
 mod reference;
 mod tables;

@@ -66,6 +66,17 @@ fn gateways_and_import_libraries_are_those_of_gnu_ld() {
 }
 
 #[test]
+fn aarch64_images_have_import_libraries_too() {
+    let scratch = Scratch::aarch64();
+    scratch.assemble("secure.o", ".globl reset, table\nreset: ret\n.data\ntable: .word 1");
+    scratch.write(
+        "secure.ld",
+        "ENTRY(reset) SECTIONS { .text 0 : { *(.text) } .data 0x100000000 : { *(.data) } }",
+    );
+    same_as_gnu(&scratch, "", "everything.o");
+}
+
+#[test]
 fn an_update_keeps_the_addresses_of_old_gateways() {
     let scratch = entries(&["sign", "verify", "encrypt"]);
     let old = same_as_gnu(&scratch, "--cmse-implib", "old.o");
@@ -99,6 +110,10 @@ fn gateways_need_a_place_and_well_formed_names() {
     scratch
         .link_fails("-T secure.ld secure.o")
         .says("no address assigned to the veneers output section");
+    script(&scratch, ".rest : { *(.gnu*) } >FLASH .gnu.sgstubs : { *(.gnu.sgstubs*) } >NSC");
+    scratch
+        .link_fails("-T secure.ld secure.o")
+        .says("a pattern in `.rest' takes the secure gateways");
     let special = super::function("thumb", "__acle_se_lonely") + "bx lr";
     scratch.assemble_with("lonely.o", "-mcpu=cortex-m33", &special);
     scratch.link_fails("lonely.o").says("lonely.o: absent standard symbol `lonely'");

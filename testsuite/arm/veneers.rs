@@ -168,6 +168,19 @@ fn an_untyped_label_is_thumb_code_on_a_core_without_arm_state() {
     }
 }
 
+#[test]
+fn a_veneer_does_not_make_a_noload_section_loaded() {
+    let scratch = Scratch::arm();
+    let source = format!("{}bx lr\n.section .far, \"ax\"\n bl start", function("thumb", "start"));
+    scratch.assemble_with("code.o", "-mcpu=cortex-m3", &source);
+    scratch.write(
+        "script.ld",
+        "SECTIONS { .text 0 : { *(.text) } .far 0x20000000 (NOLOAD) : { *(.far) } }",
+    );
+    let elf = scratch.link("-e start -T script.ld code.o");
+    assert!(elf.find_symbol("__start_veneer").is_some() && !elf.section(".far").is_loaded());
+}
+
 /// Enough for GNU ld's table of veneers to grow twice.
 #[test]
 fn thousands_of_veneers_keep_the_order_of_gnu_ld() {

@@ -135,6 +135,29 @@ fn a_partial_link_compiles_or_keeps_the_ir() {
     }
 }
 
+/// As U-Boot and Linux link: a thin archive taken whole, into an image that can be moved.
+#[test]
+fn position_independent_images_from_thin_archives() {
+    for scratch in [Scratch::arm(), Scratch::aarch64()] {
+        let table = "int answer(void); int (*const table[])(void) = { answer };
+            int _start(int index) { return ((int (*const volatile *)(void))table)[index](); }";
+        scratch.compile("table.c", "-Os -fPIC -flto", table);
+        scratch.compile(
+            "answer.c",
+            "-Os -fPIC -flto",
+            "int count; int answer(void) { return ++count; }",
+        );
+        scratch.tool("gcc-ar", "rcsT built-in.a table.o answer.o");
+        for kind in ["-pie,--no-dynamic-linker", "-shared,-Bsymbolic"] {
+            let inputs = "-Wl,--whole-archive built-in.a -Wl,--no-whole-archive";
+            scratch.driver_same_as_gnu(
+                "gcc",
+                format!("-Os -flto -nostdlib -no-pie -Wl,--build-id=none,{kind} {inputs}"),
+            );
+        }
+    }
+}
+
 #[test]
 fn failures_are_errors_and_leave_no_output() {
     let scratch = firmware();

@@ -130,7 +130,8 @@ impl Target for Aarch64 {
     fn side_outputs(&self, view: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
         let listing =
             view.config.print_capabilities.then(|| morello::describe(self.morello.as_ref(), view));
-        Ok(SideOutputs { stdout: listing.unwrap_or_default().into_bytes(), ..<_>::default() })
+        let files = super::import_library::write(self, view, |_| true)?.into_iter().collect();
+        Ok(SideOutputs { stdout: listing.unwrap_or_default().into_bytes(), files })
     }
 
     fn capabilities(&self, view: View<'_, '_>) -> Vec<ListedCapability> {

@@ -121,13 +121,8 @@ impl Target for Arm {
     }
 
     fn side_outputs(&self, view: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
-        let mut outputs = SideOutputs::default();
-        if let Some(path) = &view.config.out_implib {
-            let header = writer::Writer::new(self, view)?.header();
-            outputs
-                .files
-                .push((path.clone(), cmse::import_library(path, view, &self.gateways, header)?));
-        }
-        Ok(outputs)
+        let is_wanted = |id| !view.config.cmse_implib || self.gateways.is_entry(id);
+        let files = super::import_library::write(self, view, is_wanted)?.into_iter().collect();
+        Ok(SideOutputs { files, ..<_>::default() })
     }
 }

@@ -76,6 +76,36 @@ impl<'v, 'a> Writer<'v, 'a> {
         }
     }
 
+    fn apply_any(&self, howto: &Howto, site: &Site, bytes: &mut [u8]) -> Result<(), Fault> {
+        let (unit, field) = (howto.field.unit, &mut bytes[site.offset..]);
+        let bits = unit.load(self.order, field);
+        let address = site.target.address.wrapping_add_signed(site.addend);
+        let insert = |address: u64, base| {
+            let value = address.wrapping_sub(self.base(base, site)) as i64;
+            match howto.insert(bits, value) {
+                // An unwind table may name a personality routine that is weak and absent.
+                Err(_)
+                    if howto.kind == relocations::PREL31 && site.target.home == Home::Undefined =>
+                {
+                    Ok(howto.field.encode(bits, value))
+                }
+                result => result,
+            }
+        };
+        let bits = match howto.formula {
+            Formula::Marker => return Ok(()),
+            Formula::Plain(base) => insert(address, base),
+            Formula::Thumb(base) => {
+                let is_thumb = self.view.program.symbols[site.relocation.symbol].low_bit();
+                insert(address | u64::from(is_thumb), base)
+            }
+            Formula::Branch(branch) => self.branch(branch, site, bits),
+            Formula::Exchange => self.arm.glue.replace_bx(self.view, site.place, bits),
+        }?;
+        unit.store(self.order, field, bits);
+        Ok(())
+    }
+
     fn branch(&self, branch: Branch, site: &Site, bits: u32) -> Result<u32, Fault> {
         let (view, core, symbol) = (self.view, self.arm.core, site.relocation.symbol);
         let aim = |address: u64, state| {
@@ -154,32 +184,13 @@ impl Relocator for Writer<'_, '_> {
 
     #[inline]
     fn apply(&self, howto: &Howto, site: &Site, bytes: &mut [u8]) -> Result<(), Fault> {
-        let (unit, field) = (howto.field.unit, &mut bytes[site.offset..]);
-        let bits = unit.load(self.order, field);
-        let address = site.target.address.wrapping_add_signed(site.addend);
-        let insert = |address: u64, base| {
-            let value = address.wrapping_sub(self.base(base, site)) as i64;
-            match howto.insert(bits, value) {
-                // An unwind table may name a personality routine that is weak and absent.
-                Err(_)
-                    if howto.kind == relocations::PREL31 && site.target.home == Home::Undefined =>
-                {
-                    Ok(howto.field.encode(bits, value))
-                }
-                result => result,
-            }
-        };
-        let bits = match howto.formula {
-            Formula::Marker => return Ok(()),
-            Formula::Plain(base) => insert(address, base),
-            Formula::Thumb(base) => {
-                let is_thumb = self.view.program.symbols[site.relocation.symbol].low_bit();
-                insert(address | u64::from(is_thumb), base)
-            }
-            Formula::Branch(branch) => self.branch(branch, site, bits),
-            Formula::Exchange => self.arm.glue.replace_bx(self.view, site.place, bits),
-        }?;
-        unit.store(self.order, field, bits);
+        // Nearly all relocations of debug information are of this type.
+        if howto.kind != relocations::ABS32 {
+            return self.apply_any(howto, site, bytes);
+        }
+        let is_thumb = self.view.program.symbols[site.relocation.symbol].low_bit();
+        let address = site.target.address.wrapping_add_signed(site.addend) as u32;
+        self.order.write_u32(&mut bytes[site.offset..], address | u32::from(is_thumb));
         Ok(())
     }
 }

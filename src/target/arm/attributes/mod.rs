@@ -25,7 +25,7 @@ pub mod tag {
     macro_rules! tags {
         ($($name:ident = $number:literal,)*) => {
             $(pub const $name: super::Tag = $number;)*
-            pub const ALL: &[super::Tag] = &[$($number),*];
+            pub const ALL: &[super::Tag] = &[$($name),*];
         };
     }
 

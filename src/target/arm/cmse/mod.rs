@@ -20,7 +20,6 @@ use crate::output::ExtraSymbol;
 use crate::plan::Plan;
 use crate::resolve::Program;
 use crate::target::Context;
-pub use import_library::write as import_library;
 
 const PREFIX: &[u8] = b"__acle_se_";
 const SECTION_NAME: &[u8] = b".gnu.sgstubs";
@@ -169,7 +168,7 @@ impl Gateways {
         let mut end = 0;
         for (address, name, id) in previous {
             let offset = address - self.previous_start.unwrap_or(0);
-            if offset % GATEWAY_SIZE != 0 {
+            if !offset.is_multiple_of(GATEWAY_SIZE) {
                 bail!("offset of veneer for entry function `{name}' not a multiple of its size");
             }
             // The slot of a function that is gone stays empty, so that a call to it faults.
@@ -177,6 +176,10 @@ impl Gateways {
             end = offset + GATEWAY_SIZE;
         }
         Ok(end)
+    }
+
+    pub fn is_entry(&self, symbol: SymbolId) -> bool {
+        self.entries.contains_key(&symbol)
     }
 
     /// The sections of the entry functions, which only the other world calls.
@@ -202,6 +205,15 @@ impl Gateways {
             let error = Diagnostic::error(format!("no address assigned to the veneers output section {name}"))
                 .note(format!("add `{name} : {{ *({name}*) }} >REGION` to the script, or give --section-start={name}=ADDRESS"));
             return Err(error.into());
+        }
+        if let (Some(meant), Some(taker)) =
+            (plan.output_named(SECTION_NAME), plan.output_of(section))
+            && meant != taker
+        {
+            let taker = BStr::new(plan.outputs[taker].name);
+            bail!(
+                "a pattern in `{taker}' takes the secure gateways, which are meant for `.gnu.sgstubs'"
+            );
         }
         Ok(())
     }

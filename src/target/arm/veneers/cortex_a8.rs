@@ -53,7 +53,7 @@ pub fn detours(
         // Any other halfword ends an instruction, and from there they pair up.
         let prefixes =
             (code.start + 2..=at - 4).rev().step_by(2).take_while(|&end| starts_pair(end - 2));
-        if at + 4 > code.end || (at - code.start) % 2 != 0 || prefixes.count() % 2 != 0 {
+        if at + 4 > code.end || !(at - code.start).is_multiple_of(2) || prefixes.count() % 2 != 0 {
             return None;
         }
         let place = start.wrapping_add(at as u64);
