@@ -103,3 +103,14 @@ fn clangs_newer_types_are_applied() {
     let image = scratch.link("-T link.ld new.o");
     assert_eq!([image.word_at(0x10000), image.word_at(0x10004)], [0x3dc0_0c00, 4]);
 }
+
+#[test]
+fn data_is_placed_for_relro_only_if_gnu_ld_sees_something_to_protect() {
+    let scratch = Scratch::aarch64();
+    for contents in
+        ["", ".cfi_startproc; ret; .cfi_endproc", ".section .data.rel.ro, \"aw\"; .word 1"]
+    {
+        scratch.assemble("a.o", &format!(".global _start; _start: adrp x0, _end; {contents}"));
+        scratch.same_as_gnu("-m aarch64linux a.o");
+    }
+}
