@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{LINK, firmware, read_json};
+use super::{LINK, assemble, firmware, read_json};
 
 fn address(value: &Value) -> u64 {
     u64::from_str_radix(value.as_str().unwrap().strip_prefix("0x").unwrap(), 16).unwrap()
@@ -73,6 +73,16 @@ fn every_byte_has_a_section_a_veneer_or_a_cause() {
     assert!(details.contains(&&json!("board.ld:5: . = ALIGN(16)")), "{details:?}");
     assert!(details.contains(&&json!(".data.counter in main.o is aligned to 4")), "{details:?}");
     assert!(map["rounds"].to_string().contains("1 veneer in 8 bytes after"), "{}", map["rounds"]);
+}
+
+#[test]
+fn data_with_a_veneer_in_it_is_still_data() {
+    let scratch = firmware();
+    assemble(&scratch, "back.o", "function back, .ramfunc; bl tick; done back");
+    scratch.link(format!("{LINK} back.o -u back --report=map.json"));
+    let map = read_json(&scratch, "map.json");
+    let output = entry(&map, "outputs", &named(&map, "veneers", "__tick_veneer")["output"]);
+    assert_eq!((&output["name"], &output["contents"]), (&json!(".data"), &json!("data")));
 }
 
 #[test]
