@@ -12,6 +12,8 @@ mod base;
 mod cli;
 mod commands;
 mod flash;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod input;
 mod lab;
 mod layout;

@@ -15,6 +15,8 @@ use crate::base::format::ByteOrder;
 pub struct Config {
     /// The arguments after `@file` expansion, without the program's name.
     pub arguments: Vec<OsString>,
+    /// The `@file`s that they came from.
+    pub response_files: Vec<PathBuf>,
     /// The warnings that they drew. They count as the link's own, for `--fatal-warnings`.
     pub warnings: Vec<Diagnostic>,
     /// Whether the process ends with this link.
@@ -27,6 +29,8 @@ pub struct Config {
     pub library_paths: Vec<PathBuf>,
     /// `--sysroot`.
     pub sysroot: Option<PathBuf>,
+    /// `--packed-inputs`.
+    pub packed_inputs: Option<PathBuf>,
     /// `-nostdlib`: ignore `SEARCH_DIR`.
     pub nostdlib: bool,
     /// `-dT`: replaces the built-in script, and is read after all other arguments.
@@ -309,10 +313,30 @@ pub struct Config {
     pub no_wchar_size_warning: bool,
 }
 
+macro_rules! side_inputs {
+    ($config:ident, $iterate:ident) => {
+        ($config.retain_symbols_file.$iterate())
+            .chain($config.stack_hints.$iterate())
+            .chain($config.layout_solution.$iterate())
+            .chain($config.previous_layout.$iterate())
+            .chain($config.symbol_ordering_file.$iterate())
+            .chain($config.call_graph_file.$iterate())
+    };
+}
+
 impl Config {
     /// The output's name when no script says `OUTPUT`.
     pub fn output_path(&self) -> &std::path::Path {
         self.output.as_deref().unwrap_or("a.out".as_ref())
+    }
+
+    /// The files that options name and that later phases read by themselves.
+    pub fn side_inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        side_inputs!(self, iter)
+    }
+
+    pub(super) fn side_inputs_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        side_inputs!(self, iter_mut)
     }
 
     /// Whether anything shows the edits of the layout loop.

@@ -11,6 +11,7 @@ use super::words::{self, Use, Word};
 use super::{Config, Destination, Emulation, InputItem, OutputKind, response, values};
 use crate::base::diag::{Diagnostic, Diagnostics, Severity};
 use crate::base::format::ByteOrder;
+use crate::platform::inputs::packed_name;
 
 /// All that a command line asks for: a link, and what concerns only the program around it.
 #[derive(Default, Debug)]
@@ -35,7 +36,7 @@ impl Invocation {
         arguments: impl IntoIterator<Item = OsString>,
         sink: &Diagnostics,
     ) -> Self {
-        let arguments =
+        let (arguments, response_files) =
             response::expand(arguments).map_err(|error| sink.absorb(error)).unwrap_or_default();
         let mut invocation = Self::default();
         let mut position = Position::default();
@@ -84,7 +85,15 @@ impl Invocation {
         }
         config.take_target_from(program);
         config.name_map();
-        config.arguments = arguments;
+        if let Some(folder) = config.packed_inputs.clone() {
+            config.side_inputs_mut().for_each(|path| *path = folder.join(packed_name(path)));
+            if config.reproduce.is_some() {
+                sink.push(Diagnostic::error(
+                    "--reproduce cannot pack a link that is packed already",
+                ));
+            }
+        }
+        (config.arguments, config.response_files) = (arguments, response_files);
         invocation
     }
 }

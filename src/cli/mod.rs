@@ -10,6 +10,7 @@ pub mod describe;
 mod invocation;
 mod option;
 mod positional;
+pub mod replay;
 mod response;
 mod table;
 pub mod text;

@@ -34,6 +34,8 @@ pub type Parse = fn(&mut Config, &str) -> Result<(), String>;
 #[derive(Clone, Copy)]
 pub enum Action {
     Flag(fn(&mut Config)),
+    /// A switch for the program around the link.
+    Style(fn(&mut Invocation)),
     Path(fn(&mut Config, PathBuf)),
     Name(fn(&mut Config, Vec<u8>)),
     Number(fn(&mut Config, u64)),

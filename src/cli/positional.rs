@@ -18,9 +18,6 @@ pub struct Position {
     open_groups: usize,
 }
 
-/// Groups nested deeper than this are surely a mistake.
-const MAX_GROUP_DEPTH: usize = 100;
-
 impl Position {
     pub fn file(&self, path: PathBuf) -> InputItem {
         InputItem::File(path, self.state)
@@ -52,11 +49,6 @@ impl Position {
                 ));
             }
             Positional::JustSymbols => config.inputs.push(InputItem::JustSymbols(path())),
-            Positional::StartGroup if self.open_groups == MAX_GROUP_DEPTH => {
-                return Err(Diagnostic::error(format!(
-                    "groups are nested too deeply (the limit is {MAX_GROUP_DEPTH})"
-                )));
-            }
             Positional::StartGroup => {
                 self.open_groups += 1;
                 config.inputs.push(InputItem::StartGroup);

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -14,16 +14,19 @@ const MAX_DEPTH: usize = 32;
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
 
-pub fn expand(arguments: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
+/// Also returns the files that were read.
+pub fn expand(
+    arguments: impl IntoIterator<Item = OsString>,
+) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
     let mut expander = Expander::default();
     arguments.into_iter().try_for_each(|argument| expander.add(argument, 0))?;
-    Ok(expander.arguments)
+    Ok((expander.arguments, expander.files))
 }
 
 #[derive(Default)]
 struct Expander {
     arguments: Vec<OsString>,
-    files: usize,
+    files: Vec<PathBuf>,
     bytes: u64,
 }
 
@@ -49,14 +52,15 @@ impl Expander {
         match std::fs::File::open(path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut text))
         {
-            Ok(length) => (self.files, self.bytes) = (self.files + 1, self.bytes + length as u64),
+            Ok(length) => self.bytes += length as u64,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             Err(error) => bail!("cannot read response file {name}: {error}"),
         }
+        self.files.push(path.to_owned());
         if depth == MAX_DEPTH {
             bail!("{name}: response files are nested too deeply (the limit is {MAX_DEPTH})");
         }
-        if self.files > MAX_FILES || self.bytes > MAX_BYTES {
+        if self.files.len() > MAX_FILES || self.bytes > MAX_BYTES {
             bail!(
                 "{name}: response files are over the limit of {MAX_FILES} files or {} MiB",
                 MAX_BYTES >> 20

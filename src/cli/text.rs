@@ -1,4 +1,16 @@
-//! The marks that editors leave on scripts and response files.
+//! The marks that editors leave on scripts, response files and lists.
+
+use std::io;
+use std::path::Path;
+
+/// Reads a list, hints or the like.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let bytes = crate::platform::inputs::read(path)?;
+    if is_utf16(&bytes) {
+        return Err(io::Error::other("it is in UTF-16; save it as UTF-8"));
+    }
+    Ok(without_bom(&bytes).to_vec())
+}
 
 /// Windows tools write UTF-16 with a byte-order mark; without one, every other byte of ASCII is zero.
 pub fn is_utf16(bytes: &[u8]) -> bool {

@@ -45,6 +45,7 @@ pub fn apply(used: Use<'_>, invocation: &mut Invocation) -> Result<(), Diagnosti
     let config = &mut invocation.config;
     match used.option.action {
         Action::Flag(set) => set(config),
+        Action::Style(set) => set(invocation),
         Action::Path(set) => set(config, used.value.to_path_lossy().into_owned()),
         Action::Name(set) => set(config, used.value.to_vec()),
         Action::Number(set) | Action::Address(set) => set(config, convert(used)?),

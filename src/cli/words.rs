@@ -25,8 +25,6 @@ pub struct Use<'a> {
     pub name: &'static str,
     /// Empty if the option takes none.
     pub value: &'a [u8],
-    /// The index of the argument that holds the value.
-    pub index: usize,
 }
 
 type Found = (&'static Opt, &'static str);
@@ -138,7 +136,7 @@ impl<'a> Reader<'a, '_> {
                 )));
             }
         };
-        self.words.push(Word::Option(Use { option, name, value, index: self.next - 1 }));
+        self.words.push(Word::Option(Use { option, name, value }));
         Ok(())
     }
 }

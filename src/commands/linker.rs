@@ -7,6 +7,7 @@ use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::cli::describe::{EMULATIONS, VERSION_LINE};
 use crate::cli::{Config, Emulation, InputItem, Invocation, Query};
+use crate::link::{self, Outcome};
 use crate::script::builtin;
 
 pub fn run(program: &str, arguments: impl Iterator<Item = OsString>, printer: Printer<'_>) -> bool {
@@ -39,12 +40,12 @@ pub fn run(program: &str, arguments: impl Iterator<Item = OsString>, printer: Pr
     }
     config.warnings = messages;
     config.ends_process = true;
-    let outcome = crate::link::run(&config);
-    printer.finish(
-        &[answers.as_bytes(), &outcome.stdout].concat(),
-        &outcome.diagnostics,
-        outcome.succeeded,
-    )
+    let Outcome { diagnostics, stdout, succeeded } = link::run(&mut config);
+    let printed = printer.finish(&[answers.as_bytes(), &stdout].concat(), &diagnostics, succeeded);
+    if succeeded && !printed {
+        link::withdraw(&config);
+    }
+    printed
 }
 
 fn answer(query: Query, config: &Config) -> String {

@@ -69,8 +69,14 @@ impl Tool {
                 let outcome = (self.run)(&matches);
                 printer.finish(&outcome.stdout, &outcome.diagnostics, outcome.succeeded)
             }
-            // Help is an "error" that goes to standard output.
-            Err(error) => error.print().is_ok() && !error.use_stderr(),
+            Err(help) if !help.use_stderr() => {
+                printer.finish(help.to_string().as_bytes(), &[], true)
+            }
+            Err(error) => {
+                // There is nowhere left to report a failure to report.
+                let _ = error.print();
+                false
+            }
         }
     }
 }

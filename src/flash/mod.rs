@@ -20,6 +20,8 @@ use crate::platform::outputs::{Kind, Outputs};
 const ERASED: u8 = 0xff;
 /// The most bytes that gaps may add when each of them has to be produced.
 const MAX_FILLED_SPAN: u64 = 1 << 30;
+/// The most that is written as records, which have no holes and take up to three times the room.
+const MAX_RECORDED_SIZE: u64 = 512 << 20;
 /// The most that a raw image may span when its gaps are holes in the file.
 const MAX_SPARSE_SPAN: u64 = 1 << 32;
 
@@ -82,6 +84,13 @@ fn check_limits(
             contents.entry
         );
     }
+    let size: u64 = contents.sections.iter().map(|it| it.end() - it.load_address).sum();
+    if format != FlatFormat::Binary && size > MAX_RECORDED_SIZE {
+        bail!(
+            "{path}: {size} bytes are over the format's limit of {} MiB",
+            MAX_RECORDED_SIZE >> 20
+        );
+    }
     let limit = match (fill, format) {
         (Some(_), _) => MAX_FILLED_SPAN,
         (None, FlatFormat::Binary) => MAX_SPARSE_SPAN,
@@ -103,8 +112,12 @@ fn check_limits(
 fn write_binary(out: &mut BufWriter<&mut File>, pieces: &[Piece<'_>]) -> io::Result<()> {
     /// A shorter gap is written out, which a pipe can take too.
     const SHORTEST_HOLE: u64 = 16 << 20;
+    static ZEROS: [u8; 1 << 16] = [0; _];
     let mut address = pieces.first().map_or(0, |piece| piece.address);
-    for piece in pieces {
+    let end = pieces.last().map_or(0, |piece| piece.end());
+    // A script can also leave a gap inside a section.
+    let parts = pieces.iter().flat_map(|piece| piece.cut(ZEROS.len() as u64, u64::MAX));
+    for piece in parts.filter(|part| part.bytes != ZEROS || part.end() == end) {
         match piece.address - address {
             gap @ SHORTEST_HOLE.. => out.seek(SeekFrom::Current(gap as i64))?,
             gap => io::copy(&mut io::repeat(0).take(gap), out)?,

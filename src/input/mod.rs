@@ -17,5 +17,5 @@ pub use section::{
     Fate, Group, GroupId, InputSection, JUMP_TABLES, NORETURN, Origin, SHF_PURECODE, Synthetic,
     Traits, is_c_identifier,
 };
-pub use store::{Store, read_stream};
+pub use store::Store;
 pub use symbol::{Definition, Marks, Symbol};

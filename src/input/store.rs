@@ -1,6 +1,7 @@
 //! Owns every byte that a link borrows, so that the records of all phases can be plain slices.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,18 +11,10 @@ use std::rc::Rc;
 use bumpalo::Bump;
 use memmap2::Mmap;
 
+use crate::platform::inputs;
+
 /// Below this size, reading a file is faster than mapping it.
 const MAP_FROM: u64 = 16 * 1024;
-
-/// Reads what may be a pipe, which has no length to go by, or a device, which may have no end.
-pub fn read_stream(file: File) -> io::Result<Vec<u8>> {
-    const LIMIT: u64 = 256 << 20;
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(LIMIT) as usize);
-    if file.take(LIMIT).read_to_end(&mut bytes)? as u64 == LIMIT {
-        return Err(io::Error::other("it is longer than the limit of 256 MiB"));
-    }
-    Ok(bytes)
-}
 
 /// An append-only owner of input files and of data made during the link.
 #[derive(Default)]
@@ -31,15 +24,36 @@ pub struct Store {
     owned: RefCell<Vec<Rc<dyn Any>>>,
     /// Each file read, with its size.
     paths: RefCell<Vec<(PathBuf, u64)>>,
+    /// What came from pipes, which cannot be read twice.
+    streams: RefCell<Vec<(PathBuf, Vec<u8>)>>,
+    /// The inputs that scripts have named, which a link that fails may never come to read.
+    pub announced: RefCell<Vec<PathBuf>>,
+    /// From `--packed-inputs`.
+    packed: Option<PathBuf>,
 }
 
 impl Store {
+    pub fn new(packed: Option<PathBuf>) -> Self {
+        Self { packed, ..Self::default() }
+    }
+
+    /// Where the input of this name is on disk.
+    pub fn locate<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
+        match &self.packed {
+            Some(folder) => folder.join(inputs::packed_name(path)).into(),
+            None => path.into(),
+        }
+    }
+
     /// The contents of a file, which is remembered as a dependency of the link.
     pub fn read(&self, path: &Path) -> io::Result<&[u8]> {
-        let mut file = File::open(path)?;
+        let mut file = File::open(self.locate(path))?;
         let metadata = file.metadata()?;
         let bytes = if !metadata.is_file() {
-            self.copy(&read_stream(file)?)
+            let bytes = inputs::read_open(file)?;
+            let copy = self.copy(&bytes);
+            self.streams.borrow_mut().push((path.to_owned(), bytes));
+            copy
         } else if metadata.len() < MAP_FROM {
             let bytes = self.arena.alloc_slice_fill_copy(metadata.len() as usize, 0);
             file.read_exact(bytes)?;
@@ -49,6 +63,14 @@ impl Store {
         };
         self.paths.borrow_mut().push((path.to_owned(), metadata.len()));
         Ok(bytes)
+    }
+
+    /// A copy of what [`Self::read`] gave.
+    pub fn read_again(&self, path: &Path) -> io::Result<Vec<u8>> {
+        match self.streams.borrow().iter().find(|(known, _)| known == path) {
+            Some((_, bytes)) => Ok(bytes.clone()),
+            None => inputs::read(&self.locate(path)),
+        }
     }
 
     #[expect(unsafe_code, reason = "mapping a file cannot be expressed safely")]
@@ -89,6 +111,10 @@ impl Store {
 
     pub fn paths_with_size(&self, size: u64) -> Vec<PathBuf> {
         let paths = self.paths.borrow();
-        paths.iter().filter(|read| read.1 == size).map(|(path, _)| path.clone()).collect()
+        paths
+            .iter()
+            .filter(|read| read.1 == size)
+            .map(|(path, _)| self.locate(path).into())
+            .collect()
     }
 }

@@ -56,7 +56,7 @@ fn conclude<T>(
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn link(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Linked, Error> {
-    let super::Outcome { diagnostics, stdout, succeeded } = super::run(&parse(arguments)?);
+    let super::Outcome { diagnostics, stdout, succeeded } = super::run(&mut parse(arguments)?);
     if succeeded { Ok(Linked { diagnostics, stdout }) } else { Err(Error::new(diagnostics)) }
 }
 
@@ -107,7 +107,7 @@ impl Link {
         }
         let sink = Diagnostics::default();
         sink.extend(std::mem::take(&mut config.warnings));
-        let loaded = Loaded::try_new(Store::default(), |store| {
+        let loaded = Loaded::try_new(Store::new(config.packed_inputs.clone()), |store| {
             inspect::check_options(&config)?;
             let prepared = prepare(&mut config, store, &mut Stopwatch::start(), &sink)?;
             sink.check().map(|()| prepared)
@@ -207,12 +207,15 @@ impl Layout<'_> {
         let (store, prepared) = (loaded.borrow_owner(), loaded.borrow_dependent());
         let mut delivery = Delivery::default();
         let problem = config.layout_problem.is_some().then(|| survey.problem.to_json());
-        let result = delivery.check_names(config, store, &prepared.program).and_then(|()| {
+        let result = delivery.clear_the_way(config, store).and_then(|()| {
             let settled =
                 super::Settled { prepared, config, store, layout: &self.trial.layout, problem };
             settled.finish(&mut Stopwatch::start(), &mut delivery, &sink)
         });
-        let stdout = delivery.close(config, store, result.is_ok());
+        if result.is_err() {
+            delivery.abandon(config, store);
+        }
+        let stdout = delivery.into_stdout();
         conclude(config, &sink, result).map(|((), diagnostics)| Linked { diagnostics, stdout })
     }
 }

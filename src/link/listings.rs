@@ -1,5 +1,5 @@
-//! What a link writes about itself: maps, reports and answers. As in GNU ld they are written as soon
-//! as there is a layout, even if the link then fails, since a full region is when they help most.
+//! What a link writes about itself: maps, reports and answers. They are made as soon as there is a
+//! layout, even one that has failed its checks, since a full region is when they help most.
 
 use bstr::BStr;
 
@@ -20,7 +20,7 @@ pub fn write(
     let config = view.config;
     delivery.print(&map::opened_files(view));
     let place = config.map.as_ref().unwrap_or(&Destination::Stdout);
-    delivery.describe(place, &map::map_and_cross_references(view))?;
+    delivery.describe(config, place, &map::map_and_cross_references(view))?;
     if config.print_memory_usage {
         delivery.print(&map::memory_usage(view));
     }
@@ -32,7 +32,7 @@ pub fn write(
     for path in &config.reports {
         let is_page = path.as_os_str().as_encoded_bytes().ends_with(b".html");
         let bytes = if is_page { report.to_html() } else { report.to_json() };
-        delivery.describe(&Destination::File(path.clone()), &bytes)?;
+        delivery.describe(config, &Destination::File(path.clone()), &bytes)?;
     }
     for pattern in &config.why_live {
         match report.why_live(pattern) {
@@ -44,7 +44,7 @@ pub fn write(
         }
     }
     let mut place = config.why_extract.iter();
-    place.try_for_each(|place| delivery.describe(place, report.why_extract().as_bytes()))
+    place.try_for_each(|place| delivery.describe(config, place, report.why_extract().as_bytes()))
 }
 
 /// `--layout-problem` and `--layout-trace`.
@@ -58,6 +58,6 @@ pub fn write_for_lab(
         view.config.layout_trace.as_ref().map(|path| (path, lab::trace_lines(view, layout)));
     let mut files = view.config.layout_problem.as_ref().zip(problem).into_iter().chain(trace);
     files.try_for_each(|(path, text)| {
-        delivery.describe(&Destination::File(path.clone()), text.as_bytes())
+        delivery.describe(view.config, &Destination::File(path.clone()), text.as_bytes())
     })
 }

@@ -1,17 +1,23 @@
 //! A whole link, as a list of phases.
 
 mod deliver;
+mod dependencies;
 mod failures;
 mod hints;
 mod inspect;
 mod judge;
 pub mod library;
 mod listings;
+mod machine;
 mod prepare;
+mod reproduce;
 mod stopwatch;
 mod write;
 
+use std::panic::{self, AssertUnwindSafe};
+
 use deliver::Delivery;
+pub use deliver::withdraw;
 pub use prepare::{Prepared, prepare};
 use stopwatch::Stopwatch;
 
@@ -28,16 +34,22 @@ pub struct Outcome {
     pub succeeded: bool,
 }
 
-pub fn run(config: &Config) -> Outcome {
-    let (mut config, store, diagnostics) =
-        (config.clone(), Store::default(), Diagnostics::default());
+/// What scripts and inputs decide, such as the output's name, is filled into `config`.
+pub fn run(config: &mut Config) -> Outcome {
+    let (store, diagnostics) = (Store::new(config.packed_inputs.clone()), Diagnostics::default());
     diagnostics.extend(std::mem::take(&mut config.warnings));
     let mut delivery = Delivery::default();
-    let result = link(&mut config, &store, &mut delivery, &diagnostics);
+    // A bug in tenon is a failure like any other, and the one that most needs `--reproduce`.
+    let result =
+        panic::catch_unwind(AssertUnwindSafe(|| link(config, &store, &mut delivery, &diagnostics)));
+    if !matches!(result, Ok(Ok(()))) {
+        delivery.abandon(config, &store);
+    }
+    let result = result.unwrap_or_else(|payload| panic::resume_unwind(payload));
     let succeeded = result.map_err(|error| diagnostics.absorb(error)).is_ok();
-    let stdout = delivery.close(&config, &store, succeeded);
-    release(&config, store);
-    Outcome { diagnostics: judge::finish(&config, diagnostics.take()), stdout, succeeded }
+    release(config, store);
+    let diagnostics = judge::finish(config, diagnostics.take());
+    Outcome { diagnostics, stdout: delivery.into_stdout(), succeeded }
 }
 
 fn link(
@@ -51,7 +63,7 @@ fn link(
     lab::check_options(config)?;
     let prepared = prepare(config, store, &mut clock, diagnostics)?;
     let config = &*config;
-    delivery.check_names(config, store, &prepared.program)?;
+    delivery.clear_the_way(config, store)?;
     let (layout, problem) = clock.time("lay out", || lay_out(&prepared, config, diagnostics))?;
     Settled { prepared: &prepared, config, store, layout: &layout, problem }.finish(
         &mut clock,
@@ -103,6 +115,7 @@ impl Settled<'_, '_> {
     ) -> Result<()> {
         let Self { prepared, config, store, layout, problem } = self;
         let view = prepared.view(config, layout);
+        delivery.note_layout(diagnostics);
         clock.time("list", || {
             listings::write(prepared, view, &layout.trace, delivery, diagnostics)
         })?;
@@ -116,7 +129,7 @@ impl Settled<'_, '_> {
         judge::check(config, diagnostics)?;
         clock.time("write the rest", || delivery.add_image(config, &image, file))?;
         delivery.add_side_outputs(side)?;
-        clock.time("save", || delivery.commit())?;
+        clock.time("save", || delivery.commit(config, store))?;
         if config.time {
             delivery.print(clock.table().as_bytes());
         }

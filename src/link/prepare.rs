@@ -43,6 +43,7 @@ pub fn prepare<'a>(
     let mut program = clock.time("load", || resolve::load(settings, store, diagnostics))?;
     let config = &*settings;
     let context = Context { config, store, diagnostics };
+    super::machine::check_options(config, program.format.machine, diagnostics);
     require_defined(&program, config, diagnostics);
     let build_id = output::add_build_id(&mut program, config);
     let mut target = target::for_machine(program.format.machine)?;

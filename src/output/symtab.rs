@@ -74,7 +74,7 @@ pub fn add<'a>(
 ) -> Result<()> {
     let (program, format) = (view.program, view.program.format);
     let read = |path: &std::path::PathBuf| {
-        std::fs::read(path)
+        crate::cli::text::read(path)
             .map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))
     };
     let list = view.config.retain_symbols_file.as_ref().map(read).transpose()?;

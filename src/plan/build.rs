@@ -464,6 +464,14 @@ impl<'a> Builder<'_, 'a> {
             {
                 let may_spill = self.config.non_contiguous_regions
                     && self.plan.output_of(id).is_some_and(|first| first != output);
+                if may_spill && self.config.non_contiguous_regions_warnings {
+                    self.diagnostics.push(Diagnostic::warning(format!(
+                        "--enable-non-contiguous-regions may change behaviour for section `{}' from `{}' (additional match: {})",
+                        BStr::new(section.name),
+                        self.program.file_name(id),
+                        BStr::new(self.plan.outputs[output].name),
+                    )));
+                }
                 if !self.is_taken[id] || may_spill {
                     self.add_to_list(list, id)?;
                 }

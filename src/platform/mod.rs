@@ -1,5 +1,7 @@
 //! All that differs between operating systems, and the safe replacement of output files.
 
+mod draft;
+pub mod inputs;
 pub mod outputs;
 
 use std::io;
@@ -20,16 +22,28 @@ pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
     return std::fs::copy(program, link).map(drop);
 }
 
-/// Gives new files the permissions that a plain `open` would, in place of a temporary file's.
-fn set_permissions(builder: &mut tempfile::Builder<'_, '_>, executable: bool) {
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if executable {
-        0o777
-    } else {
-        0o666
-    }));
-    #[cfg(not(unix))]
-    let _ = (builder, executable);
+/// Whether a path starts with a drive, such as `C:`.
+pub fn has_drive(path: &[u8]) -> bool {
+    cfg!(windows) && matches!(path, [drive, b':', ..] if drive.is_ascii_alphabetic())
+}
+
+/// Whether a name stands for a device or an open descriptor, whatever file may be behind it.
+pub fn is_device_name(path: &Path) -> bool {
+    if cfg!(windows) {
+        return path.as_os_str().eq_ignore_ascii_case("nul");
+    }
+    let is_standard = ["/dev/stdin", "/dev/stdout", "/dev/stderr"].iter().any(|it| path == *it);
+    let folder = folder_of(path);
+    is_standard || folder == "/dev/fd" || folder.starts_with("/proc") && folder.ends_with("fd")
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Whether two paths name one entry of a folder, which need not exist yet.
+pub fn is_same_name(a: &Path, b: &Path) -> bool {
+    a.file_name() == b.file_name() && is_same_file(folder_of(a), folder_of(b))
 }
 
 /// Whether two paths lead to one existing file.

@@ -1,14 +1,16 @@
 //! Writes the files of a link so that all of them appear, complete, or none does.
 //!
-//! Each is written under a temporary name beside its place, and renamed once the link has succeeded.
+//! Each is written as a draft beside its place, and named once the link has succeeded.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
-
+use super::draft::Draft;
 use crate::base::diag::{Diagnostic, Result};
+
+/// As many symbolic links in a row as Linux follows.
+const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Kind {
@@ -23,7 +25,7 @@ pub enum Kind {
 /// Files that are written but not yet in place. Dropping it removes them.
 #[derive(Default, Debug)]
 pub struct Outputs {
-    staged: Vec<(TempPath, PathBuf)>,
+    staged: Vec<(Draft, PathBuf)>,
 }
 
 impl Outputs {
@@ -34,7 +36,7 @@ impl Outputs {
     /// Adds an empty file, to be written until the commit. `None` if `path` is a device or a pipe.
     pub fn open(&mut self, path: &Path, kind: Kind) -> Result<Option<File>> {
         let mut opened = None;
-        if !path.metadata().is_ok_and(|found| !found.is_file()) {
+        if place(path, kind).is_some() {
             self.add_with(path, kind, |file| file.try_clone().map(|file| opened = Some(file)))?;
         }
         Ok(opened)
@@ -49,43 +51,56 @@ impl Outputs {
     ) -> Result<()> {
         let cannot_open = |error| failure("cannot open output file", path, &error);
         let cannot_write = |error| cannot_write(path, &error);
-        // A device or a pipe, such as /dev/null, must not be replaced.
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
+        let Some(place) = place(path, kind) else {
             let mut file = File::options().write(true).open(path).map_err(cannot_open)?;
+            // It may be a log that standard error goes to. A pipe has no end to seek.
+            let _ = file.seek(SeekFrom::End(0));
             return Ok(write(&mut file).map_err(cannot_write)?);
-        }
-        let place = if kind == Kind::Listing {
-            path.canonicalize().unwrap_or_else(|_| path.into())
-        } else {
-            path.into()
         };
-        let mut builder = tempfile::Builder::new();
-        super::set_permissions(builder.prefix(".tenon-"), kind == Kind::Executable);
-        let mut file =
-            builder.tempfile_in(place.parent().unwrap_or(Path::new(""))).map_err(cannot_open)?;
-        write(file.as_file_mut()).map_err(cannot_write)?;
-        self.staged.push((file.into_temp_path(), place));
+        let mut draft = Draft::beside(&place, kind == Kind::Executable).map_err(cannot_open)?;
+        write(draft.file()).map_err(cannot_write)?;
+        self.staged.push((draft, place));
         Ok(())
     }
 
-    /// Puts the files in place, the first one added last: a build that sees it can trust the rest.
     pub fn commit(self) -> Result<()> {
-        // Renaming over a file makes ext4 flush the new one, which takes longer than a small link.
-        self.staged.iter().for_each(|(_, place)| remove_stale(place));
-        for (temporary, place) in self.staged.into_iter().rev() {
-            temporary
-                .persist(&place)
-                .map_err(|failed| failure("cannot open output file", &place, &failed.error))?;
-        }
-        Ok(())
+        self.staged.into_iter().try_for_each(|(draft, place)| {
+            Ok(draft
+                .publish(&place)
+                .map_err(|error| failure("cannot open output file", &place, &error))?)
+        })
     }
 }
 
+/// Writes one file on its own, whole or not at all.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = Outputs::default();
+    file.add(path, Kind::Listing, bytes)?;
+    file.commit()
+}
+
+/// The name that an output will have. `None` stands for a device, a pipe or an open descriptor,
+/// which is written as it is and must never be replaced or removed.
+pub fn place(path: &Path, kind: Kind) -> Option<PathBuf> {
+    if super::is_device_name(path) || path.metadata().is_ok_and(|found| !found.is_file()) {
+        return None;
+    }
+    let mut target = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(next) = target.read_link() else { break };
+        target = super::folder_of(&target).join(next);
+        if super::is_device_name(&target) {
+            return None;
+        }
+    }
+    Some(if kind == Kind::Listing { target } else { path.to_owned() })
+}
+
 /// Removes what an earlier link left, so that no build takes it for the result of this one.
-pub fn remove_stale(path: &Path) {
-    if path.is_file() {
+pub fn remove_stale(path: &Path, kind: Kind) {
+    if let Some(place) = place(path, kind) {
         // Nothing more can be done about a file that will not go; writing it is what reports that.
-        let _ = fs::remove_file(path);
+        let _ = fs::remove_file(place);
     }
 }
 

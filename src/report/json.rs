@@ -65,7 +65,7 @@ pub(super) fn read_with(
     parse: impl FnOnce(&[u8]) -> std::result::Result<Report, String>,
 ) -> Result<Report> {
     let name = path.display();
-    let bytes = std::fs::read(path)
+    let bytes = crate::platform::inputs::read(path)
         .map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
     Ok(parse(&bytes).map_err(|why| Diagnostic::error(format!("{name}: {why}")))?)
 }

@@ -6,6 +6,7 @@ use bstr::{BStr, ByteSlice};
 
 use super::load::{Action, Loader, Lookup};
 use super::names::{Names, program_header_expressions};
+use super::search::library_file;
 use super::{LoadEvent, NoCrossRefs, Region, Step, overlay};
 use crate::base::diag::{Diagnostic, Error, Result, bail};
 use crate::base::format::{ByteOrder, Format, Machine};
@@ -28,7 +29,7 @@ impl<'a> Loader<'_, 'a> {
         name: &[u8],
         state: InputState,
     ) -> Result<Vec<Action<'a>>> {
-        match self.search.read_script(name) {
+        match self.search.read_script(self.store, name) {
             Ok((path, text)) => {
                 self.read_script(Origin::File(path), text, Inherited { state, directory: None })
             }
@@ -42,11 +43,11 @@ impl<'a> Loader<'_, 'a> {
         text: Vec<u8>,
         mut inherited: Inherited,
     ) -> Result<Vec<Action<'a>>> {
-        let (search, nostdlib) = (&self.search, self.config.nostdlib);
+        let (search, store, nostdlib) = (&self.search, self.store, self.config.nostdlib);
         let mut include = |name: &[u8], directories: &[ast::Name]| {
             let mut search = search.clone();
             directories.iter().filter(|_| !nostdlib).for_each(|directory| search.add(directory));
-            search.read_script(name)
+            search.read_script(store, name)
         };
         let sources = &mut self.program.scripts.sources;
         let parsed = script::parse_script(sources, origin, text, &mut include);
@@ -159,6 +160,10 @@ impl<'a> Loader<'_, 'a> {
     }
 
     fn name_inputs(&mut self, inputs: &'a [InputName], inherited: &Inherited) -> Vec<Action<'a>> {
+        self.store.announced.borrow_mut().extend(inputs.iter().map(|input| match input {
+            InputName::File(name) => name.to_path_lossy().into_owned(),
+            InputName::Library(name) => library_file(name),
+        }));
         let add = |input: &'a InputName| match input {
             InputName::File(name) => {
                 self.add_input(name, Lookup::Searched(inherited.directory.clone()), inherited.state)

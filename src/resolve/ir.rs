@@ -52,6 +52,14 @@ impl<'a> Loader<'_, 'a> {
             Some(plugins) => plugins,
             none => none.insert(Plugins::load(self.config, self.diagnostics)?),
         };
+        // A plugin opens the file by itself, so it needs the name on disk.
+        let mut object = object;
+        let name = match &mut object.name {
+            FileName { archive: Some(archive), thin: false, .. } => archive,
+            FileName { name, .. } => name,
+        };
+        let path = bstr::ByteSlice::to_path_lossy(*name);
+        *name = self.store.copy(self.store.locate(&path).as_os_str().as_encoded_bytes());
         let Some(symbols) = plugins.claim(object, self.diagnostics)? else { return Ok(None) };
         let symbols = &self.store.keep(symbols)[..];
         // ld stands in for the file with one section for each COMDAT group and one for the rest,

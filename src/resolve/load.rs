@@ -94,6 +94,8 @@ pub(super) struct Loader<'l, 'a> {
     pub last_gnu_file: u32,
     /// Reused for each object's symbols.
     pub scratch: Vec<Symbol<'a>>,
+    /// How many inputs have turned out to be scripts.
+    pub input_scripts: usize,
     depth: usize,
 }
 
@@ -125,6 +127,7 @@ pub fn load<'a>(
         lto: Lto::default(),
         last_gnu_file: 1,
         scratch: Vec::new(),
+        input_scripts: 0,
         depth: 0,
     };
     let actions = loader.read_command_line()?;
@@ -240,7 +243,10 @@ impl<'a> Loader<'_, 'a> {
 
     fn read_version_scripts(&mut self) -> Result<()> {
         for name in &self.config.version_scripts {
-            let (path, text) = match self.search.read_script(name.as_os_str().as_encoded_bytes()) {
+            let (path, text) = match self
+                .search
+                .read_script(self.store, name.as_os_str().as_encoded_bytes())
+            {
                 Ok(found) => found,
                 Err(error) => bail!("cannot open linker script file {}: {error}", name.display()),
             };
@@ -418,12 +424,7 @@ impl<'a> Loader<'_, 'a> {
 
 /// Splits `archive:member`. On Windows, a colon after one letter belongs to a drive.
 pub fn split_archive_pattern(pattern: &[u8]) -> Option<(&[u8], &[u8])> {
-    let skip =
-        if cfg!(windows) && matches!(pattern, [drive, b':', ..] if drive.is_ascii_alphabetic()) {
-            2
-        } else {
-            0
-        };
+    let skip = if crate::platform::has_drive(pattern) { 2 } else { 0 };
     let colon = skip + memchr::memchr(b':', &pattern[skip..])?;
     Some((&pattern[..colon], &pattern[colon + 1..]))
 }

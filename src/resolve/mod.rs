@@ -22,4 +22,5 @@ pub use load::{load, split_archive_pattern};
 pub use names::walk as walk_expression;
 pub use program::{Duplicate, Extraction, LoadEvent, Mention, Program, SearchedArchive};
 pub use scripts::{NoCrossRefs, OverlayRole, Region, Scripts, Step};
+pub use search::library_file;
 pub use symbols::SymbolTable;

@@ -14,7 +14,10 @@ use crate::cli::{Emulation, OutputFormat};
 use crate::input::archive::{self, Archive, Member};
 use crate::input::{FileKind, FileName, elf};
 use crate::lto::is_bitcode;
-use crate::script::Origin;
+use crate::script::{self, Origin};
+
+/// Scripts that each name the next one several times would otherwise multiply without end.
+const MOST_INPUT_SCRIPTS: usize = 10_000;
 
 impl<'a> Loader<'_, 'a> {
     fn read(&mut self, path: &Path) -> io::Result<&'a [u8]> {
@@ -80,7 +83,7 @@ impl<'a> Loader<'_, 'a> {
         (0..self.inputs.len()).find_map(|input| {
             let mut paths =
                 self.candidates(input).into_iter().filter(|_| !self.inputs[input].state.binary);
-            let path = paths.find(|path| path.exists())?;
+            let path = paths.find(|path| self.store.locate(path).exists())?;
             let bytes = self.read(&path).ok()?;
             self.header_of(path.as_os_str().as_encoded_bytes(), bytes)?.ok()
         })
@@ -221,20 +224,21 @@ impl<'a> Loader<'_, 'a> {
         inherited: Inherited,
     ) -> Result<Loaded<'a>> {
         let name = path.display().to_string();
-        let is_utf16 = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
+        let is_utf16 = crate::cli::text::is_utf16(bytes);
         if bytes.contains(&0) && !is_utf16 {
             bail!("{name}: file not recognized: file format not recognized");
         }
-        let actions =
-            self.read_script(Origin::File(path), bytes.to_vec(), inherited).map_err(|error| {
-                match error {
-                    Error::Fatal(error) => error
-                        .note(format!(
-                            "{name}: file format not recognized; treating as linker script"
-                        ))
-                        .into(),
-                    other => other,
-                }
+        self.input_scripts += 1;
+        if self.input_scripts > MOST_INPUT_SCRIPTS {
+            bail!("{name}: too many scripts given as inputs (the limit is {MOST_INPUT_SCRIPTS})");
+        }
+        let actions = self
+            .read_script(Origin::File(path), script::copy_text(bytes), inherited)
+            .map_err(|error| match error {
+                Error::Fatal(error) => error
+                    .note(format!("{name}: file format not recognized; treating as linker script"))
+                    .into(),
+                other => other,
             })?;
         self.make_names_known(&actions);
         if !actions.iter().any(|action| matches!(action, Action::Step(Step::Section(..)))) {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::cli::Config;
+use crate::input::Store;
+use crate::script;
 
 #[derive(Clone)]
 pub struct SearchPath {
@@ -57,10 +59,10 @@ impl SearchPath {
     }
 
     /// Reads a script. Its path is kept for messages and dependency files.
-    pub fn read_script(&self, name: &[u8]) -> std::io::Result<(PathBuf, Vec<u8>)> {
-        let path = self.candidates(name).find(|path| path.exists() && !path.is_dir());
-        let path = path.unwrap_or_else(|| self.expand(name));
-        let text = crate::input::read_stream(std::fs::File::open(&path)?)?;
+    pub fn read_script(&self, store: &Store, name: &[u8]) -> std::io::Result<(PathBuf, Vec<u8>)> {
+        let is_there = |path: &PathBuf| store.locate(path).metadata().is_ok_and(|it| !it.is_dir());
+        let path = self.candidates(name).find(is_there).unwrap_or_else(|| self.expand(name));
+        let text = script::copy_text(store.read(&path)?);
         Ok((path, text))
     }
 }
@@ -71,4 +73,10 @@ fn concatenate(directory: &Path, separator: &[u8], name: &[u8]) -> PathBuf {
         .concat()
         .to_path_lossy()
         .into_owned()
+}
+
+/// The archive that `-l` with this name looks for.
+pub fn library_file(name: &[u8]) -> PathBuf {
+    let file = name.strip_prefix(b":").map_or([b"lib", name, b".a"].concat(), Vec::from);
+    file.to_path_lossy().into_owned()
 }

@@ -73,7 +73,15 @@ impl<'a> Loader<'_, 'a> {
         let mut added = Vec::new();
         for addition in additions {
             let (path, lookup) = match addition {
-                Addition::File(path) => (path, Lookup::Path),
+                Addition::File(path) => {
+                    // What the plugin has just made is not among the packed inputs.
+                    if !self.store.locate(&path).exists()
+                        && let Ok(bytes) = crate::platform::inputs::read(&path)
+                    {
+                        self.contents.insert(path.clone(), self.store.keep(bytes));
+                    }
+                    (path, Lookup::Path)
+                }
                 Addition::Library(name) => (name, Lookup::Library),
                 Addition::Directory(path) => {
                     self.config.library_paths.push(path);

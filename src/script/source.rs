@@ -1,7 +1,7 @@
 //! The texts of all scripts of a link, so that a small [`Span`] can become a line to show.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
@@ -34,6 +34,8 @@ impl fmt::Display for Origin {
 #[derive(Default, Debug)]
 pub struct Sources {
     texts: Vec<(Origin, Vec<u8>)>,
+    /// The length of all texts together.
+    pub(super) bytes: usize,
     pub(super) warnings: Vec<Diagnostic>,
 }
 
@@ -47,14 +49,6 @@ impl Sources {
     /// The whole text that a span lies in.
     pub(super) fn text(&self, span: Span) -> &[u8] {
         &self.texts[span.source as usize].1
-    }
-
-    /// The files that were read, in order.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.texts.iter().filter_map(|(origin, _)| match origin {
-            Origin::File(path) => Some(path.as_path()),
-            Origin::Internal(_) => None,
-        })
     }
 
     /// The warnings that parsing has given since the last call.

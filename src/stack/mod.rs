@@ -51,9 +51,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
         if dot == "-" {
             return Ok(report.dot());
         }
-        if let Err(error) = std::fs::write(dot, report.dot()) {
-            bail!("cannot write {}: {error}", dot.display());
-        }
+        crate::platform::outputs::write(dot, report.dot().as_bytes())?;
     }
     Ok(if matches.get_flag("json") { tool::json(&report) } else { report.text() })
 }

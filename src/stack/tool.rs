@@ -51,7 +51,7 @@ pub fn begin(bar: &ProgressBar, stage: &'static str, steps: usize) {
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     let failed = |error| Diagnostic::error(format!("cannot read {}: {error}", path.display()));
-    Ok(std::fs::read(path).map_err(failed)?)
+    Ok(crate::platform::inputs::read(path).map_err(failed)?)
 }
 
 pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {

@@ -89,8 +89,8 @@ pub fn run(arguments: &ArgMatches) -> Result<(String, bool), String> {
         arguments.get_many(name).into_iter().flatten().cloned().collect()
     }
     let path: &PathBuf = arguments.get_one("image").expect("clap requires it");
-    let bytes =
-        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let bytes = crate::platform::inputs::read(path)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let image = Image::parse(&bytes).map_err(|reason| format!("{}: {reason}", path.display()))?;
 
     let names: Vec<String> = all(arguments, "checks");

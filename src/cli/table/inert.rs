@@ -28,7 +28,7 @@ pub const NO_EFFECT: &[Opt] = &[
     no_effect(&["--no-keep-memory", "--stats"], "", TUNING),
     no_effect(&["--max-cache-size"], "SIZE", TUNING),
     no_effect(&["--error-limit"], "NUMBER", TUNING).own(),
-    no_effect(&["--no-rosegment", "--no-call-graph-profile-sort", "--no-color-diagnostics"], "", DEFAULT).own(),
+    no_effect(&["--no-rosegment", "--no-call-graph-profile-sort"], "", DEFAULT).own(),
     no_effect(&["--preemptible-caprelocs"], "TABLE", "No symbol of a static image can be pre-empted").own(),
     no_effect(&["--morello-c64-plt"], "", "The inputs say whether PLT entries are C64").own(),
 ];

@@ -115,6 +115,7 @@ pub const OUTPUT: &[Opt] = &[
     number(&["-z stack-size"], "SIZE", "Set the size in PT_GNU_STACK", |c, v| c.stack_size = Some(v)),
     path(&["--dependency-file"], "Write a Makefile rule that lists every file read", |c, v| c.dependency_file = Some(v)),
     path(&["--reproduce"], "Pack the inputs and the command line into a tar file", |c, v| c.reproduce = Some(v)).own(),
+    Opt::new(&["--packed-inputs"], "DIRECTORY", "Take every input from what --reproduce packed", Action::Path(|c, v| c.packed_inputs = Some(v))).own(),
     text(&["--threads"], "NUMBER", "Use at most this many threads; the output is the same", threads).own(),
     flag(&["--no-threads"], "Use one thread", |c| c.threads = Some(1)).own(),
 ];

@@ -47,6 +47,7 @@ pub const MESSAGES: &[Opt] = &[
     choice!(&["--color-diagnostics", "--color"], "WHEN", "Colour messages (default: on a terminal)", color, {
         "auto" => ColorChoice::Auto, "always" => ColorChoice::Always, "never" => ColorChoice::Never,
     }).or("always").own(),
+    Opt::new(&["--no-color-diagnostics"], "", "As --color=never", Action::Style(|invocation| invocation.color = ColorChoice::Never)).own(),
     name(&["--demangle"], "STYLE", "Demangle names in messages (default)", |c, _| c.no_demangle = false).or("auto"),
     flag(&["--no-demangle"], "Show names as they are", |c| c.no_demangle = true),
     flag(&["--no-warn-mismatch"], "Link inputs whose attributes conflict", |c| c.no_warn_mismatch = true),
@@ -66,7 +67,7 @@ pub const MESSAGES: &[Opt] = &[
 fn destination(path: PathBuf) -> Option<Destination> {
     match path.as_os_str().as_encoded_bytes() {
         b"" => None,
-        b"-" => Some(Destination::Stdout),
+        b"-" | b"/dev/stdout" => Some(Destination::Stdout),
         _ => Some(Destination::File(path)),
     }
 }
@@ -75,6 +76,7 @@ fn report(config: &mut Config, file: &str) -> Result<(), String> {
     if !file.ends_with(".json") && !file.ends_with(".html") {
         return Err("the name must end in .json or .html".into());
     }
+    config.reports.retain(|other| other != file);
     config.reports.push(file.into());
     Ok(())
 }

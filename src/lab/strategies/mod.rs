@@ -52,7 +52,7 @@ pub fn solve(
 }
 
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = std::fs::read(path)
+    let bytes = crate::cli::text::read(path)
         .map_err(|error| Error::message(format!("cannot read {}: {error}", path.display())))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use pest::error::{ErrorVariant, InputLocation};
 
+use super::expressions::MAX_NESTING;
 use super::{Builder, Rule};
 use crate::base::diag::Diagnostic;
 
@@ -16,7 +17,10 @@ impl Builder<'_, '_> {
             Diagnostic::error(message).at(self.sources.snippet(self.span_at(offset)))
         };
         let ErrorVariant::ParsingError { positives, .. } = &error.variant else {
-            return at("linker script is nested too deeply", offset);
+            return at(
+                &format!("linker script is nested too deeply (the limit is {MAX_NESTING})"),
+                offset,
+            );
         };
         if positives.contains(&Rule::want_comment_end) {
             let closed = text.rfind("*/").map_or(0, |end| end + 1);

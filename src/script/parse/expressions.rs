@@ -7,7 +7,7 @@ use crate::base::diag::Result;
 use crate::script::ast::{Assertion, Assignment, BinaryOp, Expr, Fill, Query, UnaryOp};
 
 /// How deep parentheses, calls and conditionals may nest.
-const MAX_NESTING: usize = 100;
+pub(super) const MAX_NESTING: usize = 100;
 /// How deep the tree may be; each operator of a long sum adds one.
 const MAX_DEPTH: usize = 500;
 

@@ -18,7 +18,7 @@ use crate::base::diag::{Diagnostic, Error, Result};
 const MAX_INCLUDE_DEPTH: usize = 32;
 /// How many `INCLUDE`s one script may expand to.
 const MAX_INCLUDES: usize = 10_000;
-/// How long a script may be, with all that it includes.
+/// How long the scripts of a link may be together, each time that one is included counting.
 const MAX_BYTES: usize = 16 << 20;
 
 #[derive(pest_derive::Parser)]
@@ -29,6 +29,11 @@ type Pair<'t> = pest::iterators::Pair<'t, Rule>;
 
 /// Finds and reads the file that an `INCLUDE` names, given the `SEARCH_DIR`s of this script so far.
 pub type Include<'a> = dyn FnMut(&[u8], &[Name]) -> std::io::Result<(PathBuf, Vec<u8>)> + 'a;
+
+/// As much of a file as it takes to parse it, or to see that it is too long.
+pub fn copy_text(file: &[u8]) -> Vec<u8> {
+    file[..file.len().min(MAX_BYTES + 1)].to_vec()
+}
 
 pub fn parse_script(
     sources: &mut Sources,
@@ -93,7 +98,6 @@ struct Builder<'a, 'i> {
     depth: usize,
     includes: usize,
     includes_at_insert: Option<usize>,
-    bytes: usize,
 }
 
 impl<'a, 'i> Builder<'a, 'i> {
@@ -106,7 +110,6 @@ impl<'a, 'i> Builder<'a, 'i> {
             depth: 0,
             includes: 0,
             includes_at_insert: None,
-            bytes: 0,
         }
     }
 
@@ -118,11 +121,11 @@ impl<'a, 'i> Builder<'a, 'i> {
         rule: Rule,
         mut each: impl FnMut(&mut Self, Pair<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.bytes += bytes.len();
-        if self.bytes > MAX_BYTES {
+        self.sources.bytes += bytes.len();
+        if self.sources.bytes > MAX_BYTES {
             let limit = MAX_BYTES >> 20;
             return Err(Diagnostic::error(format!(
-                "{origin}: linker script is over the limit of {limit} MiB"
+                "{origin}: linker scripts are over the limit of {limit} MiB"
             ))
             .into());
         }

@@ -1,7 +1,5 @@
 //! `.dynsym` and the sections that go with it: its names, hash tables and versions.
 
-use std::os::unix::ffi::OsStrExt;
-
 use object::elf;
 
 use super::dynamic::Dynamic;
@@ -40,7 +38,7 @@ impl Symbols {
     ) -> Self {
         let name = |id: &SymbolId| program.symbols[*id].name;
         let nodes = &program.scripts.versions;
-        let file_name = config.output_path().file_name().unwrap_or_default().as_bytes();
+        let file_name = config.output_path().file_name().unwrap_or_default().as_encoded_bytes();
         let has_versions = nodes.iter().any(|node| node.name.is_some());
         let own_name = config.soname.as_deref().or(has_versions.then_some(file_name));
         let names =

@@ -1,0 +1,76 @@
+//! Rewrites a command line for `--reproduce`, so that it reads and writes only where it is unpacked.
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use super::words::{self, Use, Word};
+use super::{Config, Destination, Emulation, response};
+use crate::base::diag::Diagnostics;
+use crate::base::format::ByteOrder;
+
+/// Options that are left out. The first three are written afresh, since a script may decide them.
+const DROPPED: [&str; 5] = ["-o", "-Map", "-M", "--reproduce", "--dependency-file"];
+/// The other options whose value is an output.
+const OUTPUTS: [&str; 6] =
+    ["--emit", "--out-implib", "--report", "--why-extract", "--layout-problem", "--layout-trace"];
+
+/// One option or input a line.
+pub fn response_file(config: &Config) -> Vec<u8> {
+    let mut lines: Vec<Vec<Vec<u8>>> = vec![vec!["--packed-inputs=.".into()]];
+    lines.push(vec!["-o".into(), file_name(config.output_path())]);
+    lines.extend(config.map.iter().map(|map| match map {
+        Destination::File(path) => vec!["-Map".into(), file_name(path)],
+        Destination::Stdout => vec!["-M".into()],
+    }));
+    // The name that tenon ran under may have said these.
+    lines.extend(config.emulation.map(|emulation| {
+        vec![match emulation {
+            Emulation::ArmElf => "-marmelf".into(),
+            Emulation::Aarch64Elf => "-maarch64elf".into(),
+            Emulation::Aarch64Linux => "-maarch64linux".into(),
+        }]
+    }));
+    lines.extend((config.byte_order == Some(ByteOrder::Big)).then(|| vec!["-EB".into()]));
+    let mut has_ended_options = false;
+    for word in words::read(&config.arguments, &Diagnostics::default()) {
+        match word {
+            Word::File(name) => {
+                let name = name.as_encoded_bytes();
+                if matches!(name, [b'-', _, ..]) && !std::mem::replace(&mut has_ended_options, true)
+                {
+                    lines.push(vec!["--".into()]);
+                }
+                lines.push(vec![name.into()]);
+            }
+            Word::Option(used) if DROPPED.contains(&used.option.name()) => {}
+            Word::Option(used) => lines.push(spelled_out(used)),
+        }
+    }
+    let line = |words: &Vec<Vec<u8>>| {
+        [bstr::join(" ", words.iter().map(|word| response::quote(word))), "\n".into()].concat()
+    };
+    lines.iter().flat_map(line).collect()
+}
+
+fn spelled_out(used: Use<'_>) -> Vec<Vec<u8>> {
+    let value = match used.option.name() {
+        name if OUTPUTS.contains(&name) => file_name(&used.value.to_path_lossy()),
+        // GCC makes up a temporary name for it.
+        "-plugin-opt" if used.value.starts_with(b"-fresolution=") => "-fresolution=lto.res".into(),
+        _ => used.value.to_vec(),
+    };
+    let name = used.name.replacen("-z ", "-z", 1).into_bytes();
+    match used.option.takes_value() {
+        false => vec![name],
+        true if name.len() == 2 && value.first().is_none_or(|&first| first != b'@') => {
+            vec![name, value]
+        }
+        true if name.len() == 2 => vec![[name, value].concat()],
+        true => vec![[name, "=".into(), value].concat()],
+    }
+}
+
+fn file_name(path: &Path) -> Vec<u8> {
+    path.file_name().unwrap_or("output".as_ref()).as_encoded_bytes().into()
+}

@@ -1,0 +1,36 @@
+//! What the targets in `testsuite/fuzz` cannot reach through the public API. Only `cargo fuzz`
+//! builds this.
+
+use bstr::ByteSlice;
+
+use crate::analysis::decode::Stream;
+use crate::analysis::image::Image;
+use crate::analysis::{cfg, instruction::Isa};
+use crate::base::format::ByteOrder;
+use crate::cli::{Config, replay};
+
+/// Parses arguments, one a line, and rewrites them as `--reproduce` does. It opens no file.
+pub fn command_line(text: &[u8]) {
+    let arguments = text.lines().filter(|line| !line.starts_with(b"@"));
+    if let Ok(config) = Config::from_arguments(arguments.map(|line| line.to_os_str_lossy())) {
+        replay::response_file(&config);
+    }
+}
+
+/// Decodes bytes in each instruction set and byte order.
+pub fn decode(address: u64, bytes: &[u8]) {
+    for isa in [Isa::Thumb, Isa::A32, Isa::A64, Isa::C64] {
+        for order in [ByteOrder::Little, ByteOrder::Big] {
+            let length: usize =
+                Stream::new(isa, order, address, bytes).map(|it| it.length as usize).sum();
+            assert!(length <= bytes.len() && bytes.len() - length < 4);
+        }
+    }
+}
+
+/// Reads a linked image with its annotations, and finds its control flow.
+pub fn control_flow(elf: &[u8]) {
+    if let Ok(image) = Image::parse(elf) {
+        cfg::Program::new(&image);
+    }
+}
