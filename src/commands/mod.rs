@@ -18,7 +18,7 @@ pub fn run_program(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let mut arguments = arguments.into_iter().peekable();
     let invoked_as = arguments.next().unwrap_or_default();
     let program = Path::new(&invoked_as).file_name().unwrap_or("tenon".as_ref()).to_string_lossy();
-    let program = program.trim_end_matches(".exe");
+    let program = program.trim_end_matches(".exe").trim_end_matches(".EXE");
     let printer = Printer::new(program);
     // Under a linker's name, `stack` is a file like any other.
     let is_linker = program.split(['-', '.']).any(|part| part == "ld");

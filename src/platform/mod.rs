@@ -13,8 +13,8 @@ pub fn backslash_escapes(next: u8) -> bool {
     !cfg!(windows) || matches!(next, b'\\' | b'"' | b'\'' | b' ')
 }
 
-/// Makes `link` another name for a program. Symbolic links need a privilege on Windows, and hard
-/// links the same volume, so there it is a copy.
+/// Makes `link` another name for a program. Symbolic links need a privilege on Windows, so there it
+/// is a copy. A hard link would share the running program's file, and could not be replaced by it.
 pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
     #[cfg(unix)]
     return std::os::unix::fs::symlink(program, link);
