@@ -119,7 +119,12 @@ impl Delivery {
     }
 
     /// `opened` is from [`Self::open_image`].
-    pub fn add_image(&mut self, config: &Config, image: &Image, opened: Option<File>) -> Result<()> {
+    pub fn add_image(
+        &mut self,
+        config: &Config,
+        image: &Image,
+        opened: Option<File>,
+    ) -> Result<()> {
         let path = config.output_path();
         if let Some(OutputFormat::Flat(format)) = config.output_format {
             flash::write(&mut self.image, path, format, image, config)?;

@@ -54,7 +54,7 @@ fn scripts_past_a_limit_are_refused() {
 #[test]
 fn command_lines_past_a_limit_are_refused() {
     let scratch = small_program();
-    scratch.write("gap.ld", "SECTIONS { .text : { *(.text) . = 3000M; *(.data) } }");
+    scratch.write("gap.ld", "SECTIONS { .text : { *(.text) . = 600M; *(.data) } }");
     scratch.write("itself", "@itself");
     scratch.write("groups", "-( ".repeat(65) + &"-) ".repeat(65));
     for arguments in [

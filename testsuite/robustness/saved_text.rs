@@ -14,7 +14,7 @@ const FILES: [(&str, &str, Option<&str>); 6] = [
         "MEMORY\n{\n F : ORIGIN = 64, LENGTH = 1K\n}\nINCLUDE inner.ld\n",
         Some("/* @ */\n"),
     ),
-    ("inner.ld", "SECTIONS\n{\n .text : { *(.text) } > F\n}\n# the end\n", Some("# @\n")),
+    ("inner.ld", "SECTIONS\n{\n .text : { *(.text*) } > F\n}\n# the end\n", Some("# @\n")),
     ("inputs.ld", "INPUT(helper.o\nlast.o)\n", Some("/* @\n */")),
     ("order", "last\nhelper\n", Some("# @\n")),
     ("keep", "helper\nlast\n", None),
@@ -23,7 +23,8 @@ const FILES: [(&str, &str, Option<&str>); 6] = [
 #[test]
 fn endings_marks_and_encodings_give_the_same_image() {
     let scratch = small_program();
-    scratch.assemble("last.o", ".globl last; .type last, %function; last: bx lr");
+    scratch
+        .assemble("last.o", ".section .text.last; .globl last; .type last, %function; last: bx lr");
     FILES.iter().for_each(|(name, text, _)| scratch.write(name, text));
     let clean = scratch.link("@link.rsp");
     assert!(clean.address("last") < clean.address("helper"));
