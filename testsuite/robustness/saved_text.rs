@@ -15,9 +15,9 @@ const FILES: [(&str, &str, Option<&str>); 6] = [
         Some("/* @ */\n"),
     ),
     ("inner.ld", "SECTIONS\n{\n .text : { *(.text*) } > F\n}\n# the end\n", Some("# @\n")),
-    ("inputs.ld", "INPUT(helper.o\nlast.o)\n", Some("/* @\n */")),
-    ("order", "last\nhelper\n", Some("# @\n")),
-    ("keep", "helper\nlast\n", None),
+    ("inputs.ld", "INPUT(helper.o spare.o\nlast.o)\n", Some("/* @\n */")),
+    ("order", "last\nspare\n", Some("# @\n")),
+    ("keep", "spare\nlast\n", None),
 ];
 
 #[test]
@@ -27,7 +27,7 @@ fn endings_marks_and_encodings_give_the_same_image() {
         .assemble("last.o", ".section .text.last; .globl last; .type last, %function; last: bx lr");
     FILES.iter().for_each(|(name, text, _)| scratch.write(name, text));
     let clean = scratch.link("@link.rsp");
-    assert!(clean.address("last") < clean.address("helper"));
+    assert!(clean.address("last") < clean.address("spare"));
     for (name, text, comment) in FILES {
         let mut variants: Vec<Vec<u8>> = vec![
             text.replace('\n', "\r\n").into(),
