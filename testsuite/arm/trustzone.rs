@@ -47,7 +47,7 @@ fn imports(library: &Elf) -> Vec<String> {
 
 /// Compares the images and the import libraries. tenon's is left in `library`.
 fn same_as_gnu(scratch: &Scratch, options: &str, library: &str) -> Elf {
-    let arguments = format!("-T secure.ld secure.o {options} --out-implib={library}");
+    let arguments = format!("{options} -T secure.ld secure.o --out-implib={library}");
     scratch.link_with(Linker::Gnu, &arguments);
     let gnu = scratch.elf(library);
     let elf = scratch.same_as_gnu(&arguments);
