@@ -1,5 +1,6 @@
 //! The program around the library: it chooses what to run, and is the only part that prints.
 
+mod host;
 mod lab;
 mod linker;
 mod print;
@@ -25,7 +26,11 @@ pub fn run_program(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let succeeded =
         match arguments.peek().filter(|_| !is_linker).and_then(|first| tools::find(first)) {
             Some(tool) => tool.start(arguments, &printer),
-            None => linker::run(program, arguments, printer),
+            None => {
+                let arguments: Vec<_> = arguments.collect();
+                host::hand_over(program, &arguments)
+                    .unwrap_or_else(|| linker::run(program, arguments.into_iter(), printer))
+            }
         };
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

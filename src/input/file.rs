@@ -59,6 +59,8 @@ pub struct InputFile<'a> {
     pub symbols: Vec<SymbolId>,
     /// The index in `symbols` of the first one that is not local.
     pub first_global: usize,
+    /// Whether a plugin compiled it from IR, so that its name means nothing.
+    pub is_lto_product: bool,
     /// The number that GNU ld gives it, which is part of the names of erratum veneers.
     pub gnu_id: u32,
     /// Whether its `.note.GNU-stack`, if it has one, asks for an executable stack.
@@ -77,6 +79,7 @@ impl<'a> InputFile<'a> {
             symbols,
             first_global: 0,
             gnu_id: 0,
+            is_lto_product: false,
             stack_note: None,
         }
     }

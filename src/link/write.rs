@@ -22,7 +22,8 @@ pub fn write(
     diagnostics: &Diagnostics,
 ) -> Result<Image> {
     let writer = prepared.target.writer(view, diagnostics)?;
-    let has_symbols = view.config.strip != Strip::All || view.config.is_relocatable();
+    let has_symbols =
+        view.config.strip != Strip::All || view.config.is_relocatable() || view.config.emit_relocs;
     let spill = file.map(Spill::new);
     let (mut image, failures) =
         output::write(view, &*writer, has_symbols, spill.as_ref(), diagnostics)?;

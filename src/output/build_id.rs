@@ -6,10 +6,10 @@ use sha1::Digest;
 
 use super::Image;
 use crate::base::diag::{Diagnostic, Diagnostics};
-use crate::base::format::{Format, Machine};
+use crate::base::format::Machine;
 use crate::base::ids::SectionId;
 use crate::base::string_table;
-use crate::cli::{BuildId, Config};
+use crate::cli::{BuildId, Config, Paging};
 use crate::input::{FileKind, Synthetic, Traits};
 use crate::layout::View;
 use crate::resolve::Program;
@@ -42,9 +42,37 @@ pub fn add_build_id(program: &mut Program<'_>, config: &Config) -> Option<Sectio
 /// The longest file that is hashed with its runs of zeros.
 const WHOLE_LIMIT: usize = 1 << 30;
 
+/// Extends the first loaded segment down to the ELF headers where GNU ld would, and tenon has not.
+fn load_headers(view: View<'_, '_>, program_headers: &mut [u8]) {
+    let (format, all) = (view.program.format, &view.addresses.segments);
+    let is_free = view.program.scripts.program_headers.is_empty()
+        && view.config.paging == Paging::Paged
+        && all.iter().all(|segment| !segment.has_file_header);
+    let Some(first) = all.iter().position(|segment| segment.kind == elf::PT_LOAD && is_free) else {
+        return;
+    };
+    let word = format.word_size() as usize;
+    let fields = &mut program_headers[first * format.program_header_size() as usize + word..];
+    let [offset, address, load_address, file_size, size] =
+        std::array::from_fn(|index| format.read_word(&fields[index * word..]));
+    if load_address % view.program.max_page_size == offset && offset <= address && file_size != 0 {
+        let extended = [
+            0,
+            address - offset,
+            load_address - offset,
+            file_size + offset,
+            size.wrapping_add(offset),
+        ];
+        for (field, value) in fields.chunks_exact_mut(word).zip(extended) {
+            format.write_word(field, value);
+        }
+    }
+}
+
 /// Hashes what GNU ld does, so that the id is the same: all headers without their file offsets,
 /// and the contents of all sections but the tables of symbols and names.
-fn digest<D: Digest>(format: Format, image: &Image) -> Vec<u8> {
+fn digest<D: Digest>(view: View<'_, '_>, image: &Image) -> Vec<u8> {
+    let format = view.program.format;
     if image.len() > WHOLE_LIMIT {
         return image.stretches().fold(D::new(), D::chain_update).finalize().to_vec();
     }
@@ -56,8 +84,10 @@ fn digest<D: Digest>(format: Format, image: &Image) -> Vec<u8> {
     let segment_count = usize::from(order.read_u16(&header[32 + 3 * word..]));
     header[24 + word..][..2 * word].fill(0);
     let mut hasher = D::new_with_prefix(header);
-    hasher
-        .update(&image[program_headers..][..segment_count * format.program_header_size() as usize]);
+    let mut segments =
+        image[program_headers..][..segment_count * format.program_header_size() as usize].to_vec();
+    load_headers(view, &mut segments);
+    hasher.update(segments);
     let (offset_at, size_at) = (8 + 2 * word, 8 + 3 * word);
     let contents = |header: &[u8]| &image[read(&header[offset_at..])..][..read(&header[size_at..])];
     let mut symbols: Option<&[u8]> = None;
@@ -100,8 +130,8 @@ pub fn store_build_id(
         return diagnostics.push(Diagnostic::warning(message));
     };
     let id = match style {
-        BuildId::Sha1 => digest::<sha1::Sha1>(view.program.format, image),
-        BuildId::Md5 => digest::<md5::Md5>(view.program.format, image),
+        BuildId::Sha1 => digest::<sha1::Sha1>(view, image),
+        BuildId::Md5 => digest::<md5::Md5>(view, image),
         BuildId::Fixed(bytes) => bytes.clone(),
     };
     let start = image.offsets[output] + view.addresses.section_offset[note];

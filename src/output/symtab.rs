@@ -276,7 +276,8 @@ impl<'a> Builder<'_, '_, 'a> {
             if let (Some(_), Some(section)) = (symbol.mapping(), symbol.section()) {
                 self.is_mapped[section] = true;
             }
-            if symbol.kind == elf::STT_SECTION || !self.keeps_local(symbol) {
+            let is_made_up = symbol.kind == elf::STT_FILE && file.is_lto_product;
+            if symbol.kind == elf::STT_SECTION || is_made_up || !self.keeps_local(symbol) {
                 continue;
             }
             let entry = self.entry(id);
@@ -286,7 +287,13 @@ impl<'a> Builder<'_, '_, 'a> {
                 _ => continue,
             }
             if !std::mem::replace(&mut is_named, true) && symbol.kind != elf::STT_FILE {
-                let name = file.name.name.rsplit_str("/").next().unwrap_or_default();
+                let name = file
+                    .name
+                    .name
+                    .rsplit_str("/")
+                    .next()
+                    .filter(|_| !file.is_lto_product)
+                    .unwrap_or_default();
                 self.push(Entry::local(name, elf::STT_FILE, Home::Absolute, 0));
             }
             self.push_symbol(id, entry);

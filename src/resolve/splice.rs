@@ -41,6 +41,10 @@ impl<'a> Loader<'_, 'a> {
             (order.len(), self.inputs.len(), self.program.load_log.len());
 
         let added = self.load_additions(additions)?;
+        for &id in &self.program.link_order[old_files..] {
+            let file = &mut self.program.files[id];
+            file.is_lto_product = file.name.archive.is_none();
+        }
         let spliced = self.program.link_order.len() - old_files;
         self.program.link_order[place + 1..].rotate_right(spliced);
         if let Some(anchor) = anchor {

@@ -172,3 +172,15 @@ fn micropython() {
         .qemu("mps2-an385 -kernel firmware.elf", "\r\rprint(2 ** 100)\r", Some(answer))
         .says(answer);
 }
+
+/// U-Boot, for one, links its own tools with the host's GCC while the shim is on `PATH`.
+#[test]
+#[cfg(not(any(target_arch = "arm", target_arch = "aarch64")))]
+fn host_programs_link_past_the_shim() {
+    let scratch = Scratch::arm();
+    scratch.write("tool.c", "int main(void) { return 7; }");
+    let path =
+        format!("{}:{}", scratch.shim(Linker::Tenon).display(), std::env::var("PATH").unwrap());
+    crate::harness::run(scratch.command("cc", "tool.c -o tool").env("PATH", path)).succeeds();
+    assert_eq!(scratch.run(scratch.path("tool"), "").code, Some(7));
+}

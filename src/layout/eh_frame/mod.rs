@@ -199,7 +199,10 @@ pub struct EhFramePass {
 impl EhFramePass {
     /// Returns the new contents of each input section, and whether they can all be searched.
     fn edit(&mut self, view: View<'_, '_>, output: OutputId) -> (Vec<(SectionId, Rewrite)>, bool) {
-        let inputs: Vec<_> = view.sections_of(output).collect();
+        let is_as_read = |&id: &SectionId| {
+            view.program.sections[id].origin == Origin::Input && view.plan.merged.size(id).is_none()
+        };
+        let inputs: Vec<_> = view.sections_of(output).filter(is_as_read).collect();
         let mut survey = Survey::default();
         let read: Vec<_> = inputs.iter().map(|&id| survey.read(view, id)).collect();
         let has_records = |frames: &Option<Frames<'_>>| {

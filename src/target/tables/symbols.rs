@@ -124,8 +124,8 @@ impl Dynamic {
                     .is_none_or(|kind| [elf::SHT_PROGBITS, elf::SHT_NOBITS].contains(&kind))
                 && !is_table(id)
         });
-        let (read_only, writable): (Vec<_>, Vec<_>) =
-            candidates.partition(|(_, extent)| extent.traits.contains(Traits::READ_ONLY));
+        let (read_only, writable): (Vec<_>, Vec<_>) = candidates
+            .partition(|&(id, _)| view.plan.outputs[id].traits.contains(Traits::READ_ONLY));
         let data = writable
             .iter()
             .find(|(_, extent)| !extent.traits.contains(Traits::TLS))
