@@ -1,19 +1,24 @@
 //! Threads, for work that is large enough to pay for them. They last only as long as that work: a
 //! pool would cost a small link more than it saves.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread;
 
 /// Bytes of work for which one more thread pays. Starting one costs about what relocating a tenth
 /// of this does.
 const WORK_PER_THREAD: u64 = 512 << 10;
 
-/// How many threads should share `work` bytes. `limit` is the user's, if any.
+/// `limit` is the user's, if any.
+pub fn available(limit: Option<usize>) -> usize {
+    static PROCESSORS: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    limit.unwrap_or_else(|| *PROCESSORS)
+}
+
+/// How many threads should share `work` bytes.
 pub fn count(limit: Option<usize>, work: u64) -> usize {
-    let available = || thread::available_parallelism().map_or(1, usize::from);
     match (work / WORK_PER_THREAD) as usize {
         0 | 1 => 1,
-        worthwhile => worthwhile.min(limit.unwrap_or_else(available)),
+        worthwhile => worthwhile.min(available(limit)),
     }
 }
 

@@ -40,6 +40,7 @@ pub fn run(program: &str, arguments: impl Iterator<Item = OsString>, printer: Pr
     }
     config.warnings = messages;
     config.ends_process = true;
+    crate::platform::memory::favour_huge_pages();
     let Outcome { diagnostics, stdout, succeeded } = link::run(&mut config);
     let printed = printer.finish(&[answers.as_bytes(), &stdout].concat(), &diagnostics, succeeded);
     if succeeded && !printed {

@@ -10,7 +10,7 @@ use crate::input::Store;
 use crate::lab::{Subject, shrink};
 use crate::layout::{Layout, View, eh_frame};
 use crate::output;
-use crate::plan::{self, Plan};
+use crate::plan::{self, Numbering, Plan};
 use crate::resolve::{self, Program};
 use crate::select::{Liveness, Selection, collect_garbage, join_stabs};
 use crate::target::{self, Context, Target};
@@ -40,7 +40,22 @@ pub fn prepare<'a>(
     clock: &mut Stopwatch,
     diagnostics: &Diagnostics,
 ) -> Result<Prepared<'a>> {
-    let mut program = clock.time("load", || resolve::load(settings, store, diagnostics))?;
+    std::thread::scope(|scope| {
+        let numbering = Numbering::new(scope, settings.threads);
+        run_phases(settings, store, numbering, clock, diagnostics)
+    })
+}
+
+fn run_phases<'s, 'a: 's>(
+    settings: &mut Config,
+    store: &'a Store,
+    mut numbering: Numbering<'s, '_, 'a>,
+    clock: &mut Stopwatch,
+    diagnostics: &Diagnostics,
+) -> Result<Prepared<'a>> {
+    let mut offer = |id, section: &_| numbering.offer(id, section);
+    let mut program = clock.time("load", || resolve::load(settings, store, &mut offer, diagnostics))?;
+    numbering.flush();
     let config = &*settings;
     let context = Context { config, store, diagnostics };
     super::machine::check_options(config, program.format.machine, diagnostics);
@@ -66,7 +81,7 @@ pub fn prepare<'a>(
     let (folded, used) = clock.time("shrink", || shrink::find(subject, diagnostics));
     plan.folded.extend(folded);
     target.size(&mut program, &plan, context)?;
-    clock.time("merge", || plan.merge(&program, config, used.as_ref()));
+    clock.time("merge", || plan.merge(&program, config, &numbering.finish(), used.as_ref()));
     settings.relro = settings.relro.map(|asked| asked && plan.has_relro_input(&program));
     Ok(Prepared { program, liveness, plan, target, build_id })
 }

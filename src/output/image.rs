@@ -31,7 +31,7 @@ impl Image {
             Err(error) => bail!("no memory for an output of {size} bytes: {error}"),
         };
         let image = Self { bytes, holes, offsets };
-        image.filled().for_each(|range| crate::platform::prefault(&image.bytes, range));
+        image.filled().for_each(|range| crate::platform::memory::prefault(&image.bytes, range));
         Ok(image)
     }
 

@@ -6,14 +6,17 @@
 
 mod compact;
 mod lookup;
+mod numbering;
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 pub use self::compact::UsedLiterals;
 pub use self::lookup::MergedSection;
+pub use self::numbering::{Numbering, Numbers};
 use super::Plan;
 use crate::base::ids::{IdVec, SectionId};
+use crate::base::string_table::{compare_endings, ending};
 use crate::base::{HashMap, IndexMap, align_up};
 use crate::cli::Config;
 use crate::input::{InputSection, Traits};
@@ -52,6 +55,8 @@ struct Member {
 #[derive(Default)]
 struct Pool<'a> {
     items: Vec<Item<'a>>,
+    /// Where each item is, apart from the rest so that look-ups stay in the processor's cache.
+    places: Vec<(SectionId, u32)>,
     /// For each member in turn: where each of its items starts in the input, and which it is.
     uses: Vec<(u32, u32)>,
     /// The size of a string's terminator, or 0 for constants.
@@ -87,6 +92,7 @@ impl<'a> Merged<'a> {
         program: &Program<'a>,
         plan: &Plan<'a>,
         config: &Config,
+        numbers: &Numbers,
         used: Option<&UsedLiterals>,
     ) -> Self {
         let used_in = |id: SectionId| used.and_then(|used| used[id].as_deref());
@@ -101,7 +107,7 @@ impl<'a> Merged<'a> {
         }
         let member_of = IdVec::filled(None, program.sections.len());
         let mut merged = Self { member_of, ..Self::default() };
-        pools.values().for_each(|sections| merged.add_pool(program, config, sections, used_in));
+        pools.values().for_each(|sections| merged.add_pool(program, config, numbers, sections, used_in));
         merged
     }
 
@@ -109,6 +115,7 @@ impl<'a> Merged<'a> {
         &mut self,
         program: &Program<'a>,
         config: &Config,
+        numbers: &Numbers,
         sections: &[SectionId],
         used_in: impl Fn(SectionId) -> Option<&'u [u64]>,
     ) {
@@ -118,13 +125,21 @@ impl<'a> Merged<'a> {
         let terminator = if first.traits.contains(Traits::STRINGS) { entry } else { 0 };
         let bytes: usize = sections.iter().map(|&id| program.sections[id].data.len()).sum();
         // Most of a pool is repeats: debug strings average one new string in a hundred bytes.
-        let index = HashMap::with_capacity_and_hasher(bytes / 128, <_>::default());
+        let numbered: Option<Vec<_>> = sections.iter().map(|&id| numbers.of(id)).collect();
+        let numbered = numbered.filter(|_| !is_compact);
+        let (capacity, number_count) = if numbered.is_some() { (0, numbers.count) } else { (bytes / 128, 0) };
+        let index = HashMap::with_capacity_and_hasher(capacity, <_>::default());
+        let mut item_of = vec![None; number_count];
         let mut filler = Filler { pool: Pool { terminator, ..Pool::default() }, index };
+        filler.pool.items.reserve(number_count);
+        filler.pool.uses.reserve(numbered.iter().flatten().map(|strings| strings.len()).sum());
         let first_member = self.members.len();
-        for &id in sections {
+        for (place, &id) in sections.iter().enumerate() {
             let (section, pool) = (&program.sections[id], &filler.pool);
             let (first_use, first_item) = (pool.uses.len() as u32, pool.items.len() as u32);
-            if let Some(used) = used_in(id) {
+            if let Some(numbered) = &numbered {
+                filler.pool.add_numbered(id, section.data, numbered[place], &mut item_of);
+            } else if let Some(used) = used_in(id) {
                 filler.add_used(id, section, used);
             } else if terminator == 0 {
                 filler.add_constants(id, section);
@@ -154,6 +169,7 @@ impl<'a> Merged<'a> {
         let members = &mut self.members[first_member..];
         members.iter_mut().for_each(|member| member.size = pool.arrange(member.brought.clone()));
         pool.follow_hosts();
+        pool.places = pool.items.iter().map(|item| (item.home, item.offset)).collect();
         if !is_compact
             && members.iter().all(|member| member.input_size.is_multiple_of(alignment))
             && let Some(last) = members.iter_mut().rfind(|member| !member.brought.is_empty())
@@ -258,23 +274,39 @@ impl<'a> Filler<'a> {
     }
 }
 
-impl Pool<'_> {
+impl<'a> Pool<'a> {
+    /// Adds unaligned strings that [`Numbers`] has told apart already.
+    fn add_numbered(&mut self, home: SectionId, data: &'a [u8], strings: &[(u32, u32)], item_of: &mut [Option<u32>]) {
+        for (place, &(start, number)) in strings.iter().enumerate() {
+            let item = *item_of[number as usize].get_or_insert_with(|| {
+                let end = strings.get(place + 1).map_or(data.len(), |&(next, _)| next as usize);
+                let bytes = &data[start as usize..end - 1];
+                self.items.push(Item { bytes, home, offset: 0, alignment: 1, host: None });
+                self.items.len() as u32 - 1
+            });
+            self.uses.push((start, item));
+        }
+    }
+
     /// Sorted by their endings, a string comes just before those that end with it.
     fn share_endings(&mut self) {
         let items = &mut self.items;
-        let mut order: Vec<u32> =
+        let order: Vec<u32> =
             (0..items.len() as u32).filter(|&index| items[index as usize].host.is_none()).collect();
         let alignment = items[order[0] as usize].alignment as usize;
         let is_uniform = order.iter().all(|&i| items[i as usize].alignment as usize == alignment);
         // Then only strings whose lengths agree modulo the alignment can share.
         let modulus = if is_uniform && alignment > self.terminator { alignment } else { 1 };
-        order.sort_unstable_by(|&a, &b| {
-            let (a, b) = (items[a as usize].bytes, items[b as usize].bytes);
-            let by_length = (a.len() & (modulus - 1)).cmp(&(b.len() & (modulus - 1)));
-            by_length.then_with(|| a.iter().rev().cmp(b.iter().rev()))
+        let keyed = |index: u32| {
+            let bytes = items[index as usize].bytes;
+            (((bytes.len() & (modulus - 1)) as u32, ending(bytes)), index)
+        };
+        let mut order: Vec<_> = order.into_iter().map(keyed).collect();
+        order.sort_unstable_by(|a, b| {
+            a.0.cmp(&b.0).then_with(|| compare_endings(items[a.1 as usize].bytes, items[b.1 as usize].bytes))
         });
-        let mut host = order.pop().expect("a pool is never empty");
-        for index in order.into_iter().rev() {
+        let (_, mut host) = order.pop().expect("a pool is never empty");
+        for (_, index) in order.into_iter().rev() {
             let (long, short) = (items[host as usize], &mut items[index as usize]);
             let fits = long.alignment >= short.alignment
                 && long.bytes.ends_with(short.bytes)

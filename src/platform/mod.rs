@@ -2,6 +2,7 @@
 
 mod draft;
 pub mod inputs;
+pub mod memory;
 pub mod outputs;
 
 use std::io;
@@ -61,13 +62,4 @@ fn identity(path: &Path) -> io::Result<impl Eq + use<>> {
 #[cfg(not(unix))]
 fn identity(path: &Path) -> io::Result<impl Eq + use<>> {
     path.canonicalize()
-}
-
-/// Asks for pages that are about to be written, which is faster than faulting them in one by one.
-pub fn prefault(memory: &memmap2::MmapMut, range: std::ops::Range<usize>) {
-    // It is only a hint, which older kernels do not know.
-    #[cfg(target_os = "linux")]
-    let _ = memory.advise_range(memmap2::Advice::PopulateWrite, range.start, range.len());
-    #[cfg(not(target_os = "linux"))]
-    let _ = (memory, range);
 }

@@ -7,7 +7,7 @@ use crate::input::{Definition, Relocation, Traits};
 use crate::layout::Home;
 use crate::plan::MergedSection;
 
-const CACHE_SIZE: usize = 32;
+const CACHE_SIZE: usize = 64;
 
 /// What the relocations against one symbol come to.
 #[derive(Clone, Copy)]

@@ -17,7 +17,7 @@ use crate::base::format::Machine;
 use crate::base::ids::{FileId, SectionId};
 use crate::base::{HashMap, glob};
 use crate::cli::{Config, Emulation, InputItem, InputState};
-use crate::input::{FileName, GroupId, Marks, Store, Symbol};
+use crate::input::{InputSection, FileName, GroupId, Marks, Store, Symbol};
 use crate::script::ast::Statement;
 use crate::script::{self, Origin, builtin};
 
@@ -69,6 +69,8 @@ pub(super) struct Loader<'l, 'a> {
     pub config: &'l mut Config,
     pub store: &'a Store,
     pub diagnostics: &'l Diagnostics,
+    /// Lets work on a section start while the rest is loaded.
+    pub on_debug_section: &'l mut dyn FnMut(SectionId, &InputSection<'a>),
     pub search: SearchPath,
     pub inputs: Vec<Input<'a>>,
     /// The first input of each name, for patterns that name a file.
@@ -104,6 +106,7 @@ pub(super) struct Loader<'l, 'a> {
 pub fn load<'a>(
     config: &mut Config,
     store: &'a Store,
+    on_debug_section: &mut dyn FnMut(SectionId, &InputSection<'a>),
     diagnostics: &Diagnostics,
 ) -> Result<Program<'a>> {
     let mut loader = Loader {
@@ -112,6 +115,7 @@ pub fn load<'a>(
         config,
         store,
         diagnostics,
+        on_debug_section,
         inputs: Vec::new(),
         inputs_by_name: HashMap::default(),
         named_by_patterns: Vec::new(),

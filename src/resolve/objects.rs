@@ -154,6 +154,9 @@ impl<'a> Loader<'_, 'a> {
             section.gnu_id = gnu_id;
             let is_stripped =
                 self.config.strip != Strip::Nothing && section.traits.contains(Traits::DEBUG);
+            if section.traits.contains(Traits::DEBUG) && is_final && !is_stripped {
+                (self.on_debug_section)(id, section);
+            }
             let is_dissolved =
                 section.kind == elf::SHT_GROUP && (is_final || self.config.force_group_allocation);
             let is_stale = section.name == b".note.gnu.build-id";

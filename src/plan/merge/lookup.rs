@@ -48,7 +48,7 @@ fn index(uses: &[(u32, u32)], size: u64) -> Vec<(u64, u32)> {
 
 impl MergedSection<'_, '_> {
     /// `None` if the byte was removed.
-    #[inline]
+    #[inline(always)]
     pub fn translate(&self, offset: u64) -> Option<(SectionId, u64)> {
         if offset >= self.member.input_size {
             return Some((self.id, self.member.size));
@@ -60,6 +60,9 @@ impl MergedSection<'_, '_> {
             None => self.uses.partition_point(|&(start, _)| start <= offset as u32),
         };
         let (pool, (start, item)) = (self.pool, self.uses[started - 1]);
+        if offset == u64::from(start) {
+            return pool.places.get(item as usize).map(|&(home, offset)| (home, offset.into()));
+        }
         let (mut item, mut within) = (pool.items.get(item as usize)?, offset - u64::from(start));
         if within >= (item.bytes.len() + pool.terminator) as u64 {
             item = &pool.items[pool.empty.unwrap_or(0) as usize];
