@@ -10,7 +10,8 @@ const WORK_PER_THREAD: u64 = 512 << 10;
 
 /// `limit` is the user's, if any.
 pub fn available(limit: Option<usize>) -> usize {
-    static PROCESSORS: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    static PROCESSORS: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     limit.unwrap_or_else(|| *PROCESSORS)
 }
 

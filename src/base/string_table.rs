@@ -14,7 +14,9 @@ pub fn ending(text: &[u8]) -> u64 {
 
 /// Compares two strings from their ends.
 pub fn compare_endings(mut a: &[u8], mut b: &[u8]) -> Ordering {
-    while let (Some((rest_a, end_a)), Some((rest_b, end_b))) = (a.split_last_chunk(), b.split_last_chunk()) {
+    while let (Some((rest_a, end_a)), Some((rest_b, end_b))) =
+        (a.split_last_chunk(), b.split_last_chunk())
+    {
         if end_a != end_b {
             return u64::from_le_bytes(*end_a).cmp(&u64::from_le_bytes(*end_b));
         }

@@ -54,7 +54,8 @@ fn run_phases<'s, 'a: 's>(
     diagnostics: &Diagnostics,
 ) -> Result<Prepared<'a>> {
     let mut offer = |id, section: &_| numbering.offer(id, section);
-    let mut program = clock.time("load", || resolve::load(settings, store, &mut offer, diagnostics))?;
+    let mut program =
+        clock.time("load", || resolve::load(settings, store, &mut offer, diagnostics))?;
     numbering.flush();
     let config = &*settings;
     let context = Context { config, store, diagnostics };

@@ -84,7 +84,13 @@ pub fn place<'a>(
 
 impl<'a> Plan<'a> {
     /// Runs once the target has sized its sections and dropped those that it does not need.
-    pub fn merge(&mut self, program: &Program<'a>, config: &Config, numbers: &super::Numbers, used: Option<&UsedLiterals>) {
+    pub fn merge(
+        &mut self,
+        program: &Program<'a>,
+        config: &Config,
+        numbers: &super::Numbers,
+        used: Option<&UsedLiterals>,
+    ) {
         for list in self.lists.iter_mut() {
             let mut count = 0;
             list.sections.retain(|&id| {

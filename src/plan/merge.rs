@@ -107,7 +107,9 @@ impl<'a> Merged<'a> {
         }
         let member_of = IdVec::filled(None, program.sections.len());
         let mut merged = Self { member_of, ..Self::default() };
-        pools.values().for_each(|sections| merged.add_pool(program, config, numbers, sections, used_in));
+        pools
+            .values()
+            .for_each(|sections| merged.add_pool(program, config, numbers, sections, used_in));
         merged
     }
 
@@ -127,7 +129,8 @@ impl<'a> Merged<'a> {
         // Most of a pool is repeats: debug strings average one new string in a hundred bytes.
         let numbered: Option<Vec<_>> = sections.iter().map(|&id| numbers.of(id)).collect();
         let numbered = numbered.filter(|_| !is_compact);
-        let (capacity, number_count) = if numbered.is_some() { (0, numbers.count) } else { (bytes / 128, 0) };
+        let (capacity, number_count) =
+            if numbered.is_some() { (0, numbers.count) } else { (bytes / 128, 0) };
         let index = HashMap::with_capacity_and_hasher(capacity, <_>::default());
         let mut item_of = vec![None; number_count];
         let mut filler = Filler { pool: Pool { terminator, ..Pool::default() }, index };
@@ -276,7 +279,13 @@ impl<'a> Filler<'a> {
 
 impl<'a> Pool<'a> {
     /// Adds unaligned strings that [`Numbers`] has told apart already.
-    fn add_numbered(&mut self, home: SectionId, data: &'a [u8], strings: &[(u32, u32)], item_of: &mut [Option<u32>]) {
+    fn add_numbered(
+        &mut self,
+        home: SectionId,
+        data: &'a [u8],
+        strings: &[(u32, u32)],
+        item_of: &mut [Option<u32>],
+    ) {
         for (place, &(start, number)) in strings.iter().enumerate() {
             let item = *item_of[number as usize].get_or_insert_with(|| {
                 let end = strings.get(place + 1).map_or(data.len(), |&(next, _)| next as usize);
@@ -303,7 +312,8 @@ impl<'a> Pool<'a> {
         };
         let mut order: Vec<_> = order.into_iter().map(keyed).collect();
         order.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| compare_endings(items[a.1 as usize].bytes, items[b.1 as usize].bytes))
+            a.0.cmp(&b.0)
+                .then_with(|| compare_endings(items[a.1 as usize].bytes, items[b.1 as usize].bytes))
         });
         let (_, mut host) = order.pop().expect("a pool is never empty");
         for (_, index) in order.into_iter().rev() {

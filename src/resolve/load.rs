@@ -17,7 +17,7 @@ use crate::base::format::Machine;
 use crate::base::ids::{FileId, SectionId};
 use crate::base::{HashMap, glob};
 use crate::cli::{Config, Emulation, InputItem, InputState};
-use crate::input::{InputSection, FileName, GroupId, Marks, Store, Symbol};
+use crate::input::{FileName, GroupId, InputSection, Marks, Store, Symbol};
 use crate::script::ast::Statement;
 use crate::script::{self, Origin, builtin};
 

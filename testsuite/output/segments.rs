@@ -96,7 +96,7 @@ fn pure_code_gets_a_segment_of_its_own() {
 #[test]
 fn a_gap_of_gigabytes_costs_no_disk() {
     let scratch = with_script("SECTIONS { .text 0 : { *(.text) . = 0xc0000000; *(.data) } }");
-    scratch.try_link(Linker::Tenon, "-T a.ld a.o --build-id").succeeds();
+    scratch.try_link(Linker::Tenon, "-T a.ld a.o").succeeds();
     let file = scratch.path("tenon.elf").metadata().unwrap();
     assert!(file.len() > 3 << 30 && file.blocks() < 1000);
     scratch.tool("readelf", "-SW tenon.elf").find("c0000004").unwrap();

@@ -31,12 +31,15 @@ impl Numbers {
 
     fn read<'a>(sections: impl Iterator<Item = (SectionId, &'a [u8])>) -> Self {
         let mut numbers = Self::default();
-        let mut known: HashMap<&[u8], u32> = HashMap::with_capacity_and_hasher(1 << 13, <_>::default());
+        let mut known: HashMap<&[u8], u32> =
+            HashMap::with_capacity_and_hasher(1 << 13, <_>::default());
         for (id, data) in sections {
             let (first, mut start) = (numbers.strings.len(), 0);
             for end in memchr::memchr_iter(0, data) {
                 let next = known.len() as u32;
-                numbers.strings.push((start as u32, *known.entry(&data[start..end]).or_insert(next)));
+                numbers
+                    .strings
+                    .push((start as u32, *known.entry(&data[start..end]).or_insert(next)));
                 start = end + 1;
             }
             numbers.sections.insert(id, first..numbers.strings.len());
@@ -77,7 +80,10 @@ impl<'s, 'e, 'a: 's> Numbering<'s, 'e, 'a> {
         let (sender, batches) = mpsc::channel::<Batch<'a>>();
         let work = move || Numbers::read(batches.into_iter().flatten());
         let is_allowed = parallel::available(self.thread_limit) > 1;
-        Some((sender, is_allowed.then(|| thread::Builder::new().spawn_scoped(self.scope, work))?.ok()?))
+        Some((
+            sender,
+            is_allowed.then(|| thread::Builder::new().spawn_scoped(self.scope, work))?.ok()?,
+        ))
     }
 
     /// Hands over what is left. It is called once the last object is loaded.
@@ -92,7 +98,9 @@ impl<'s, 'e, 'a: 's> Numbering<'s, 'e, 'a> {
 
     /// Has no sections if there was no thread.
     pub fn finish(self) -> Numbers {
-        let Some((sender, worker)) = self.worker.into_inner().flatten() else { return Numbers::default() };
+        let Some((sender, worker)) = self.worker.into_inner().flatten() else {
+            return Numbers::default();
+        };
         drop(sender);
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
