@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use bstr::BStr;
 
 use super::driver::list_outputs;
-use super::{Extent, Home, View};
+use super::{Extent, Home, Presence, View};
 use crate::base::HashSet;
 use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::base::format::Machine;
 use crate::base::ids::{OutputId, RegionId, SectionId};
 use crate::input::Traits;
 use crate::resolve::Scripts;
@@ -29,11 +30,31 @@ pub fn all(view: View<'_, '_>, diagnostics: &Diagnostics) {
     if !view.config.no_check_sections {
         overlaps(view, diagnostics);
     }
-    diagnostics.extend(outside_regions(view));
+    match view.program.format.machine {
+        Machine::Arm => diagnostics.extend(outside_regions(view)),
+        Machine::Aarch64 => diagnostics.extend(without_region(view)),
+    }
     cross_references(view, diagnostics);
 }
 
-/// A script that declares its memory means everything to go there.
+/// On AArch64 ld insists that a script with regions has one for every section.
+fn without_region(view: View<'_, '_>) -> Option<Diagnostic> {
+    let lacks_region = |&id: &OutputId| {
+        let extent = view.extent(id);
+        matches!(extent.presence, Presence::Present | Presence::Stripped)
+            && extent.traits.occupies_memory()
+            && extent.region == Scripts::default_region()
+            && view.plan.outputs[id].address.is_none()
+    };
+    let first = view.plan.output_order().find(lacks_region).filter(|_| view.program.scripts.regions.len() > 1)?;
+    let message = format!("no memory region specified for loadable section `{}'", BStr::new(view.output_name(first)));
+    let make = if view.config.no_check_sections { Diagnostic::warning } else { Diagnostic::error };
+    Some(make(message).note(REGION_REMEDY))
+}
+
+const REGION_REMEDY: &str = "name it in the script with `> REGION`, or give a region attributes that suit it";
+
+/// On Arm it does not, but an orphan outside all regions is hardly meant.
 fn outside_regions(view: View<'_, '_>) -> Option<Diagnostic> {
     let regions = &view.program.scripts.regions;
     let declared = || regions.iter().filter(|region| region.declaration.is_some());
@@ -49,9 +70,8 @@ fn outside_regions(view: View<'_, '_>) -> Option<Diagnostic> {
     let strays: Vec<_> = view.outputs().filter(is_stray).map(|(id, _)| id).collect();
     let address = view.extent(*strays.first()?).address;
     let message = format!("no memory region was found for {}", list_outputs(view, &strays));
-    let remedy = "name it in the script with `> REGION`, or give a region attributes that suit it";
     let warning = Diagnostic::named("no-region", message);
-    Some(warning.note(format!("the first is at {address:#x}, outside all of MEMORY")).note(remedy))
+    Some(warning.note(format!("the first is at {address:#x}, outside all of MEMORY")).note(REGION_REMEDY))
 }
 
 fn describe_section(view: View<'_, '_>, id: SectionId) -> String {

@@ -71,6 +71,9 @@ impl<'h, 'a> Hints<'h, 'a> {
                 "its only definition is in a COMDAT group of which another copy was taken".into(),
             );
         }
+        if !symbol.is_undefined() {
+            return Some("the script leaves no section for it to stand for".into());
+        }
         if let Some(offer) = find(&|name| name == symbol.name) {
             return Some(format!(
                 "{} defines it, but comes earlier on the command line: list a library after what \

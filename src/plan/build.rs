@@ -462,11 +462,12 @@ impl<'a> Builder<'_, 'a> {
         sort::sort(self.program, self.config, description, &mut candidates);
         for (id, _) in candidates {
             let section = &self.program.sections[id];
+            let flags = if section.origin == crate::input::Origin::Common { 0 } else { section.flags.0 };
             // As in ld, `/DISCARD/` does not look at `INPUT_SECTION_FLAGS`.
             if is_discard || !section.is_live() {
                 self.is_taken[id] = true;
-            } else if section.flags.0 & description.with_flags == description.with_flags
-                && section.flags.0 & description.without_flags == 0
+            } else if flags & description.with_flags == description.with_flags
+                && flags & description.without_flags == 0
             {
                 let may_spill = self.config.non_contiguous_regions
                     && self.plan.output_of(id).is_some_and(|first| first != output);

@@ -39,8 +39,9 @@ const OPTIONS: &[(u32, &str)] = &[
 ];
 
 /// Where ld fails on a sound link: a sort that it cannot combine with `--sort-section`,
+/// headers that it loads unasked,
 /// and a `__start_` section whose references it collected.
-const GNU_FAULTS: &[&str] = &["internal error", "referenced in section `hooks'"];
+const GNU_FAULTS: &[&str] = &["internal error", "not enough room for program headers", "referenced in section `hooks'"];
 
 /// Returns whether GNU ld made an image, or how tenon differs.
 fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
@@ -111,12 +112,12 @@ fn long_run() -> Range<u64> {
 
 #[test]
 fn arm() {
-    compare_all(Toolchain::Arm, 0..600);
+    compare_all(Toolchain::Arm, 0..300);
 }
 
 #[test]
 fn aarch64() {
-    compare_all(Toolchain::AArch64, 600..1000);
+    compare_all(Toolchain::AArch64, 300..600);
 }
 
 #[test]

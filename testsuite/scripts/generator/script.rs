@@ -152,6 +152,8 @@ impl Generator<'_> {
         let statement = if constraint.is_empty() { Self::statement } else { Self::description };
         let statements: Vec<_> =
             (0..self.rng.usize(1..7)).map(|_| statement(self, patterns)).collect();
+        // And it leaves such a section in the file if an earlier expression names it.
+        let name = if constraint.is_empty() { name.into() } else { format!("{name}_only") };
         let home = if self.rng.percent(8) {
             "EXTRA"
         } else if is_in_ram {
