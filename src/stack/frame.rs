@@ -143,6 +143,13 @@ impl Survey<'_> {
             _ => {}
         }
         let next = block.falls_into.filter(|next| is_live && next.function.is_some());
+        // Running into data is no call where it follows a request that does not come back.
+        let is_code = |next: &Target| {
+            self.values.image.span_at(next.address).is_some_and(|it| it.isa.is_some())
+        };
+        let code = &self.values.instructions[block.instructions.start as usize..=last];
+        let is_request = code.iter().any(|it| it.flow == Flow::Service);
+        let next = next.filter(|next| is_code(next) || !is_request);
         if let Some(next) = next.filter(|_| !ends_in_last_call(self.values, function, block)) {
             // A conditional exit that is not taken has not popped anything.
             let kept = self.values.stack_leaving(block).map(|stack| self.depths.of(stack).bytes);

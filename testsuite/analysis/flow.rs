@@ -88,6 +88,21 @@ const SWITCH: &str = "
         }
     }";
 
+/// Offsets from the next table also lead into the function, so only the guard tells where one ends.
+#[test]
+fn a_table_ends_where_its_guard_says() {
+    let scratch = Scratch::aarch64();
+    let source = "fn _start; str x0, [sp]; subs x0, x0, #1; b.hi 3f; ldr x1, [sp]
+            adrp x2, table; add x2, x2, :lo12:table; 1: adr x3, 1b; ldrsw x1, [x2, x1, lsl #2]; add x3, x3, x1; br x3
+            2: bti j; 3: b .; end _start
+        .section .rodata; table: .word 2b - 1b, 2b - 1b, 3b - 1b";
+    assemble(&scratch, "-march=armv8.5-a", source);
+    scratch.link("a.o --verify=bti");
+    assert_eq!(Verdict::new(&scratch, "tenon.elf").jumps("resolved"), 1);
+    assemble(&scratch, "-march=armv8.5-a", &source.replace("#1;", "#2;"));
+    scratch.link_fails("a.o --verify=bti").says("no `bti j'");
+}
+
 #[test]
 fn compilers_jump_tables_are_resolved() {
     let targets = [

@@ -84,7 +84,20 @@ impl Listing<'_> {
     /// What is known before an instruction, given what is known after it.
     fn guard_before(&self, guard: Guard, predecessor: Predecessor) -> Guard {
         let instruction = &self.instructions[predecessor.index];
-        match (guard, instruction.effect) {
+        // Unoptimised A64 code compares with a `subs` that keeps its result.
+        let effect = match instruction.effect {
+            Effect::Binary { operation: Operation::Subtract, left, right, .. }
+                if instruction.isa.is_64() && instruction.bits >> 29 & 3 == 3 =>
+            {
+                Effect::Compare { left, right }
+            }
+            effect => effect,
+        };
+        match (guard, effect) {
+            (Guard::Found { home, count }, _) if instruction.flow == Flow::Next => {
+                earlier_home(instruction, home)
+                    .map_or(Guard::None, |home| Guard::Found { home, count })
+            }
             (Guard::Awaited { inclusive }, Effect::Compare { left, right }) => {
                 let limit = match right {
                     Operand::Immediate(limit) => Some(limit),
@@ -97,10 +110,6 @@ impl Listing<'_> {
                 let count = limit.and_then(|limit| limit.checked_add(inclusive.into()));
                 count
                     .map_or(Guard::None, |count| Guard::Found { home: Home::Register(left), count })
-            }
-            (Guard::Found { home, count }, _) if instruction.flow == Flow::Next => {
-                earlier_home(instruction, home)
-                    .map_or(Guard::None, |home| Guard::Found { home, count })
             }
             _ if instruction.flow == Flow::Next => guard,
             _ => awaited(instruction.condition, predecessor.taken).unwrap_or(guard),

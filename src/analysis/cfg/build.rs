@@ -16,6 +16,7 @@ pub struct Scratch {
     instructions: Vec<Instruction>,
     /// Direct jumps, as `(target, source)`.
     jumps: Vec<(u32, u32)>,
+    is_target: Vec<bool>,
     /// Every edge that is not a fall-through, as `(source, target)`, in order of source.
     edges: Vec<(u32, u32)>,
     /// The instructions that transfer control, in order.
@@ -50,7 +51,7 @@ pub fn build(
     scratch.edges.clear();
     scratch.exits.clear();
     decode_range(image, range.clone(), &mut scratch.instructions);
-    let Scratch { instructions, jumps, edges, exits, blocks } = scratch;
+    let Scratch { instructions, jumps, is_target, edges, exits, blocks } = scratch;
     blocks.clear();
     blocks.resize(instructions.len() + 1, 0);
 
@@ -120,11 +121,16 @@ pub fn build(
     // What the cases of one table do is seen only once its edges are known, and may decide another.
     for round in 0..MOST_ROUNDS {
         let known = edges.len();
+        is_target.clear();
+        is_target.resize(instructions.len(), false);
+        jumps.iter().for_each(|&(target, _)| is_target[target as usize] = true);
         let listing = Listing {
             image,
             instructions,
             jumps,
+            is_target,
             last_calls: &last_calls,
+            loads_left: Cell::new(0),
             budget: Cell::new(0),
             open: RefCell::default(),
         };

@@ -19,6 +19,8 @@ pub enum Resolution {
 
 /// How many instructions a question may visit. A table's address may be set up before a long loop.
 const JUMP_BUDGET: u32 = 20_000;
+/// The entry, its index, and the table's address from a GOT, each perhaps on two paths.
+const JUMP_LOADS: u32 = 8;
 const CALL_BUDGET: u32 = 200;
 /// More entries than any compiler's table has.
 const MAXIMUM_ENTRIES: u64 = 1 << 16;
@@ -39,6 +41,8 @@ impl Listing<'_> {
     /// The constant that the call at `index` goes to.
     pub fn called_constant(&self, index: usize, register: Register) -> Option<u64> {
         self.budget.set(CALL_BUDGET);
+        // A second load is that of an object's table of virtual functions.
+        self.loads_left.set(1);
         let value = self.value(register, index, 0);
         value.variable.is_none().then_some(value.constant)
     }
@@ -59,9 +63,14 @@ impl Listing<'_> {
             .then(|| self.called_constant(before, register))?
     }
 
+    fn allow_for_jump(&self) {
+        self.budget.set(JUMP_BUDGET);
+        self.loads_left.set(JUMP_LOADS);
+    }
+
     /// Resolves the jump at `index`.
     pub fn resolve(&self, index: usize) -> Resolution {
-        self.budget.set(JUMP_BUDGET);
+        self.allow_for_jump();
         let instruction = &self.instructions[index];
         let value = match (instruction.flow, instruction.effect) {
             (Flow::JumpTo(register), _) => Some(self.value(register, index, 0)),
@@ -75,7 +84,7 @@ impl Listing<'_> {
             }
             _ => self.result(index, Register::PC, 0),
         };
-        self.budget.set(JUMP_BUDGET);
+        self.allow_for_jump();
         let plain = |value: Value| value.constant == 0 && value.shift == 0;
         let may_be_pointer = match value {
             Some(Value { constant, variable: None, .. }) => return Resolution::Constant(constant),
@@ -167,7 +176,7 @@ impl Listing<'_> {
             variable: Some(Variable::Entry(entry)),
             shift: (size != 4).into(),
         };
-        self.budget.set(JUMP_BUDGET);
+        self.allow_for_jump();
         Some(self.table(value, index).map_or(Resolution::Unknown, Resolution::Table))
     }
 
@@ -193,7 +202,7 @@ impl Listing<'_> {
                 match guarded.and_then(|count| (0..count).map(select).collect()) {
                     Some(targets) => targets,
                     // Whole addresses end a table by themselves; small offsets all look valid.
-                    None if entry.size >= 4 => {
+                    None if entry.size >= 4 && value.constant == 0 => {
                         (0..room.unwrap_or(MAXIMUM_ENTRIES)).map_while(select).collect()
                     }
                     None => (0..room?).map_while(select).collect(),

@@ -11,10 +11,14 @@ pub struct Listing<'a> {
     pub instructions: &'a [Instruction],
     /// The direct jumps as `(target, source)` indices, sorted.
     pub jumps: &'a [(u32, u32)],
+    /// For each instruction, whether one of `jumps` leads to it.
+    pub is_target: &'a [bool],
     /// The calls that are known not to return, or are really jumps, sorted.
     pub last_calls: &'a [u32],
     /// How many more instructions the present question may visit, which keeps the whole linear.
     pub budget: Cell<u32>,
+    /// How many more loads through a pointer it may follow.
+    pub loads_left: Cell<u32>,
     /// The instructions whose results are being worked out.
     pub open: RefCell<Vec<usize>>,
 }
@@ -37,6 +41,11 @@ pub enum Step {
 }
 
 pub fn index_of(instructions: &[Instruction], address: u64) -> Option<usize> {
+    // In A32 and A64 code with no data before it, the address tells.
+    let guess = (address.wrapping_sub(instructions.first()?.address) / 4) as usize;
+    if instructions.get(guess).is_some_and(|instruction| instruction.address == address) {
+        return Some(guess);
+    }
     instructions.binary_search_by_key(&address, |instruction| instruction.address).ok()
 }
 
@@ -63,9 +72,11 @@ impl Listing<'_> {
             let instruction = &self.instructions[above];
             runs_on(instruction)
                 && instruction.end() == self.instructions[index].address
-                && self.last_calls.binary_search(&(above as u32)).is_err()
+                && (instruction.flow == Flow::Next
+                    || self.last_calls.binary_search(&(above as u32)).is_err())
         });
-        let rest = &self.jumps[self.jumps.partition_point(|jump| (jump.0 as usize) < index)..];
+        let jumps = if self.is_target[index] { self.jumps } else { &[] };
+        let rest = &jumps[jumps.partition_point(|jump| (jump.0 as usize) < index)..];
         let jumps = rest.iter().take_while(move |jump| jump.0 as usize == index);
         let above = above.map(|index| Predecessor { index, taken: false });
         above
@@ -90,7 +101,8 @@ impl Listing<'_> {
                     continue;
                 }
                 match visit(predecessor.index) {
-                    Step::Continue => pending.extend(next.replace(predecessor.index)),
+                    Step::Continue if next.is_none() => next = Some(predecessor.index),
+                    Step::Continue => pending.push(predecessor.index),
                     Step::Stop => {}
                     Step::Fail => return None,
                 }

@@ -131,7 +131,7 @@ pub struct Program<'a> {
 }
 
 /// With less code than this, starting threads costs more than it saves.
-const PARALLEL_BYTES: u64 = 1 << 20;
+const PARALLEL_BYTES: u64 = 1 << 18;
 
 impl<'a> Program<'a> {
     pub fn new(image: &'a Image<'a>) -> Self {
@@ -174,6 +174,13 @@ impl<'a> Program<'a> {
     pub fn instructions(&self, function: FunctionId) -> Vec<Instruction> {
         let mut instructions = Vec::new();
         decode_range(self.image, self.image.function(function).range.clone(), &mut instructions);
+        instructions
+    }
+
+    /// Decodes one block afresh.
+    pub fn instructions_of(&self, block: &Block) -> Vec<Instruction> {
+        let mut instructions = Vec::new();
+        decode_range(self.image, block.range.clone(), &mut instructions);
         instructions
     }
 

@@ -257,7 +257,10 @@ impl Listing<'_> {
     pub fn load(&self, access: Access, index: usize, depth: u8) -> Option<Value> {
         let mut address = match access.base {
             Base::Literal(address) => Value::constant(address),
-            Base::Register(base) => self.value(base, index, depth),
+            Base::Register(base) => {
+                self.loads_left.set(self.loads_left.get().checked_sub(1)?);
+                self.value(base, index, depth)
+            }
         };
         if let Some(scaled) = access.index {
             let mut term = self.scaled(scaled, index, depth)?;

@@ -196,14 +196,17 @@ impl Access {
 /// What the decoders of all instruction sets fill a record in with.
 impl Instruction {
     /// Bits `high` down to `low` of the encoding.
+    #[inline]
     fn field(&self, high: u32, low: u32) -> u32 {
         self.bits >> low & u32::MAX >> (31 - high + low)
     }
 
+    #[inline]
     fn bit(&self, bit: u32) -> bool {
         self.bits >> bit & 1 != 0
     }
 
+    #[inline]
     fn matches(&self, mask: u32, value: u32) -> bool {
         self.bits & mask == value
     }

@@ -33,11 +33,15 @@ struct Targets<'a> {
     found: BTreeMap<(u64, Need), (Reason, bool)>,
 }
 
-/// Whether the image could be meant for BTI: it says so, or some function starts with a pad.
+/// Whether the image could be meant for BTI: it says so, or more than a few of its functions start
+/// with a pad. A C library's assembly has pads however the rest is built.
 pub fn may_apply(image: &Image<'_>) -> bool {
     let capable = image.format.is_64() && !image.features.purecap || image.features.microcontroller;
-    let padded = |function: FunctionId| is_bti(image, image.function(function).range.start);
-    image.features.bti || capable && image.function_ids().any(padded)
+    let is_pad =
+        |it: Instruction| matches!(it.guard, Guard::Pad { .. } | Guard::Sign { pad: true });
+    let padded =
+        image.functions.iter().filter(|it| decode_at(image, it.range.start).is_some_and(is_pad));
+    image.features.bti || capable && padded.count() * 8 > image.functions.len()
 }
 
 fn is_bti(image: &Image<'_>, address: u64) -> bool {

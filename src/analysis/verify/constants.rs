@@ -103,7 +103,9 @@ pub fn trace(
             }
             for &successor in cfg.successors(block) {
                 if !std::mem::replace(&mut queued[successor as usize], true) {
-                    pending.extend(next.replace(successor).map(|other| (other, known)));
+                    if let Some(other) = next.replace(successor) {
+                        pending.push((other, known));
+                    }
                 }
             }
             if next.is_none()

@@ -105,8 +105,11 @@ impl Checker<'_> {
         }
         let lands = match (image.span_at(target.address), target.function) {
             (Some(span), Some(function)) if span.isa.is_some() => {
-                let instructions = self.program.instructions(function);
-                if instructions.binary_search_by_key(&target.address, |it| it.address).is_ok() {
+                let cfg = self.program.cfg(function);
+                let code = cfg
+                    .block_at(target.address)
+                    .map(|it| self.program.instructions_of(&cfg.blocks[it]));
+                if code.into_iter().flatten().any(|it| it.address == target.address) {
                     return;
                 }
                 "inside an instruction"
@@ -127,8 +130,7 @@ impl Checker<'_> {
             return self.reach(next);
         }
         let blocks = &program.cfg(function).blocks;
-        let instructions = program.instructions(function);
-        let run = &instructions[blocks[index].instructions.start as usize..=blocks[index].last()];
+        let run = program.instructions_of(&blocks[index]);
         let last = run.iter().rfind(|instruction| instruction.effect != Effect::Nothing);
         // Padding after a call says nothing, so look at what comes before it.
         let block: &Block = match (last, index.checked_sub(1).map(|before| &blocks[before])) {
@@ -150,7 +152,7 @@ impl Checker<'_> {
         };
 
         // Old assembly spells out a trap as a word of data.
-        let isa = instructions[block.last()].isa;
+        let Some(isa) = run.first().map(|instruction| instruction.isa) else { return };
         let word = image.bytes_from(next.address).filter(|_| next.function == Some(function));
         let word =
             word.and_then(|bytes| Stream::new(isa, image.code_order, next.address, bytes).next());
