@@ -46,13 +46,21 @@ fn without_region(view: View<'_, '_>) -> Option<Diagnostic> {
             && extent.region == Scripts::default_region()
             && view.plan.outputs[id].address.is_none()
     };
-    let first = view.plan.output_order().find(lacks_region).filter(|_| view.program.scripts.regions.len() > 1)?;
-    let message = format!("no memory region specified for loadable section `{}'", BStr::new(view.output_name(first)));
+    let first = view
+        .plan
+        .output_order()
+        .find(lacks_region)
+        .filter(|_| view.program.scripts.regions.len() > 1)?;
+    let message = format!(
+        "no memory region specified for loadable section `{}'",
+        BStr::new(view.output_name(first))
+    );
     let make = if view.config.no_check_sections { Diagnostic::warning } else { Diagnostic::error };
     Some(make(message).note(REGION_REMEDY))
 }
 
-const REGION_REMEDY: &str = "name it in the script with `> REGION`, or give a region attributes that suit it";
+const REGION_REMEDY: &str =
+    "name it in the script with `> REGION`, or give a region attributes that suit it";
 
 /// On Arm it does not, but an orphan outside all regions is hardly meant.
 fn outside_regions(view: View<'_, '_>) -> Option<Diagnostic> {
@@ -71,7 +79,11 @@ fn outside_regions(view: View<'_, '_>) -> Option<Diagnostic> {
     let address = view.extent(*strays.first()?).address;
     let message = format!("no memory region was found for {}", list_outputs(view, &strays));
     let warning = Diagnostic::named("no-region", message);
-    Some(warning.note(format!("the first is at {address:#x}, outside all of MEMORY")).note(REGION_REMEDY))
+    Some(
+        warning
+            .note(format!("the first is at {address:#x}, outside all of MEMORY"))
+            .note(REGION_REMEDY),
+    )
 }
 
 fn describe_section(view: View<'_, '_>, id: SectionId) -> String {

@@ -19,7 +19,8 @@ pub fn entry_point(view: View<'_, '_>) -> (u64, Option<Diagnostic>) {
             || config.thumb_entry.is_some();
         return (located.address | u64::from(is_odd), None);
     }
-    let discarded = program.symbols.find(name).filter(|&id| matches!(view.symbol(id).home, Home::Discarded(_)));
+    let discarded =
+        program.symbols.find(name).filter(|&id| matches!(view.symbol(id).home, Home::Discarded(_)));
     if let Some(id) = discarded {
         return (program.symbols[id].value, None);
     }

@@ -462,7 +462,8 @@ impl<'a> Builder<'_, 'a> {
         sort::sort(self.program, self.config, description, &mut candidates);
         for (id, _) in candidates {
             let section = &self.program.sections[id];
-            let flags = if section.origin == crate::input::Origin::Common { 0 } else { section.flags.0 };
+            let flags =
+                if section.origin == crate::input::Origin::Common { 0 } else { section.flags.0 };
             // As in ld, `/DISCARD/` does not look at `INPUT_SECTION_FLAGS`.
             if is_discard || !section.is_live() {
                 self.is_taken[id] = true;

@@ -6,7 +6,7 @@ mod debug;
 
 pub use self::carry::carried_target;
 use crate::base::ids::{SectionId, SymbolId};
-use crate::input::{Definition, Marks, Fate, InputSection, Relocation, Traits};
+use crate::input::{Definition, Fate, InputSection, Marks, Relocation, Traits};
 use crate::layout::{Destination, Home, Located, View};
 use crate::resolve::SymbolTable;
 
@@ -213,7 +213,8 @@ impl<R: Relocator> Job<'_, '_, R> {
         let is_ignored = config.ignore_unresolved.iter().any(|name| name == symbol.name);
         // A section's bounds are as they were asked for, once the section is gone.
         let is_bound = matches!(symbol.definition, Definition::StartOf(_) | Definition::EndOf(_));
-        let is_weak = symbol.is_weak() || is_bound && !symbol.marks.contains(Marks::STRONG_REFERENCE);
+        let is_weak =
+            symbol.is_weak() || is_bound && !symbol.marks.contains(Marks::STRONG_REFERENCE);
         let is_hidden = symbol.other.visibility() != object::elf::STV_DEFAULT;
         let is_checked =
             symbol.is_local() || is_hidden || config.reports_undefined() && !is_ignored;
@@ -224,12 +225,15 @@ impl<R: Relocator> Job<'_, '_, R> {
     #[cold]
     fn tombstone(&self, discarded: SectionId) -> Result<u64, Fault> {
         let output = self.view.output_of(self.section);
-        let is_flashed = || output.is_some_and(|id| self.view.extent(id).traits.contains(Traits::ALLOC));
+        let is_flashed =
+            || output.is_some_and(|id| self.view.extent(id).traits.contains(Traits::ALLOC));
         match self.input.name {
             b".eh_frame" | b".gcc_except_table" | b".sframe" => Ok(0),
             _ if self.input.is_annotation() => Ok(0),
             _ if !self.input.traits.contains(Traits::DEBUG) => Err(Fault::Discarded(discarded)),
-            _ if is_flashed() && !matches!(self.input.name, b".debug_ranges" | b".debug_loc") => Ok(0),
+            _ if is_flashed() && !matches!(self.input.name, b".debug_ranges" | b".debug_loc") => {
+                Ok(0)
+            }
             _ => Ok(debug_tombstone(
                 self.view,
                 self.input.name,

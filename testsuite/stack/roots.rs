@@ -108,5 +108,5 @@ fn bad_input_is_refused_by_name() {
     scratch.tenon("stack --root strat a.elf").fails().says("no function `strat'").says("`start'");
     scratch.tenon("stack a.c").fails().says("a.c: not an ELF file");
     scratch.tenon("stack none.elf").fails().says("cannot read none.elf");
-    scratch.tenon("stack --dot no/such.dot a.elf").fails().says("cannot write no/such.dot");
+    scratch.tenon("stack --dot no/such.dot a.elf").fails().says("no/such.dot: No such file");
 }

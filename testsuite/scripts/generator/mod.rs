@@ -41,7 +41,8 @@ const OPTIONS: &[(u32, &str)] = &[
 /// Where ld fails on a sound link: a sort that it cannot combine with `--sort-section`,
 /// headers that it loads unasked,
 /// and a `__start_` section whose references it collected.
-const GNU_FAULTS: &[&str] = &["internal error", "not enough room for program headers", "referenced in section `hooks'"];
+const GNU_FAULTS: &[&str] =
+    &["internal error", "not enough room for program headers", "referenced in section `hooks'"];
 
 /// Returns whether GNU ld made an image, or how tenon differs.
 fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
