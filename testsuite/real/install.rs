@@ -21,9 +21,18 @@ fn cargo(arguments: &[&str]) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
+/// Optimising would take minutes, and show nothing more about the package.
 fn install_and_boot(scratch: &Scratch, source: [&str; 2]) {
     let root = scratch.path("installed");
-    cargo(&["install", "--locked", "--root", root.to_str().unwrap(), source[0], source[1]]);
+    cargo(&[
+        "install",
+        "--locked",
+        "--debug",
+        "--root",
+        root.to_str().unwrap(),
+        source[0],
+        source[1],
+    ]);
     scratch.run(root.join("bin/tenon"), example::link_arguments()).succeeds();
     assert_eq!(scratch.boot("mps2-an385", &scratch.elf("example.elf")), example::PRINTS);
 }

@@ -26,18 +26,27 @@ const EDGES: [u64; 16] = [
     u64::MAX - 7,
 ];
 
-/// Words and statements to put into a script, with `#` for a number.
-const PHRASES: &str = ". = #;|. += #;|. -= #;|. = ALIGN(#);|x = x + #;|x = # / 0;|x = # % #;|x = 1 << #;|\
-    x = - # / - 1;|x = LOG2CEIL(#);|x = NEXT(#);|x = ALIGN(#, #);|. = SIZEOF(.text) * 2;|. = later; |\
-    . = DATA_SEGMENT_ALIGN(#, #);|. = DATA_SEGMENT_RELRO_END(#, .);|. = DATA_SEGMENT_END(.);|\
-    . = SIZEOF_HEADERS;|PROVIDE(main = #);|main = #;|counter = .;|later = . + #;|FILL(#)|QUAD(#)|*(*)|\
-    KEEP(*(.text*))|*(.debug*)|*(.got*)|*(.rel*)|*(.ARM.exidx*)|*(.eh_frame)|*(.tbss*)|*(.dyn*)|main.o|\
-    .new # : { *(.text*) }|.new : AT(#) { *(.data*) }|.new : ALIGN(#) { BYTE(1) }|.new (COPY) : { *(.text*) }|\
-    .new : SUBALIGN(#) { *(.bss*) }|.new (TYPE = #) : { LONG(1) }|.new (NOLOAD) : { *(.text*) }|\
-    /DISCARD/ : { *(.text*) }|/DISCARD/ : { *(.got* .rel* .plt .dyn* .hash .gnu* .note*) }|/DISCARD/ : { *(*) }|\
-    PHDRS { all PT_LOAD FILEHDR PHDRS AT(#); tls PT_TLS FLAGS(#); }|:all|:NONE|> RAM|AT> RAM|= #|\
-    INSERT AFTER .text|NOCROSSREFS(.text .data)|INCLUDE board.ld|GROUP(library.a)|OUTPUT_FORMAT(binary)|\
-    VERSION { V1 { global: m*; local: *; }; }|(|)|{|}|\"|/*|;";
+// What is put into a script, parted by `|`, with `#` for a number.
+const STATEMENTS: &str = ". = #;|. += #;|. -= #;|. = ALIGN(#);|x = x + #;|x = # / 0;|x = # % #;|\
+    x = 1 << #;|x = - # / - 1;|x = LOG2CEIL(#);|x = NEXT(#);|x = ALIGN(#, #);|. = SIZEOF(.text) * 2;|\
+    . = DATA_SEGMENT_ALIGN(#, #); . = DATA_SEGMENT_RELRO_END(#, .); . = DATA_SEGMENT_END(.);|\
+    . = SIZEOF_HEADERS;|PROVIDE(main = #);|main = #;|counter = .;|local = #;|. = later; later = . + #;";
+const CONTENTS: &str = "FILL(#)|QUAD(#)|*(*)|KEEP(*(.text*))|*(.debug*)|*(.got*)|*(.rel*)|*(.ARM.exidx*)|\
+    *(.eh_frame)|*(.tbss*)|*(.tdata*)|*(.dyn*)|*(.plt .hash .note*)|*(.ARM.attributes)|main.o";
+const HEADS: &str = ".new # :|.new : AT(#)|.new : ALIGN(#)|.new (COPY) :|.new : SUBALIGN(#)|\
+    .new (TYPE = #) :|.new (NOLOAD) :|/DISCARD/ :|.text :|.symtab :|.got :|.ARM.exidx :|.eh_frame_hdr :";
+const TAILS: &str = "|||:all|:NONE|> RAM|AT> RAM|= #";
+const COMMANDS: &str = "PHDRS { all PT_LOAD FILEHDR PHDRS AT(#); tls PT_TLS FLAGS(#); }|\
+    PHDRS { all PT_LOAD; }|INSERT AFTER .text|NOCROSSREFS(.text .data)|INCLUDE board.ld|GROUP(library.a)|\
+    OUTPUT_FORMAT(binary)|VERSION { V1 { global: m*; local: *; }; }|(|)|{|}|\"|/*|;";
+
+fn phrase(rng: &mut Rng, list: &str) -> String {
+    let mut phrase = format!(" {} ", rng.choice(list.split('|').collect::<Vec<_>>()).unwrap());
+    while phrase.contains('#') {
+        phrase = phrase.replacen('#', &format!("{:#x}", number(rng)), 1);
+    }
+    phrase
+}
 
 fn number(rng: &mut Rng) -> u64 {
     match rng.u8(..4) {
@@ -102,24 +111,22 @@ pub fn binary(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
     bytes
 }
 
+/// Most changes keep the syntax, so that they come as far as layout.
 pub fn script(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
     let text = String::from_utf8_lossy(original).replace('\n', " \n");
     let mut words: Vec<String> =
         text.split_inclusive([' ', '(', ')', ',']).map(String::from).collect();
-    let phrases: Vec<_> = PHRASES.split('|').collect();
+    let body = words.iter().position(|word| word.contains("SECTIONS")).unwrap() + 2;
     for _ in 0..rng.u8(1..4) {
-        let mut find = |wanted: fn(&str) -> bool| {
-            rng.choice((0..words.len()).filter(|&at| wanted(&words[at])).collect::<Vec<_>>())
+        let mut find = |from: usize, wanted: fn(&str) -> bool| {
+            let places = (from..words.len() - 1).filter(|&at| wanted(&words[at]));
+            rng.choice(places.collect::<Vec<_>>()).unwrap_or(body)
         };
-        let any = find(|_| true).unwrap();
-        let digit = find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(any);
-        let gap = find(|word| word.contains([';', '{', '}'])).unwrap_or(any);
-        let line = find(|word| word.starts_with('\n')).unwrap_or(any);
-        let mut phrase = format!(" {} ", phrases[rng.usize(..phrases.len())]);
-        while phrase.contains('#') {
-            phrase = phrase.replacen('#', &format!("{:#x}", number(rng)), 1);
-        }
-        match rng.u8(..12) {
+        let any = find(0, |_| true);
+        let digit = find(0, |word| word.starts_with(|c: char| c.is_ascii_digit()));
+        let inside = find(body, |word| word == "{ ");
+        let between = find(body, |word| word == "\n ");
+        match rng.u8(..16) {
             0 => words[any].clear(),
             1 => words[any] = words[rng.usize(..words.len())].clone(),
             2 => words[any] = char::from(rng.u8(..)).into(),
@@ -127,8 +134,14 @@ pub fn script(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
                 let rest = words[digit].trim_start_matches(char::is_alphanumeric);
                 words[digit] = format!("{:#x}{rest}", number(rng));
             }
-            6..9 => words[gap] += &phrase,
-            _ => words[line] += &phrase,
+            6..8 => words[inside] += &phrase(rng, STATEMENTS),
+            8..10 => words[inside] += &phrase(rng, CONTENTS),
+            10 => words[between] += &phrase(rng, STATEMENTS),
+            11..15 => {
+                let [head, contents, tail] = [HEADS, CONTENTS, TAILS].map(|list| phrase(rng, list));
+                words[between] += &format!("{head}{{{contents}}}{tail}");
+            }
+            _ => words.push(phrase(rng, COMMANDS)),
         }
     }
     words.concat().into()

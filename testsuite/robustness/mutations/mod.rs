@@ -12,7 +12,8 @@ use crate::harness::{Scratch, run, tenon_path};
 
 const SEEDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testsuite/robustness/mutations/seeds");
 
-/// Each case takes a few of these, and of those of its machine.
+/// Each case takes a few of these, and of those of its machine. The `optimal` strategy is left out:
+/// its search is bounded, but takes a debug build more than 10 s on sound input too.
 const OPTIONS: &[&str] = &[
     "--gc-sections",
     "--gc-sections --print-gc-sections --why-live=main --why-extract",
@@ -26,7 +27,7 @@ const OPTIONS: &[&str] = &[
     "-Oz --gc-sections",
     "--icf=all",
     "--layout-strategy=call-graph --layout-trace=out.trace",
-    "--layout-strategy=optimal --layout-problem=out.problem",
+    "--layout-strategy=pack --layout-problem=out.problem",
     "--eh-frame-hdr --build-id",
     "--emit=out.hex --emit=out.uf2",
     "--emit=out.bin",
