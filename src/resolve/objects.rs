@@ -276,7 +276,7 @@ impl<'a> Loader<'_, 'a> {
             // ld takes no notice of a weak definition that comes too late.
             let is_defined = matches!(
                 program.symbols[id].definition,
-                Definition::Section(_) | Definition::Absolute
+                Definition::Section(_) | Definition::Absolute | Definition::Ir
             );
             let is_late = mention == Mention::Definition && symbol.is_weak() && is_defined;
             program.mentions.extend((!is_late).then_some((id, file, mention)));

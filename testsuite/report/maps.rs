@@ -119,7 +119,7 @@ HIDDEN(uses = needed);
 ASSERT(folded, "never shown")
 SECTIONS {
   .text : {
-    KEEP(*(.vectors)) main.o(SORT(.text.*)) . = ALIGN(8);
+    KEEP(*(.vectors)) CREATE_OBJECT_SYMBOLS main.o(SORT(.text.*)) . = ALIGN(8);
     EXCLUDE_FILE(a.o b.o) *(EXCLUDE_FILE(c.o *d.o e.o) .text.* SORT_NONE(.text))
     FILL(0xabcdef) . += 3; BYTE(1) SHORT(2 + 3) LONG(reset) QUAD(-1) SQUAD(SIZEOF(.text))
     SORT(*)(SORT_BY_ALIGNMENT(SORT_BY_NAME(.rodata*)) SORT_BY_INIT_PRIORITY(.init_array.*))

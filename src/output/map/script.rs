@@ -136,16 +136,25 @@ impl<'a> Listing<'_, '_, 'a> {
             self.dot = self.value(end).unwrap_or(self.dot);
         }
         (self.scope, self.fill) = (Base::Output(id), output.fill);
+        // The plan has an item for every statement but this one.
+        let mut statements = output.source.iter().flat_map(|source| &source.statements);
+        let mut pass_statement = |text: &mut Text| {
+            while matches!(statements.next(), Some(ast::Statement::CreateObjectSymbols)) {
+                text.put(" CREATE_OBJECT_SYMBOLS\n");
+            }
+        };
         // An item's pieces follow its mark.
         let is_mark = |piece: &Piece| matches!(piece.kind, PieceKind::Item(_));
         for pieces in extent.pieces.chunk_by(|_, next| !is_mark(next)) {
             if let PieceKind::Item(index) = pieces[0].kind {
                 let (item, address) =
                     (output.items[index as usize], extent.address.wrapping_add(pieces[0].offset));
+                pass_statement(self.text);
                 self.item(item, address);
                 self.pieces(item, &pieces[1..], address);
             }
         }
+        pass_statement(self.text);
         self.scope = Base::Absolute;
     }
 
