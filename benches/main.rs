@@ -21,6 +21,7 @@ mod harness {
     pub mod elf;
     pub mod map;
 }
+#[allow(dead_code, reason = "only the tests ask what the recorded build wrote")]
 #[path = "../testsuite/real/record.rs"]
 mod record;
 

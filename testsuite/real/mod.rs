@@ -10,7 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::harness::{Elf, Linker, Scratch, difference};
+use crate::harness::{Aspect, Elf, Linker, Scratch, difference_in};
 use record::Record;
 
 struct Project {
@@ -41,9 +41,8 @@ impl Project {
 
         project.remove_linked_files();
         project.build(None);
-        let gnu: Vec<_> = project.linked_files().iter().map(Elf::read).collect();
         let gnu_images: Vec<_> = read_images().collect();
-        assert!(!gnu.is_empty(), "no link was recorded");
+        assert!(!project.records().is_empty(), "no link was recorded");
 
         project.remove_linked_files();
         let strays = folder.join("links-past-the-shim");
@@ -57,12 +56,12 @@ impl Project {
             strays.display()
         );
 
-        for gnu in &gnu {
-            assert_eq!(difference(gnu, &Elf::read(&gnu.path)), None, "in {}", gnu.path.display());
-        }
+        project.records().iter().for_each(|record| compare_with_gnu(record, scratch));
         for ((image, ours), gnu) in images.iter().zip(read_images()).zip(gnu_images) {
-            // An ELF file has been compared above, without the parts that are not loaded.
-            assert!(ours == gnu || image.ends_with(".elf"), "{image} differs from GNU ld's");
+            // An ELF file has parts that are not loaded, and U-Boot holds its linker's version line.
+            // Both have been compared above.
+            let may_differ = image.ends_with(".elf") || *image == "u-boot.bin";
+            assert!(ours == gnu || may_differ, "{image} differs from GNU ld's");
             scratch.write(image.rsplit('/').next().unwrap(), ours);
         }
     }
@@ -74,18 +73,33 @@ impl Project {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 
-    /// What the recorded links wrote, but for the probes that the build has already removed.
-    fn linked_files(&self) -> Vec<PathBuf> {
+    /// The recorded links, but for the probes whose output the build has already removed.
+    fn records(&self) -> Vec<Record> {
         let records = fs::read_dir(self.root.join(self.name).join("links")).into_iter().flatten();
-        let outputs = records.map(|entry| Record::read(&entry.unwrap().path()).unwrap().output());
-        outputs.filter(|output| output.exists()).collect()
+        let records = records.map(|entry| Record::read(&entry.unwrap().path()).unwrap());
+        records.filter(|record| record.output().exists()).collect()
     }
 
     fn remove_linked_files(&self) {
-        for file in self.linked_files() {
-            fs::remove_file(file).unwrap();
+        for record in self.records() {
+            fs::remove_file(record.output()).unwrap();
         }
     }
+}
+
+/// Has GNU ld repeat a link that tenon has made, from the very same inputs.
+fn compare_with_gnu(record: &Record, scratch: &Scratch) {
+    let output = scratch.path("gnu.elf");
+    crate::harness::run(&mut record.command(Path::new(&record.linker), &output)).succeeds();
+    let (gnu, ours) = (Elf::read(output), Elf::read(record.output()));
+    // ld loads the ELF headers wherever they fit, and tenon only on request.
+    let loads_headers =
+        |elf: &Elf| elf.loads().iter().any(|load| load.offset == 0 && load.file_size != 0);
+    let applies = |aspect: &Aspect| {
+        *aspect != Aspect::Segments || !loads_headers(&gnu) || loads_headers(&ours)
+    };
+    let aspects: Vec<_> = Aspect::ALL.iter().copied().filter(applies).collect();
+    assert_eq!(difference_in(&aspects, &gnu, &ours), None, "in {}", ours.path.display());
 }
 
 /// Boots to the prompt and runs the built-in EFI application, itself the product of a `-shared` link.
