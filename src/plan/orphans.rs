@@ -186,7 +186,12 @@ impl<'a> Builder<'_, 'a> {
         };
         let output = self.new_output(name);
         let node = self.statements.insert_after(place, Statement::Output(output));
-        if class.is_some() {
+        let is_note = |&id: &OutputId| is_loaded_note(&self.plan.outputs[id]);
+        let next_note = self.statements.outputs_after(node).next().filter(is_note);
+        let next_header = next_note.and_then(|id| self.headers.node_of(id));
+        if let Some(next) = next_header.filter(|_| class == Some(Class::Note)) {
+            self.headers.insert_after(self.headers.previous_output(next), Statement::Output(output));
+        } else if class.is_some() {
             self.put_header_in_place(output, node);
         }
         anchors.last_orphan.extend(class.map(|class| (class, node)));

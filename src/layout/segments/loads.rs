@@ -67,8 +67,12 @@ pub fn group(view: View<'_, '_>, needs_headers: bool) -> Vec<Segment> {
 fn continues(view: View<'_, '_>, holding: &Holding, last_id: OutputId, id: OutputId) -> bool {
     let (last, next) = (view.extent(last_id), view.extent(id));
     // ld finds a section's region by its name, which an orphan may share with an earlier section.
-    let region =
-        |id| view.extent(view.plan.output_named(view.output_name(id)).unwrap_or(id)).region;
+    // One that only the command line speaks of has none.
+    let region = |id| {
+        let first = view.plan.output_named(view.output_name(id)).unwrap_or(id);
+        let output = &view.plan.outputs[first];
+        (output.source.is_some() || output.address.is_none()).then_some(view.extent(first).region)
+    };
     let size = if last.traits.is_tbss() { 0 } else { last.size };
     let Some(end) = last.load_address.checked_add(size) else { return false };
     if last.load_address.wrapping_sub(last.address) != next.load_address.wrapping_sub(next.address)

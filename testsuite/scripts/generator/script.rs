@@ -103,7 +103,7 @@ impl Generator<'_> {
     }
 
     fn overlay(&mut self) -> String {
-        let id = self.rng.u16(..);
+        let (id, segment) = (self.rng.u16(..), if self.has_segments { ":rom" } else { "" });
         let address = self.rng.pick(&["", "0x20008000"]);
         let placement = match (self.names.regions.is_empty(), self.rng.bool()) {
             (false, true) => ("", "> RAM AT> ROM"),
@@ -112,7 +112,7 @@ impl Generator<'_> {
             (true, false) => ("", ""),
         };
         format!(
-            "OVERLAY {address} : {} {{ .first{id} {{ *(.text.one) }} .second{id} {{ *(.text.Z) LONG(7) }} }} {}\n\
+            "OVERLAY {address} : {} {{ .first{id} {{ *(.text.one) }} .second{id} {{ *(.text.Z) LONG(7) }} }} {} {segment}\n\
              o{id} = __load_stop_second{id} - __load_start_first{id};",
             placement.0, placement.1
         )
