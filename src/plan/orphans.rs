@@ -190,7 +190,8 @@ impl<'a> Builder<'_, 'a> {
         let next_note = self.statements.outputs_after(node).next().filter(is_note);
         let next_header = next_note.and_then(|id| self.headers.node_of(id));
         if let Some(next) = next_header.filter(|_| class == Some(Class::Note)) {
-            self.headers.insert_after(self.headers.previous_output(next), Statement::Output(output));
+            self.headers
+                .insert_after(self.headers.previous_output(next), Statement::Output(output));
         } else if class.is_some() {
             self.put_header_in_place(output, node);
         }

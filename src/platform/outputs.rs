@@ -99,8 +99,15 @@ pub fn place(path: &Path, kind: Kind) -> Option<PathBuf> {
 /// Removes what an earlier link left, so that no build takes it for the result of this one.
 pub fn remove_stale(path: &Path, kind: Kind) {
     if let Some(place) = place(path, kind) {
+        // Giving back a large file's pages takes a tenth of the link that wrote it. That happens
+        // when the last handle is closed, so another thread can do it.
+        let is_large = place.symlink_metadata().is_ok_and(|found| found.len() >= 1 << 20);
+        let handle = (cfg!(unix) && is_large).then(|| File::open(&place));
         // Nothing more can be done about a file that will not go; writing it is what reports that.
         let _ = fs::remove_file(place);
+        if let Some(Ok(handle)) = handle {
+            let _ = std::thread::Builder::new().spawn(move || drop(handle));
+        }
     }
 }
 

@@ -75,13 +75,15 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
             ));
         }
     }
-    let loads_headers = scratch.elf("gnu.elf").loads().iter().any(|it| it.offset == 0 && it.file_size != 0);
+    let loads_headers =
+        scratch.elf("gnu.elf").loads().iter().any(|it| it.offset == 0 && it.file_size != 0);
     let [gnu, tenon] = ["gnu.elf", "tenon.elf"].map(|name| {
         let mut elf = scratch.elf(name);
         // ld measures the thread-local template by load addresses, which a script may scatter.
         elf.segments.retain(|segment| segment.kind != object::elf::PT_TLS);
         // And where it loads headers unasked, they may seem to hold a zero-filled section.
-        let zeroed = elf.sections.iter_mut().filter(|section| section.kind == object::elf::SHT_NOBITS);
+        let zeroed =
+            elf.sections.iter_mut().filter(|section| section.kind == object::elf::SHT_NOBITS);
         zeroed.filter(|_| loads_headers).for_each(|section| section.lma = section.address);
         elf
     });
