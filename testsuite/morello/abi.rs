@@ -248,7 +248,7 @@ fn an_ifunc_is_its_plt_entry_everywhere() {
 
 #[test]
 #[cfg_attr(not(morello_qemu), ignore = "needs MORELLO_QEMU")]
-fn an_ifunc_runs() {
+fn an_ifunc_runs_on_the_emulator() {
     let scratch = board();
     passes_on_emulator(&scratch, &link(&scratch, &with_ifunc(), BOARD, "").0);
 }

@@ -46,7 +46,7 @@ fn every_program_is_sound_in_both_formats() {
 
 #[test]
 #[cfg_attr(not(morello_qemu), ignore = "needs MORELLO_QEMU")]
-fn every_program_runs_in_both_formats() {
+fn every_program_runs_in_both_formats_on_the_emulator() {
     each_image(|scratch, image, _| passes_on_emulator(scratch, image));
 }
 
@@ -115,7 +115,7 @@ fn the_default_script_is_sound() {
 
 #[test]
 #[cfg_attr(not(morello_qemu), ignore = "needs MORELLO_QEMU")]
-fn the_default_script_runs() {
+fn the_default_script_runs_on_the_emulator() {
     with_default_script(passes_on_emulator);
 }
 

@@ -204,7 +204,7 @@ impl Morello {
             Err(format!("its addend of {} is outside its {} bytes", reach.addend, wanted.length()))
         } else if bounds.length() >= LENGTH_LIMIT {
             Err(format!("its length of {:#x} is too large", wanted.length()))
-        } else if slot % SLOT_SIZE != 0 {
+        } else if !slot.is_multiple_of(SLOT_SIZE) {
             Err(format!("its address, {slot:#x}, is not a multiple of {SLOT_SIZE}"))
         } else {
             Ok(Capability {
