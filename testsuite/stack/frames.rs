@@ -64,8 +64,13 @@ fn compare(libraries: &[(&str, &str)], least: usize) {
         scratch.write("a.c", format!("#include <string.h>\n{source}"));
         let flags = "-w -idirafter /usr/include -DSTBI_NO_THREAD_LOCALS -fstack-usage";
         scratch.tool("gcc", format!("{target} {level} {flags} -S a.c"));
+        // GCC knows that a failed assertion does not return, which an undefined symbol cannot show.
+        scratch.assemble("stop.o", ".globl __assert_fail; __assert_fail: b .");
         let undefined = "-Wl,-e0,--unresolved-symbols=ignore-all";
-        scratch.tool("gcc", format!("{target} -nostdlib -static {undefined} a.s -lgcc -o a.elf"));
+        scratch.tool(
+            "gcc",
+            format!("{target} -nostdlib -static {undefined} a.s stop.o -lgcc -o a.elf"),
+        );
 
         let (expected, corrected) = frames_by_gcc(&scratch);
         let mut found = Frames::new();
