@@ -304,7 +304,7 @@ impl<'a, 'image> Tracer<'a, 'image> {
             }
             return found;
         }
-        for (pointer, start, named) in self.pointers_to(address, at, depth) {
+        for (pointer, start, named) in self.pointers_to(address, depth) {
             let offset = address.offset.checked_sub(start).and_then(|it| u64::try_from(it).ok());
             let Some((target, offset)) = debug.target(pointer).zip(offset) else { continue };
             // `p[3]` of an array of pointers; past a struct's end there may be anything.
@@ -326,7 +326,7 @@ impl<'a, 'image> Tracer<'a, 'image> {
     }
 
     /// The pointer types known for the term of `value`, each with the offset that it points to.
-    fn pointers_to(&self, value: Value, at: usize, depth: u32) -> Vec<(Die, i64, Option<Die>)> {
+    fn pointers_to(&self, value: Value, depth: u32) -> Vec<(Die, i64, Option<Die>)> {
         let (debug, values) = (self.debug, self.values);
         let mut pointers = Vec::new();
         if values.constant(value).is_some() {
@@ -354,7 +354,7 @@ impl<'a, 'image> Tracer<'a, 'image> {
             }
             Term::Merge(..) | Term::Either(..) if pointers.is_empty() && depth < LONGEST_PATH => {
                 for leaf in values.alternatives(value.without_offset()).0.into_iter().take(4) {
-                    let inner = self.pointers_to(leaf, at, depth + 1).into_iter();
+                    let inner = self.pointers_to(leaf, depth + 1).into_iter();
                     pointers.extend(inner.map(|(kind, start, named)| {
                         (kind, start.wrapping_sub(leaf.offset), named)
                     }));

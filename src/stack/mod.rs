@@ -21,7 +21,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use indicatif::ProgressBar;
 
 use crate::analysis::cfg::Program;
-use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use analyse::Analysis;
 pub use pointers::starts_function;
 use report::Root;

@@ -219,6 +219,8 @@ fn compare(compiler: &str, flags: &str, listing_flags: &str, libraries: &str, le
         let (ours, theirs) = (decoded.next_if(|it| it.address <= address), Line::parse(text));
         match ours {
             None if text.starts_with('.') => {}
+            // Assembly for Armv4 spells `bx lr` as data.
+            Some(ours) if text == ".word\t0xe12fff1e" && ours.flow == Flow::Return => {}
             Some(ours) if ours.address == address && theirs.agrees(ours) => count += 1,
             _ => {
                 _ = wrong

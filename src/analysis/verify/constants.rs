@@ -102,10 +102,10 @@ pub fn trace(
                 known.step(instruction, result);
             }
             for &successor in cfg.successors(block) {
-                if !std::mem::replace(&mut queued[successor as usize], true) {
-                    if let Some(other) = next.replace(successor) {
-                        pending.push((other, known));
-                    }
+                if !std::mem::replace(&mut queued[successor as usize], true)
+                    && let Some(other) = next.replace(successor)
+                {
+                    pending.push((other, known));
                 }
             }
             if next.is_none()
