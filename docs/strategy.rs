@@ -34,13 +34,13 @@ impl Strategy for MostAlignedFirst {
     }
 }
 
-/// Links with whichever of the two layouts is smaller.
+/// Links with that strategy, and compares it with the default.
 pub fn run(arguments: impl Iterator<Item = String>) -> Result<String, Error> {
     let link = Link::load(arguments)?;
     let gnu = link.lay_out(&mut Solution::new(link.problem()))?;
     let ours = link.lay_out(&mut MostAlignedFirst)?;
     let [before, after] = [&gnu, &ours].map(|layout| layout.measures().flash);
-    if after <= before { ours.write() } else { gnu.write() }?;
+    ours.write()?;
     Ok(format!("GNU ld's order: {before} bytes; most aligned first: {after} bytes"))
 }
 

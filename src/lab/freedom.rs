@@ -98,6 +98,7 @@ pub fn find(subject: Subject<'_>, graph: &Graph) -> Freedom {
         }
     }
     finder.keep_short_references();
+    finder.keep_scattered_indices();
     // This is the weakest reason, and the only one that does not stand in the way of folding.
     for list in plan
         .lists
@@ -232,6 +233,28 @@ impl Finder<'_> {
     fn follows_fixed(&self, list: &List<'_>, section: SectionId) -> bool {
         let mut earlier = list.sections.iter().take_while(|&&id| id != section);
         earlier.all(|&id| self.size(id) == 0 || self.freedom[id].fixed.is_some())
+    }
+
+    /// An unwind index follows its code only within one statement of the script. If the indices of a
+    /// list are spread over several, another order of the code would leave them unsorted.
+    fn keep_scattered_indices(&mut self) {
+        let Subject { program, plan, .. } = self.subject;
+        let mut homes = IdVec::filled((None, false), plan.lists.len());
+        for (id, index) in program
+            .sections
+            .entries()
+            .filter(|(_, it)| it.kind == elf::SHT_ARM_EXIDX && it.is_live())
+        {
+            if let Some((code, home)) =
+                index.linked_to.and_then(|code| plan.list_of[code]).zip(plan.list_of[id])
+            {
+                let (first, is_scattered) = &mut homes[code];
+                *is_scattered |= *first.get_or_insert(home) != home;
+            }
+        }
+        for (list, _) in homes.entries().filter(|(_, (_, is_scattered))| *is_scattered) {
+            plan.lists[list].sections.iter().for_each(|&id| self.fix(id, Rule::ScriptOrder));
+        }
     }
 
     /// Keeps together the ends of references that have no veneer, unless no order could part them.

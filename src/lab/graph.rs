@@ -17,7 +17,7 @@ pub struct Edge {
     pub offset: u64,
     pub kind: u32,
     pub symbol: SymbolId,
-    /// `None` for a relocation that the target does not know.
+    /// `None` if it is in the field of a relocation that the target does not know.
     pub addend: Option<i64>,
     pub form: Form,
     /// The section of the image that holds the symbol.
@@ -66,7 +66,7 @@ impl Graph {
                     offset: relocation.offset,
                     kind: relocation.kind,
                     symbol: relocation.symbol,
-                    addend: reference.map(|it| it.addend),
+                    addend: reference.map(|it| it.addend).or(relocation.addend),
                     form: reference.map_or(Form::Address, |it| it.form),
                     to: program.symbols[relocation.symbol].section().and_then(stand_in),
                 }

@@ -21,7 +21,7 @@ pub struct Board {
 }
 
 /// The micro:bit is QEMU's only Cortex-M0; iostreams need more memory than the real one has.
-const M0: Board = Board {
+pub const M0: Board = Board {
     flags: "-mcpu=cortex-m0",
     machine: "microbit -global nrf51-soc.flash-size=0x200000 -global nrf51-soc.sram-size=0x10000",
     flash: 0,

@@ -25,6 +25,16 @@ pub fn built(name: &'static str) -> PathBuf {
     project.root.join(name).join("build")
 }
 
+/// One of a project's links. The project is built unless an earlier run has recorded it.
+pub fn recorded(name: &'static str, output: &str) -> Record {
+    let project = Project::new(name);
+    let folder = project.root.join(name).join("links").join(output);
+    if !folder.exists() {
+        project.build(None);
+    }
+    Record::read(&folder).unwrap()
+}
+
 impl Project {
     fn new(name: &'static str) -> Self {
         let default = Path::new(env!("CARGO_TARGET_TMPDIR")).join("real");
@@ -105,6 +115,11 @@ fn compare_with_gnu(record: &Record, scratch: &Scratch) {
 /// Boots to the prompt and runs the built-in EFI application, itself the product of a `-shared` link.
 fn u_boot(name: &'static str, scratch: &Scratch, machine: &str) {
     Project::relink(name, scratch, &["u-boot.bin", "lib/efi_loader/helloworld.efi"]);
+    boot_u_boot(scratch, machine);
+}
+
+/// Boots `u-boot.bin`.
+pub fn boot_u_boot(scratch: &Scratch, machine: &str) {
     let input = format!("{}bootefi hello\n", "\n".repeat(40));
     scratch
         .qemu(format!("{machine} -bios u-boot.bin"), &input, Some("Hello, world!"))
@@ -133,6 +148,11 @@ fn trusted_firmware(name: &'static str) {
         &scratch,
         &["qemu/release/bl1.bin", "qemu/release/bl2.bin", "qemu/release/bl31.bin"],
     );
+    boot_trusted_firmware(name, &scratch);
+}
+
+/// Boots `bl1.bin`, `bl2.bin` and `bl31.bin`.
+pub fn boot_trusted_firmware(name: &str, scratch: &Scratch) {
     scratch.assemble("bl33.o", NORMAL_WORLD);
     scratch.tool("objcopy", "-O binary bl33.o bl33.bin");
     let cpu = if name == "tf-a-bti" { "max,pauth-impdef=on" } else { "cortex-a57" };
@@ -181,6 +201,11 @@ fn trusted_firmware_with_branch_protection() {
 fn micropython() {
     let scratch = Scratch::arm();
     Project::relink("micropython", &scratch, &["firmware.elf"]);
+    boot_micropython(&scratch);
+}
+
+/// Boots `firmware.elf`.
+pub fn boot_micropython(scratch: &Scratch) {
     let answer = "1267650600228229401496703205376";
     scratch
         .qemu("mps2-an385 -kernel firmware.elf", "\r\rprint(2 ** 100)\r", Some(answer))

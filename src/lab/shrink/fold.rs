@@ -6,6 +6,7 @@
 use bstr::BStr;
 use object::elf;
 
+use super::comparisons::compared_functions;
 use super::partition::refine;
 use super::signature::{Signer, Unwinding};
 use crate::base::diag::{Diagnostic, Diagnostics};
@@ -132,7 +133,7 @@ fn significance(
 ) -> (IdVec<SectionId, bool>, IdVec<SectionId, bool>) {
     let program = subject.program;
     let mut is_taken = IdVec::filled(false, program.sections.len());
-    let mut is_described = is_taken.clone();
+    let (mut is_excluded, mut is_virtual) = (is_taken.clone(), is_taken.clone());
     let is_code = |id: SectionId| program.sections[id].traits.contains(Traits::CODE);
     for (from, to, edge) in graph.arcs().filter(|&(_, to, _)| is_code(to)) {
         let (source, symbol) = (&program.sections[from], &program.symbols[edge.symbol]);
@@ -157,9 +158,13 @@ fn significance(
             // An entry of its own jump table.
             continue;
         }
-        is_taken[to] |= !is_virtual_table(source.name);
+        if is_virtual_table(source.name) {
+            is_virtual[to] = true
+        } else {
+            is_taken[to] = true
+        }
         // A table such as `__ex_table` or `.altinstructions` gives one copy of the code a behaviour of its own.
-        is_described[to] |= from != to
+        is_excluded[to] |= from != to
             && symbol.kind != elf::STT_FUNC
             && !is_ordinary(source.name)
             && !is_code(from);
@@ -170,6 +175,10 @@ fn significance(
     exposed.for_each(|id| is_taken[id] = true);
     if mode == Icf::All {
         is_taken.fill(false);
+        // A virtual function is compared only to choose an inlined copy of it, which its twins equal.
+        compared_functions(program, graph)
+            .into_iter()
+            .for_each(|id| is_excluded[id] |= !is_virtual[id]);
     }
-    (is_taken, is_described)
+    (is_taken, is_excluded)
 }

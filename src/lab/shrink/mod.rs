@@ -1,5 +1,7 @@
 //! Takes out of a link what is there twice, and what is never used.
 
+mod code;
+mod comparisons;
 mod fold;
 mod literals;
 mod partition;

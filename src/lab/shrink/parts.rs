@@ -6,16 +6,12 @@
 
 use object::elf;
 
-use crate::analysis::decode::Stream;
+use super::code::{ORIGIN, decode};
 use crate::analysis::instruction::{Access, Base, Effect, Flow, Instruction, Isa};
-use crate::base::format::ByteOrder;
 use crate::base::ids::{FileId, SectionId};
 use crate::base::{HashSet, align_up};
 use crate::input::{Definition, Marks, Symbol};
 use crate::resolve::Program;
-
-/// Where code is decoded, so that no reference wraps around 0.
-const ORIGIN: u64 = 1 << 30;
 
 pub fn is_compiled_library_member(program: &Program<'_>, file: FileId) -> bool {
     let file = &program.files[file];
@@ -40,7 +36,9 @@ fn adds_program_counter(instruction: &Instruction) -> bool {
             matches!(bits & 0x0fef_0000, 0x008f_0000 | 0x078f_0000 | 0x07cf_0000)
                 && bits >> 12 & 15 != 15
         }
-        Isa::A64 | Isa::C64 => false,
+        Isa::A64 => false,
+        // Capabilities are made from the program counter too.
+        Isa::C64 => true,
     }
 }
 
@@ -79,37 +77,22 @@ pub fn cuts(program: &Program<'_>, id: SectionId) -> Option<Vec<u64>> {
 
     let relocated: HashSet<u64> =
         program.relocations(id).map(|relocation| relocation.offset).collect();
-    let mapping: Vec<_> =
-        symbols.iter().filter_map(|symbol| Some((symbol.value, symbol.mapping()?))).collect();
-    let ends = mapping.iter().skip(1).map(|&(offset, _)| offset).chain([section.size]);
     let mut is_crossed = vec![false; starts.len()];
-    mapping.first().filter(|(offset, _)| *offset == 0)?;
-    for (&(start, letter), end) in mapping.iter().zip(ends) {
-        let (isa, order) = match letter {
-            b'd' => continue,
-            b't' => (Isa::Thumb, program.format.order),
-            b'a' => (Isa::A32, program.format.order),
-            b'x' => (Isa::A64, ByteOrder::Little),
-            _ => return None,
+    for instruction in decode(section, program.format.order, symbols.into_iter())? {
+        let from = instruction.address - ORIGIN;
+        let to = match (instruction.flow, instruction.effect) {
+            (Flow::Unknown, _) => return None,
+            _ if adds_program_counter(&instruction) => return None,
+            _ if relocated.contains(&from) => continue,
+            (Flow::Jump(to) | Flow::Call(to), _) => to,
+            (_, Effect::Address { value, .. }) => value & !1,
+            (_, Effect::Memory(Access { base: Base::Literal(literal), .. })) => literal,
+            _ => continue,
         };
-        for instruction in
-            Stream::new(isa, order, ORIGIN + start, section.data.get(start as usize..end as usize)?)
-        {
-            let from = instruction.address - ORIGIN;
-            let to = match (instruction.flow, instruction.effect) {
-                (Flow::Unknown, _) => return None,
-                _ if adds_program_counter(&instruction) => return None,
-                _ if relocated.contains(&from) => continue,
-                (Flow::Jump(to) | Flow::Call(to), _) => to,
-                (_, Effect::Address { value, .. }) => value & !1,
-                (_, Effect::Memory(Access { base: Base::Literal(literal), .. })) => literal,
-                _ => continue,
-            };
-            let to = to.checked_sub(ORIGIN).filter(|&to| to < section.size)?;
-            let [first, last] = [from.min(to), from.max(to)]
-                .map(|offset| starts.partition_point(|&start| start <= offset));
-            is_crossed[first..last].fill(true);
-        }
+        let to = to.checked_sub(ORIGIN).filter(|&to| to < section.size)?;
+        let [first, last] = [from.min(to), from.max(to)]
+            .map(|offset| starts.partition_point(|&start| start <= offset));
+        is_crossed[first..last].fill(true);
     }
     Some(
         starts

@@ -175,11 +175,7 @@ impl Signer<'_> {
                 && (symbol.is_local()
                     || self.subject.config.output_kind != crate::cli::OutputKind::Shared);
             let Some(to) = edge.to.filter(|_| is_plain && edge.addend.is_some()) else {
-                let explicit = program
-                    .relocations(id)
-                    .find(|it| edge.addend.is_none() && it.offset == edge.offset)
-                    .and_then(|it| it.addend);
-                let addend = explicit.unwrap_or(addend) as u64;
+                let addend = addend as u64;
                 signature.facts.extend([
                     offset,
                     edge.kind.into(),

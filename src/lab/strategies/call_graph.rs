@@ -1,5 +1,6 @@
 //! `call-graph`: callers near callees. Blocks are joined into chains, along the calls that weigh
-//! most for the bytes that they bring, each time by the ends that leave the two closest.
+//! most for the bytes that they bring, each time by the ends that leave the two closest. Then
+//! each block in turn moves to where the weighted length of all calls is least.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -12,6 +13,13 @@ use crate::lab::{Error, Lab, Run, Solution, Survey};
 
 /// Caller, callee and how much the call matters.
 pub type Weight = (usize, usize, u64);
+
+/// The weight between two blocks of a run.
+type Edges = IndexMap<(usize, usize), u64>;
+
+/// How often each block is sifted, and past how many others at most.
+const SIFTING_PASSES: usize = 4;
+const SIFTING_RANGE: usize = 512;
 
 pub fn solve(lab: Lab<'_>, diagnostics: &Diagnostics) -> Result<Solution, Error> {
     let weights = match &lab.subject.config.call_graph_file {
@@ -60,7 +68,7 @@ fn profile_weights(
 
 pub fn cluster(survey: &Survey, weights: &[Weight]) -> Solution {
     let problem = &survey.problem;
-    let mut edges = vec![IndexMap::<_, u64>::default(); problem.runs.len()];
+    let mut edges = vec![Edges::default(); problem.runs.len()];
     for &(from, to, weight) in weights {
         if let (Some((run, from)), Some((other_run, to))) =
             (survey.details[from].block, survey.details[to].block)
@@ -73,7 +81,9 @@ pub fn cluster(survey: &Survey, weights: &[Weight]) -> Solution {
     }
     let mut solution = Solution::new(problem);
     for (run, edges) in problem.runs.iter().zip(edges).filter(|(_, edges)| !edges.is_empty()) {
-        solution.arrange(run, chain(run, edges).into_iter().map(|block| &run.blocks[block]));
+        let mut order = chain(run, &edges);
+        sift(run, &edges, &mut order);
+        solution.arrange(run, order.into_iter().map(|block| &run.blocks[block]));
     }
     solution
 }
@@ -87,7 +97,7 @@ struct Chain {
     weight: u128,
 }
 
-fn chain(run: &Run, edges: IndexMap<(usize, usize), u64>) -> Vec<usize> {
+fn chain(run: &Run, edges: &Edges) -> Vec<usize> {
     let size = |block: usize| i128::from(run.blocks[block].size);
     let count = run.blocks.len();
     let mut chains: Vec<_> = (0..count)
@@ -95,7 +105,7 @@ fn chain(run: &Run, edges: IndexMap<(usize, usize), u64>) -> Vec<usize> {
         .collect();
     // Each block's chain, and its middle there.
     let mut places: Vec<_> = (0..count).map(|block| (block, size(block) / 2)).collect();
-    let mut edges: Vec<_> = edges.into_iter().collect();
+    let mut edges: Vec<_> = edges.iter().map(|(&ends, &weight)| (ends, weight)).collect();
     edges.sort_by_key(|&((a, b), weight)| {
         Reverse((i128::from(weight) << 32) / (size(a) + size(b) + 1))
     });
@@ -132,4 +142,54 @@ fn chain(run: &Run, edges: IndexMap<(usize, usize), u64>) -> Vec<usize> {
         Reverse((chain.weight << 32) / (chain.high - chain.low + 1).unsigned_abs())
     });
     chains.into_iter().flat_map(|chain| chain.blocks).collect()
+}
+
+fn sift(run: &Run, edges: &Edges, order: &mut [usize]) {
+    // Weights are scaled down, so that no sum of weights times sizes can overflow.
+    let scale = edges.values().max().map_or(1, |most| (most >> 24) + 1);
+    let size = |block: usize| i128::from(run.blocks[block].size);
+    let (mut position, mut neighbours) = (vec![0; order.len()], vec![Vec::new(); order.len()]);
+    order.iter().enumerate().for_each(|(at, &block)| position[block] = at);
+    // The weight that pulls each block back, less that which pulls it on.
+    let mut pull = vec![0; order.len()];
+    for (&(a, b), weight) in edges {
+        let (weight, [first, last]) =
+            (i128::from(weight / scale), if position[a] < position[b] { [a, b] } else { [b, a] });
+        (pull[first], pull[last]) = (pull[first] - weight, pull[last] + weight);
+        neighbours[a].push((b, weight));
+        neighbours[b].push((a, weight));
+    }
+    let mut tie = vec![0; order.len()];
+    let blocks: Vec<_> =
+        order.iter().copied().filter(|&block| !neighbours[block].is_empty()).collect();
+    for &block in blocks.iter().cycle().take(SIFTING_PASSES * blocks.len()) {
+        neighbours[block].iter().for_each(|&(other, weight)| tie[other] = weight);
+        let from = position[block];
+        let way = |to: usize| if to > from { 1 } else { -1 };
+        // The least cost of stopping at any of these places, and that place.
+        let best = |places: &mut dyn Iterator<Item = usize>| {
+            let costs =
+                places.take(SIFTING_RANGE).scan((0, pull[block]), |(cost, own_pull), to| {
+                    let (other, way) = (order[to], way(to));
+                    *cost += size(other) * (way * *own_pull + tie[other])
+                        - size(block) * (way * pull[other] - tie[other]);
+                    *own_pull += 2 * way * tie[other];
+                    Some((*cost, to))
+                });
+            costs.filter(|&(cost, _)| cost < 0).min()
+        };
+        let found =
+            best(&mut (from + 1..order.len())).into_iter().chain(best(&mut (0..from).rev())).min();
+        let to = found.map_or(from, |(_, to)| to);
+        while position[block] != to {
+            let (at, way) = (position[block], way(to));
+            let next = at.wrapping_add_signed(way as isize);
+            let other = order[next];
+            (pull[block], pull[other]) =
+                (pull[block] + 2 * way * tie[other], pull[other] - 2 * way * tie[other]);
+            (position[block], position[other]) = (next, at);
+            order.swap(at, next);
+        }
+        neighbours[block].iter().for_each(|&(other, _)| tie[other] = 0);
+    }
 }

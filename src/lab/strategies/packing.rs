@@ -136,7 +136,7 @@ impl Filler<'_> {
 
 /// Moves and swaps pieces at random, accepting ever smaller steps back. The seed is fixed and all
 /// arithmetic is in integers, so the result is the same everywhere.
-pub fn anneal<'p>(mut order: Vec<&'p Piece>, start: u64, least_end: u64) -> Vec<&'p Piece> {
+pub fn anneal(mut order: Vec<&Piece>, start: u64, least_end: u64) -> Vec<&Piece> {
     let count = order.len();
     if !(2..=ANNEALED_PIECES).contains(&count) {
         return order;

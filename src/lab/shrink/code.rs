@@ -1,0 +1,35 @@
+//! The instructions of an input section, before relocation.
+
+use crate::analysis::decode::Stream;
+use crate::analysis::instruction::{Instruction, Isa};
+use crate::base::format::ByteOrder;
+use crate::input::{InputSection, Symbol};
+
+/// Where a section is taken to lie, so that no reference wraps around 0.
+pub const ORIGIN: u64 = 1 << 30;
+
+/// Passes over what mapping symbols mark as data. `None` unless they describe all of the section.
+pub fn decode<'s>(
+    section: &InputSection<'_>,
+    order: ByteOrder,
+    symbols: impl Iterator<Item = &'s Symbol<'s>>,
+) -> Option<Vec<Instruction>> {
+    let mut mapping: Vec<_> =
+        symbols.filter_map(|symbol| Some((symbol.value, symbol.mapping()?))).collect();
+    mapping.sort_by_key(|&(offset, _)| offset);
+    mapping.first().filter(|(offset, _)| *offset == 0)?;
+    let ends = mapping.iter().skip(1).map(|&(offset, _)| offset).chain([section.size]);
+    let mut instructions = Vec::new();
+    for (&(start, letter), end) in mapping.iter().zip(ends) {
+        let (isa, order) = match letter {
+            b't' => (Isa::Thumb, order),
+            b'a' => (Isa::A32, order),
+            b'x' => (Isa::A64, ByteOrder::Little),
+            b'c' => (Isa::C64, ByteOrder::Little),
+            _ => continue,
+        };
+        let bytes = section.data.get(start as usize..end as usize)?;
+        instructions.extend(Stream::new(isa, order, ORIGIN + start, bytes));
+    }
+    Some(instructions)
+}
