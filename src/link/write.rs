@@ -10,7 +10,9 @@ use crate::output::{self, Image, Spill};
 
 /// Whether nothing but the file needs the symbols and the debug information.
 pub fn may_spill(view: View<'_, '_>) -> bool {
-    !view.config.hashes_output() && !inspect::analyses_image(view)
+    // Tables of relocations go between the sections, whose places are then known only late.
+    let has_relocations = view.config.is_relocatable() || view.config.emit_relocs;
+    !has_relocations && !view.config.hashes_output() && !inspect::analyses_image(view)
 }
 
 /// Even a layout that has failed its checks is written if it can be, so that one run shows

@@ -58,6 +58,8 @@ pub fn write(
                 .collect();
             let rest = || assemble(view, target, table, has_symbols, Some(spill), diagnostics);
             let ((image, first), spilled) = spill.write_outputs(view, target, &outputs, rest)?;
+            let has_moved = outputs.iter().any(|&(id, offset)| image.offsets[id] != offset);
+            assert!(!has_moved, "a section moved after it was written");
             (image, [first, spilled].concat())
         }
     };

@@ -1,6 +1,7 @@
 //! Decides which output section each input section goes to, and in what order.
 
 mod build;
+mod contents;
 mod merge;
 mod model;
 mod orphans;

@@ -5,5 +5,5 @@ pub mod builtin;
 mod parse;
 mod source;
 
-pub use parse::{Include, copy_text, parse_defsym, parse_script, parse_version_script};
+pub use parse::{copy_text, parse_defsym, parse_script, parse_version_script};
 pub use source::{Origin, Sources, Span};

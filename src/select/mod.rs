@@ -6,5 +6,5 @@ mod stabs;
 mod trie;
 
 pub use gc::{Liveness, Reason, collect_garbage};
-pub use patterns::{Match, Selection, is_excluded, takes_file};
+pub use patterns::{Selection, is_excluded, takes_file};
 pub use stabs::join_stabs;

@@ -88,3 +88,20 @@ fn any_thread_count_gives_the_same_file() {
     });
     assert!(files[0].len() > 4 << 20 && files[0] == files[1] && files[0] == files[2]);
 }
+
+#[test]
+fn large_debug_sections_are_whole_in_every_kind_of_output() {
+    let scratch = Scratch::arm();
+    let source = ".globl f; f: .word f; .section .debug_info; .rept 20000; .word f; .endr\n\
+                  .section .debug_line; .rept 20000; .word f + 4; .endr";
+    scratch.assemble("a.o", source);
+    for option in ["", "--emit-relocs", "-r", "-s", "--build-id", "--verify=cfg", "-pie"] {
+        let [gnu, tenon] = [Linker::Gnu, Linker::Tenon].map(|linker| {
+            let option = if linker == Linker::Gnu && option.starts_with("--verify") { "" } else { option };
+            let elf = scratch.link_with(linker, format!("-e f a.o {option}"));
+            let names = [".debug_info", ".debug_line"];
+            names.map(|name| elf.find_section(name).map(|section| elf.bytes_of(section).to_vec()))
+        });
+        assert!(gnu == tenon, "{option}");
+    }
+}

@@ -1,0 +1,186 @@
+//! Lays out the inside of one output section.
+
+use super::sweep::Sweep;
+use super::{
+    GapCause, Piece, PieceKind, Pin,
+};
+use crate::base::align_up;
+use crate::base::diag::Result;
+use crate::base::ids::{OutputId, SectionId};
+use crate::input::Traits;
+use crate::plan::{self, Item, ListId, ValueId};
+use crate::resolve::expression::{Base, Phase, Places};
+use crate::script::ast::{Assignment, SectionKind};
+
+/// The output section that is being filled.
+struct Filling {
+    id: OutputId,
+    start: u64,
+    dot: u64,
+    /// Where its contents end. It lags behind `dot` after a section has spilled to another region.
+    end: u64,
+    pieces: Vec<Piece>,
+    is_ignored: bool,
+}
+
+impl Filling {
+    fn add(&mut self, kind: PieceKind, size: u64) {
+        self.pieces.push(Piece { kind, offset: self.dot.wrapping_sub(self.start), size });
+        self.dot = self.dot.wrapping_add(size);
+        if !matches!(kind, PieceKind::Item(_)) {
+            self.end = self.dot;
+        }
+    }
+
+    fn skip(&mut self, size: u64, cause: GapCause) {
+        if size != 0 {
+            self.add(PieceKind::Gap(cause), size);
+        }
+    }
+
+    /// Returns whether that left a gap.
+    fn align(&mut self, alignment: u64, cause: GapCause) -> bool {
+        let size = align_up(self.dot, alignment).wrapping_sub(self.dot);
+        self.skip(size, cause);
+        size != 0
+    }
+}
+
+impl Sweep<'_, '_> {
+    pub(super) fn fill(&mut self, id: OutputId, start: u64, is_ignored: bool) -> Result<()> {
+        let output = &self.plan.outputs[id];
+        let mut pieces = std::mem::take(&mut self.addresses.extents[id].pieces);
+        pieces.clear();
+        let mut filling = Filling { id, start, dot: start, end: start, pieces, is_ignored };
+        for (index, item) in (0..).zip(&output.items) {
+            if let Item::Assign(_, value) = item
+                && let Some(&Pin::Aligned(alignment)) = self.adjustments.pins.get(value)
+            {
+                filling.align(alignment, GapCause::Spacing);
+            }
+            filling.add(PieceKind::Item(index), 0);
+            match *item {
+                Item::Inputs(list) => self.fill_list(&mut filling, list)?,
+                Item::Assign(assignment, value) => {
+                    self.fill_assignment(&mut filling, assignment, value)?
+                }
+                Item::Assert(assertion) => {
+                    _ = self.evaluate(Base::Output(id), filling.dot, |evaluator| {
+                        evaluator.assert(assertion)
+                    })?
+                }
+                Item::Data { width, id, .. } => filling.add(PieceKind::Data(id), width.size()),
+                Item::Fill(_) => {}
+            }
+        }
+        filling.dot = filling.end;
+        filling.skip(self.adjustments.output_spacing[id].padding, GapCause::Spacing);
+        let extent = &mut self.addresses.extents[id];
+        (extent.size, extent.pieces, extent.is_placed) =
+            (filling.end.wrapping_sub(start), filling.pieces, true);
+        Ok(())
+    }
+
+    fn fill_assignment(
+        &mut self,
+        filling: &mut Filling,
+        assignment: &Assignment,
+        value: ValueId,
+    ) -> Result<()> {
+        let (id, dot) = (filling.id, filling.dot);
+        if assignment.moves_dot()
+            && self.phase == Phase::Mark
+            && !self
+                .evaluate(Base::Output(id), dot, |evaluator| evaluator.is_idle(&assignment.value))?
+        {
+            self.addresses.extents[id].traits |= Traits::KEEP;
+        }
+        let moved = self.assign(assignment, value, Base::Output(id), dot)?.wrapping_sub(dot);
+        if moved != 0 && !filling.is_ignored {
+            filling.skip(moved, GapCause::Script);
+            self.addresses.ever_padded.moves[value] = true;
+            if self.plan.outputs[id].script_kind() != SectionKind::NoAlloc {
+                self.addresses.extents[id].traits |= Traits::ALLOC;
+            }
+        }
+        Ok(())
+    }
+
+    fn fill_list(&mut self, filling: &mut Filling, list: ListId) -> Result<()> {
+        let (adjustments, id) = (self.adjustments, filling.id);
+        let subalign =
+            match self.plan.outputs[id].source.map(|source| (source.span, &source.subalign)) {
+                Some((span, Some(subalign))) => {
+                    self.required(subalign, span, "subsection alignment")?.map(plan::alignment_from)
+                }
+                _ => None,
+            };
+        let mut largest = 1;
+        for &section in &adjustments.order[list] {
+            let input = &self.program.sections[section];
+            let size = adjustments.size[section];
+            let is_absent = filling.is_ignored || size == 0 && self.is_emptied(section);
+            let alignment = if is_absent { 1 } else { subalign.unwrap_or(input.alignment) };
+            if self.config.non_contiguous_regions && !self.has_room(filling, section, alignment) {
+                continue;
+            }
+            largest = largest.max(alignment);
+            self.addresses.ever_padded.sections[section] |=
+                filling.align(alignment, GapCause::Alignment);
+            let spacing = adjustments.input_spacing.get(&section);
+            if let Some(spacing) = spacing {
+                filling.skip(spacing.gap, GapCause::Spacing);
+                filling.align(spacing.alignment.max(alignment), GapCause::Spacing);
+            }
+            self.addresses.section_offset[section] = filling.dot.wrapping_sub(filling.start);
+            filling.add(PieceKind::Section(section), size);
+            filling.skip(spacing.map_or(0, |spacing| spacing.padding), GapCause::Spacing);
+            if let Some(island) = adjustments.island_after[section] {
+                let (size, alignment) =
+                    (adjustments.islands[island].size, adjustments.islands[island].alignment);
+                if size != 0 {
+                    let alignment = subalign.unwrap_or(alignment).max(4);
+                    largest = largest.max(alignment);
+                    self.addresses.ever_padded.islands[section] |=
+                        filling.align(alignment, GapCause::Alignment);
+                }
+                self.addresses.island_offset[island] = filling.dot.wrapping_sub(filling.start);
+                if size != 0 {
+                    filling.add(PieceKind::Island(island), size);
+                }
+            }
+        }
+        let extent = &mut self.addresses.extents[id];
+        extent.alignment = extent.alignment.max(largest);
+        Ok(())
+    }
+
+    /// Whether merging has left nothing of a section, which then does not even align.
+    fn is_emptied(&self, section: SectionId) -> bool {
+        self.plan.merged.size(section).is_some() || self.adjustments.rewrites.contains_key(&section)
+    }
+
+    /// `--enable-non-contiguous-regions`: a section that does not fit leaves for the next list that
+    /// matches it, for good, and so do all that follow it.
+    fn has_room(&mut self, filling: &mut Filling, section: SectionId, alignment: u64) -> bool {
+        let (id, spills) = (filling.id, &mut self.addresses.spills);
+        if spills.refused.contains(&(section, id))
+            || spills.settled.contains(&section) && self.addresses.output_of[section] != Some(id)
+        {
+            return false;
+        }
+        let region = &self.program.scripts.regions[self.addresses.extents[id].region];
+        let limit = region.origin.saturating_add(region.length);
+        let fits = align_up(filling.dot, alignment).saturating_add(self.adjustments.size[section])
+            <= limit;
+        self.addresses.output_of[section] = fits.then_some(id);
+        if fits {
+            spills.settled.insert(section);
+        } else {
+            spills.settled.remove(&section);
+            spills.refused.insert((section, id));
+            filling.dot = limit;
+        }
+        fits
+    }
+}
