@@ -99,11 +99,6 @@ impl Store {
         self.arena.alloc_slice_copy(items)
     }
 
-    /// The arena itself. It runs no destructors, so it is for plain data only.
-    pub fn arena(&self) -> &Bump {
-        &self.arena
-    }
-
     /// Every file read so far, in order, with repeats.
     pub fn paths(&self) -> Vec<PathBuf> {
         self.paths.borrow().iter().map(|(path, _)| path.clone()).collect()

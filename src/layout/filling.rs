@@ -1,15 +1,13 @@
 //! Lays out the inside of one output section.
 
 use super::sweep::Sweep;
-use super::{
-    GapCause, Piece, PieceKind, Pin,
-};
+use super::{GapCause, Piece, PieceKind, Pin};
 use crate::base::align_up;
 use crate::base::diag::Result;
 use crate::base::ids::{OutputId, SectionId};
 use crate::input::Traits;
 use crate::plan::{self, Item, ListId, ValueId};
-use crate::resolve::expression::{Base, Phase, Places};
+use crate::resolve::expression::{Base, Phase};
 use crate::script::ast::{Assignment, SectionKind};
 
 /// The output section that is being filled.

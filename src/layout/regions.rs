@@ -1,13 +1,13 @@
 //! Chooses an output section's region and load address, and uses up the room.
 
-use super::sweep::Sweep;
-use bstr::BStr;
 use super::Extent;
+use super::sweep::Sweep;
 use crate::base::align_up;
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::ids::{OutputId, RegionId};
 use crate::input::Traits;
 use crate::resolve::Scripts;
+use bstr::BStr;
 
 impl Sweep<'_, '_> {
     /// A section with neither address nor region goes to the first region whose attributes suit it.

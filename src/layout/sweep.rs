@@ -2,9 +2,7 @@
 
 use bstr::BStr;
 
-use super::{
-    Addresses, Adjustments, Pin, Presence, RegionUse, View,
-};
+use super::{Addresses, Adjustments, Pin, Presence, RegionUse, View};
 use crate::base::align_up;
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::ids::{OutputId, SectionId};
@@ -222,14 +220,6 @@ impl<'a> Sweep<'_, 'a> {
         Ok(self.required(align, source.span, "section alignment")?.map_or(1, plan::alignment_from))
     }
 
-
-
-
-
-
-
-
-
     /// The location counter after a section that has been placed.
     pub fn end_of(&mut self, id: OutputId) -> Result<u64> {
         let dot = self.addresses.extents[id].address.wrapping_add(self.room_taken(id));
@@ -245,6 +235,4 @@ impl<'a> Sweep<'_, 'a> {
             if extent.traits.is_tbss() && !self.config.is_relocatable() { 0 } else { extent.size };
         size.wrapping_add(self.adjustments.output_spacing[id].gap)
     }
-
-
 }

@@ -345,12 +345,6 @@ impl<'a> Builder<'_, 'a> {
         self.mentioned(expression).into_iter().try_for_each(|id| self.create(id, Traits::empty()))
     }
 
-
-
-
-
-
-
     /// `--section-start` and `-Ttext`, unless the script asks for the address with `SEGMENT_START`.
     /// Returns the sections that only the command line speaks of.
     fn apply_section_starts(&mut self) -> Result<Vec<OutputId>> {

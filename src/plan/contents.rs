@@ -2,20 +2,21 @@
 //! what is put in it.
 
 use super::build::Builder;
-use bstr::BStr;
-use object::elf::{self, SectionType};
-use super::{
-    Item, List, ListId,
-    sort, special_names,
-};
+use super::{Item, List, ListId, sort, special_names};
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::glob;
 use crate::base::ids::{OutputId, SectionId};
 use crate::input::Traits;
 use crate::script::ast::{self, Constraint, SectionKind};
+use bstr::BStr;
+use object::elf::{self, SectionType};
 
 impl<'a> Builder<'_, 'a> {
-    pub(super) fn fill_output(&mut self, id: OutputId, source: &'a ast::OutputSection) -> Result<()> {
+    pub(super) fn fill_output(
+        &mut self,
+        id: OutputId,
+        source: &'a ast::OutputSection,
+    ) -> Result<()> {
         let count = source
             .statements
             .iter()

@@ -383,7 +383,6 @@ pub enum Sort {
 /// A node of `VERSION` or of a `--version-script`.
 #[derive(Clone, Debug)]
 pub struct VersionNode {
-    pub span: Span,
     pub name: Option<Name>,
     pub globals: Vec<VersionPattern>,
     pub locals: Vec<VersionPattern>,

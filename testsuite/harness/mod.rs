@@ -23,7 +23,7 @@ mod scratch;
 mod tests;
 
 pub use compare::{Aspect, difference, difference_in};
-pub use elf::{Elf, Section, Segment, Symbol};
+pub use elf::{Elf, Section, Symbol};
 pub use link::{Linker, tenon_path};
 pub use process::{Arguments, Run, run, run_until};
 pub use scratch::{Scratch, Toolchain};

@@ -97,7 +97,8 @@ fn large_debug_sections_are_whole_in_every_kind_of_output() {
     scratch.assemble("a.o", source);
     for option in ["", "--emit-relocs", "-r", "-s", "--build-id", "--verify=cfg", "-pie"] {
         let [gnu, tenon] = [Linker::Gnu, Linker::Tenon].map(|linker| {
-            let option = if linker == Linker::Gnu && option.starts_with("--verify") { "" } else { option };
+            let option =
+                if linker == Linker::Gnu && option.starts_with("--verify") { "" } else { option };
             let elf = scratch.link_with(linker, format!("-e f a.o {option}"));
             let names = [".debug_info", ".debug_line"];
             names.map(|name| elf.find_section(name).map(|section| elf.bytes_of(section).to_vec()))

@@ -190,9 +190,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn version_node(&self, pair: Pair<'_>) -> Result<VersionNode> {
-        let span = self.span(&pair);
         let mut node = VersionNode {
-            span,
             name: None,
             globals: Vec::new(),
             locals: Vec::new(),
