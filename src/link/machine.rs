@@ -31,7 +31,6 @@ pub fn check_options(config: &Config, machine: Machine, diagnostics: &Diagnostic
                 (config.fix_cortex_a8 == Some(true), "--fix-cortex-a8"),
                 (config.cmse_implib, "--cmse-implib"),
                 (config.in_implib.is_some(), "--in-implib"),
-                (config.out_implib.is_some(), "--out-implib"),
             ],
         ),
     };

@@ -100,7 +100,7 @@ fn an_option_of_the_other_machine_is_not_dropped() {
     arm.try_link(Linker::Tenon, "a.o helper.o -z pac-plt").succeeds().says("-z pac-plt ignored");
     let aarch64 = Scratch::aarch64();
     aarch64.assemble("a.o", ".globl _start; _start: ret");
-    for option in ["--be8", "--cmse-implib", "--out-implib=lib.o", "--target2=abs"] {
+    for option in ["--be8", "--cmse-implib", "--target2=abs"] {
         let name = option.split('=').next().unwrap();
         aarch64.link_fails(["a.o", option]).says(&format!("{name} is not supported for AArch64"));
     }

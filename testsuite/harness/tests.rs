@@ -50,7 +50,7 @@ fn each_aspect_is_compared() {
     for (options, expected) in [
         ("-e last", "entry is 0x10c"),
         ("--defsym extra=1", "symbol extra"),
-        ("-z max-page-size=16", "the segments are"),
+        ("-z execstack", "the segments are"),
         ("--section-start .data=0x3000", "section .data: address is 0x3000"),
     ] {
         let (_scratch, gnu, changed) = pair("table: .word 2, 3", options);

@@ -65,7 +65,7 @@ fn compare(libraries: &[(&str, &str)], least: usize) {
         let flags = "-w -idirafter /usr/include -DSTBI_NO_THREAD_LOCALS -fstack-usage";
         scratch.tool("gcc", format!("{target} {level} {flags} -S a.c"));
         // GCC knows that a failed assertion does not return, which an undefined symbol cannot show.
-        scratch.assemble("stop.o", ".globl __assert_fail; __assert_fail: b .");
+        scratch.compile("stop.c", target, "void __assert_fail(void) { for (;;); }");
         let undefined = "-Wl,-e0,--unresolved-symbols=ignore-all";
         scratch.tool(
             "gcc",
