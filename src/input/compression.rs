@@ -4,17 +4,10 @@ use std::io::Read;
 
 use object::elf::{self, CompressionType};
 
-use super::Store;
-
 /// The most that one section may inflate to.
 const SIZE_LIMIT: u64 = 1 << 30;
 
-pub fn inflate<'a>(
-    store: &'a Store,
-    method: CompressionType,
-    compressed: &[u8],
-    size: u64,
-) -> Result<&'a [u8], String> {
+pub fn inflate(method: CompressionType, compressed: &[u8], size: u64) -> Result<Vec<u8>, String> {
     if size > SIZE_LIMIT {
         return Err(format!("it inflates to {size} bytes, and the limit is {SIZE_LIMIT}"));
     }
@@ -31,5 +24,5 @@ pub fn inflate<'a>(
     if bytes.len() as u64 != size {
         return Err("its size does not match its compression header".into());
     }
-    Ok(store.copy(&bytes))
+    Ok(bytes)
 }

@@ -202,7 +202,8 @@ impl<'s, 'a, Elf: FileHeader<Endian = Endianness>> Reader<'s, 'a, Elf> {
         let mut data = header.data(endian, self.bytes)?;
         let mut alignment: u64 = header.sh_addralign(endian).into();
         let inflate = |method, compressed, size| {
-            compression::inflate(store, method, compressed, size)
+            compression::inflate(method, compressed, size)
+                .map(|bytes| store.keep(bytes).as_slice())
                 .map_err(|why| Damage(format!("cannot read section {}: {why}", BStr::new(name))))
         };
         if let Some((compression, ..)) = header.compression(endian, self.bytes)? {

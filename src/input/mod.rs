@@ -2,7 +2,7 @@
 
 pub mod archive;
 pub mod binary;
-mod compression;
+pub mod compression;
 pub mod eh_frame;
 pub mod elf;
 mod file;

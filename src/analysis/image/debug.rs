@@ -1,7 +1,6 @@
 //! Debug information, which is neither inflated nor parsed until something asks for it.
 
 use std::fmt;
-use std::io::Read;
 
 use gimli::{EndianSlice, RunTimeEndian};
 use object::elf;
@@ -9,6 +8,7 @@ use object::elf;
 use super::{Image, Section};
 use crate::base::HashSet;
 use crate::base::format::ByteOrder;
+use crate::input::compression::inflate;
 
 pub type DwarfReader<'a> = EndianSlice<'a, RunTimeEndian>;
 
@@ -20,26 +20,13 @@ pub(super) struct Compression<'a> {
     pub stream: &'a [u8],
 }
 
-impl Compression<'_> {
-    fn inflate(&self) -> Option<Vec<u8>> {
-        let reader: Box<dyn Read> = match self.kind {
-            elf::ELFCOMPRESS_ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(self.stream)),
-            elf::ELFCOMPRESS_ZSTD => {
-                Box::new(ruzstd::decoding::StreamingDecoder::new(self.stream).ok()?)
-            }
-            _ => return None,
-        };
-        let mut bytes = Vec::new();
-        reader.take(self.size).read_to_end(&mut bytes).ok()?;
-        Some(bytes)
-    }
-}
-
 impl Section<'_> {
     /// The contents, inflated if need be; none if that fails.
     pub fn contents(&self) -> Option<&[u8]> {
         match &self.compression {
-            Some(compressed) => self.inflated.get_or_init(|| compressed.inflate()).as_deref(),
+            Some(Compression { kind, size, stream }) => {
+                self.inflated.get_or_init(|| inflate(*kind, stream, *size).ok()).as_deref()
+            }
             None => Some(self.bytes),
         }
     }
