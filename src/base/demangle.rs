@@ -1,5 +1,19 @@
 //! Symbol names as their authors wrote them. Used only when printing.
 
+use std::fmt;
+
+/// Back references let a short symbol stand for a name of any length, which is then left mangled.
+const LONGEST_NAME: usize = 64 << 10;
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
 /// The C++ or Rust name behind a symbol, or the symbol itself.
 pub fn demangle(symbol: &[u8]) -> String {
     let text = String::from_utf8_lossy(symbol);
@@ -9,5 +23,9 @@ pub fn demangle(symbol: &[u8]) -> String {
     }
     // Without the prefix test, a C function named `f` or `i` would come out as a type.
     let cpp = symbol.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    cpp.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| text.into_owned())
+    let mut name = Bounded(String::new());
+    match cpp.map(|parsed| parsed.structured_demangle(&mut name, &Default::default())) {
+        Some(Ok(())) => name.0,
+        _ => text.into_owned(),
+    }
 }

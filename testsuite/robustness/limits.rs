@@ -103,3 +103,12 @@ fn a_gap_of_gigabytes_costs_neither_memory_nor_disk() {
         }
     }
 }
+
+#[test]
+fn a_name_that_doubles_at_each_step_stays_mangled() {
+    let scratch = small_program();
+    let steps = ('0'..='9').chain('A'..='Y').map(|step| format!("S_IS{step}_S{step}_E"));
+    let name = format!("_Z1fSt4pairIiiE{}", steps.collect::<String>());
+    scratch.assemble("doubling.o", &format!(".word {name}, _Z1fi"));
+    confined(&scratch, "doubling.o").fails().says(&name).says("`f(int)'");
+}

@@ -101,7 +101,7 @@ fn likely_cause(before: &str, after: &str) -> Option<String> {
         && let Some(sign) = last_word.chars().find(|c| "=:".contains(*c))
     {
         Some(format!("`{last_word}` is read as one name: put a space on each side of `{sign}`"))
-    } else if after.starts_with(';') {
+    } else if after.starts_with(';') && !last_word.ends_with(|c| "+-*/%&|<>=?:!~".contains(c)) {
         Some("directly inside SECTIONS or MEMORY, `;` may only end an assignment".into())
     } else {
         None
