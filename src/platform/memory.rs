@@ -9,25 +9,27 @@ pub fn prefault(memory: &memmap2::MmapMut, range: std::ops::Range<usize>) {
     let _ = (memory, range);
 }
 
-/// Lets the heap grow in huge pages once it is past the size of a small link, which they would only
-/// slow down. It changes the whole process, so the library leaves it to the program.
+/// Moves the heap to huge pages: clearing one costs what some fifty faults do. It changes the whole
+/// process, so the library leaves it to the program.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "the C library's allocator has no safe interface")]
 pub fn favour_huge_pages() {
-    const SMALL_LINK: usize = 1 << 20;
+    const HUGE_PAGE: usize = 2 << 20;
+    const MORE_THAN_IS_FREE: usize = 256 << 10;
     const RESERVE: usize = 64 << 20;
     const LARGEST_FROM_HEAP: libc::c_int = 32 << 20;
-    const PAGE: usize = 64 << 10;
     // SAFETY: the settings and the advice change how pages are supplied, never what they hold. The
-    // block is freed once, and only makes the allocator extend the heap by the reserve.
+    // block is never read or written, and is left to the end of the process.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_FROM_HEAP);
         libc::mallopt(libc::M_TOP_PAD, RESERVE as libc::c_int);
-        let block = std::hint::black_box(libc::malloc(SMALL_LINK));
+        // This extends the heap by the reserve, and then takes up what is short of a whole huge page.
+        let block = libc::malloc(MORE_THAN_IS_FREE);
         if !block.is_null() {
-            let start = block.map_addr(|address| (address + SMALL_LINK).next_multiple_of(PAGE));
-            libc::madvise(start, RESERVE - SMALL_LINK, libc::MADV_HUGEPAGE);
-            libc::free(block);
+            let start = block
+                .map_addr(|address| (address + 2 * MORE_THAN_IS_FREE).next_multiple_of(HUGE_PAGE));
+            libc::madvise(start, RESERVE - 2 * HUGE_PAGE, libc::MADV_HUGEPAGE);
+            std::hint::black_box(libc::realloc(block, start.addr() - block.addr()));
         }
     }
 }
