@@ -19,6 +19,7 @@ mod lab;
 mod layout;
 mod link;
 mod lint;
+#[cfg_attr(not(unix), allow(dead_code, reason = "only Unix hosts run plugins"))]
 mod lto;
 mod output;
 mod plan;
