@@ -112,3 +112,12 @@ fn a_name_that_doubles_at_each_step_stays_mangled() {
     scratch.assemble("doubling.o", &format!(".word {name}, _Z1fi"));
     confined(&scratch, "doubling.o").fails().says(&name).says("`f(int)'");
 }
+
+#[test]
+fn a_gap_after_code_is_not_decoded() {
+    let scratch = Scratch::aarch64();
+    scratch.assemble("a.o", ".globl _start; _start: bl far; b _start");
+    scratch.assemble("helper.o", ".globl far; far: ret");
+    scratch.write("a.ld", "SECTIONS { .text 0 : { a.o(.text) . = 0x10000000; helper.o(.text) } }");
+    confined(&scratch, "-T a.ld --verify=cfg").succeeds();
+}

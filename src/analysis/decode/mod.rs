@@ -29,13 +29,22 @@ pub fn decode_range(image: &Image<'_>, range: Range<u64>, out: &mut Vec<Instruct
         let (start, end) = (span.range.start.max(range.start), span.range.end.min(range.end));
         let bytes = image.bytes_from(start).and_then(|bytes| bytes.get(..(end - start) as usize));
         let (Some(isa), Some(bytes)) = (span.isa, bytes) else { continue };
-        let mut stream = Stream::new(isa, image.code_order, start, bytes);
+        let mut stream = Stream::new(isa, image.code_order, start, before_gap(bytes));
         if span.mapped {
             while stream.decode_into(out) {}
         } else {
             decode_unmapped(stream, out);
         }
     }
+}
+
+/// The gap that a script or an alignment leaves after code has no mapping symbol, and may be far
+/// too long to decode. It is known by a long stretch of one word.
+fn before_gap(bytes: &[u8]) -> &[u8] {
+    const STRETCH: usize = 1 << 20;
+    let gap = bytes.chunks_exact(STRETCH).position(|part| part[4..] == part[..STRETCH - 4]);
+    // The start of the gap stays, so that code which runs into it is still seen to.
+    gap.map_or(bytes, |index| &bytes[..index * STRETCH + 4])
 }
 
 /// Without mapping symbols, a literal pool is known only by the loads before it.

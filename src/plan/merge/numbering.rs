@@ -12,6 +12,8 @@ use crate::input::{InputSection, Traits};
 
 /// How many bytes are handed over at a time. Waking a thread costs what hashing a tenth of it does.
 const BATCH_SIZE: usize = 64 << 10;
+/// With fewer bytes than this, starting the thread costs more than it saves.
+const FIRST_BATCH_SIZE: usize = 384 << 10;
 
 type Batch<'a> = Vec<(SectionId, &'a [u8])>;
 
@@ -69,7 +71,9 @@ impl<'s, 'e, 'a: 's> Numbering<'s, 'e, 'a> {
         if is_plain && section.is_live() && super::can_merge(section) {
             self.batch.push((id, section.data));
             self.batch_size += section.data.len();
-            if self.batch_size >= BATCH_SIZE {
+            if self.batch_size
+                >= if self.worker.get().is_some() { BATCH_SIZE } else { FIRST_BATCH_SIZE }
+            {
                 self.worker.get_or_init(|| self.start());
                 self.flush();
             }
