@@ -17,6 +17,10 @@ pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
     if !has_wildcard(pattern) {
         return pattern == name;
     }
+    // A name that does not end as the pattern does is turned down without trying every `*`.
+    if pattern.last().is_some_and(|last| !b"*?]".contains(last) && name.last() != Some(last)) {
+        return false;
+    }
     let (mut p, mut n) = (0, 0);
     // Only the last `*` ever needs to take more, which keeps matching quadratic at worst.
     let mut retry = None;

@@ -1,8 +1,10 @@
 //! Threads, for work that is large enough to pay for them. They last only as long as that work: a
 //! pool would cost a small link more than it saves.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
-use std::thread;
+use std::cell::OnceCell;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Scope};
 
 /// Bytes of work for which one more thread pays. Starting one costs about what relocating a tenth
 /// of this does.
@@ -35,8 +37,7 @@ pub fn share<J: Send, S: Default, R: Send, F>(
     let queue = Mutex::new(jobs.into_iter().enumerate());
     let work = || {
         let mut scratch = S::default();
-        let jobs =
-            std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next());
+        let jobs = std::iter::from_fn(|| lock(&queue).next());
         jobs.map(|(index, job)| (index, run(job, &mut scratch))).collect::<Vec<_>>()
     };
     thread::scope(|scope| {
@@ -60,4 +61,100 @@ pub fn map<J: Send, R: Send>(
     run: impl Fn(J) -> R + Sync,
 ) -> Vec<R> {
     share(count(limit, work), jobs, |job, (): &mut ()| run(job), || ()).0
+}
+
+/// Does the jobs on `count` threads, and passes their results to `consume` one at a time and in
+/// order. No thread waits for its turn: whichever finds the consumer free feeds it all that is due.
+pub fn in_order<J: Send, R: Send>(
+    count: usize,
+    jobs: Vec<J>,
+    run: impl Fn(J) -> R + Sync,
+    consume: impl FnMut(R) + Send,
+) {
+    let finished: Vec<_> = jobs.iter().map(|_| Mutex::new(None)).collect();
+    let consumer = Mutex::new((0, consume));
+    let feed = || {
+        let Ok(mut consumer) = consumer.try_lock() else { return };
+        let (due, consume) = &mut *consumer;
+        while let Some(result) = finished.get(*due).and_then(|result| lock(result).take()) {
+            consume(result);
+            *due += 1;
+        }
+    };
+    let run = |(job, result), (): &mut ()| {
+        let value = run(job);
+        *lock(result) = Some(value);
+        feed();
+    };
+    share(count, jobs.into_iter().zip(&finished).collect(), run, || ());
+    feed();
+}
+
+/// Does two jobs, the first on a thread of its own if `is_worthwhile`.
+pub fn join<A: Send, B>(
+    limit: Option<usize>,
+    is_worthwhile: bool,
+    aside: impl FnOnce() -> A + Send,
+    own: impl FnOnce() -> B,
+) -> (A, B) {
+    if !is_worthwhile || available(limit) == 1 {
+        return (aside(), own());
+    }
+    let (mut results, own) = share(2, vec![aside], |job, (): &mut ()| job(), own);
+    (results.remove(0), own)
+}
+
+/// A panic that poisons a lock is passed on when its thread is joined.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+type Errand<'s> = Box<dyn FnOnce() + Send + 's>;
+
+/// A second thread for work that the first would otherwise come to later and do itself. It starts
+/// with its first errand, and ends once it is dropped and has run them all.
+pub struct Helper<'s, 'e> {
+    scope: &'s Scope<'s, 'e>,
+    limit: Option<usize>,
+    errands: OnceCell<Option<Sender<Errand<'s>>>>,
+}
+
+impl<'s, 'e> Helper<'s, 'e> {
+    pub fn new(scope: &'s Scope<'s, 'e>, limit: Option<usize>) -> Self {
+        Self { scope, limit, errands: OnceCell::new() }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.errands.get().is_some()
+    }
+
+    /// The errand is dropped if there is no thread to be had.
+    pub fn send(&self, errand: impl FnOnce() + Send + 's) {
+        let errands = self.errands.get_or_init(|| {
+            let (sender, errands) = mpsc::channel::<Errand<'s>>();
+            let work = move || errands.into_iter().for_each(|errand| errand());
+            let spawn = || thread::Builder::new().spawn_scoped(self.scope, work).ok();
+            (available(self.limit) > 1).then(spawn).flatten().map(|_| sender)
+        });
+        if let Some(errands) = errands {
+            // Only a panic ends the thread early, and the scope passes that on.
+            let _ = errands.send(Box::new(errand));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn results_are_consumed_in_order() {
+        for threads in [1, 2, 7] {
+            let mut seen = Vec::new();
+            let slow_at_times = |job: u32| {
+                (0..job % 5).for_each(|_| std::thread::yield_now());
+                job
+            };
+            super::in_order(threads, (0..500).collect(), slow_at_times, |job| seen.push(job));
+            assert_eq!(seen, (0..500).collect::<Vec<_>>());
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Archives, ordinary and thin. Only the index is read until a member is wanted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::{BStr, ByteSlice};
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
@@ -10,6 +10,18 @@ use crate::base::diag::{Diagnostic, Error, Result, bail};
 
 pub fn is_archive(bytes: &[u8]) -> bool {
     bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
+}
+
+/// Where a member of a thin archive is.
+fn path_of(member: &ArchiveMember<'_>, archive: &Path) -> PathBuf {
+    archive.parent().unwrap_or(Path::new("")).join(member.name().to_path_lossy())
+}
+
+/// The files that a thin archive names, up to any damage. Other files name none.
+pub(super) fn thin_members(path: &Path, bytes: &[u8]) -> Vec<PathBuf> {
+    let archive = ArchiveFile::parse(bytes).ok().filter(ArchiveFile::is_thin);
+    let members = archive.iter().flat_map(ArchiveFile::members);
+    members.map_while(|member| Some(path_of(&member.ok()?, path))).collect()
 }
 
 pub struct Archive<'a> {
@@ -87,8 +99,7 @@ impl<'a> Archive<'a> {
             let bytes = member.data(self.bytes).map_err(|error| malformed(self.path, error))?;
             return Ok(Member { name, bytes, offset: member.file_range().0, position });
         }
-        let archive = self.path.to_path_lossy();
-        let path = archive.parent().unwrap_or(Path::new("")).join(member.name().to_path_lossy());
+        let path = path_of(&member, &self.path.to_path_lossy());
         match store.read(&path) {
             Ok(bytes) => {
                 let path = store.copy(path.as_os_str().as_encoded_bytes());

@@ -6,12 +6,14 @@ pub mod compression;
 pub mod eh_frame;
 pub mod elf;
 mod file;
+mod read_ahead;
 mod relocation;
 mod section;
 mod store;
 mod symbol;
 
 pub use file::{FileKind, FileName, InputFile};
+pub use read_ahead::ReadAhead;
 pub use relocation::{RawRelocations, Relocation};
 pub use section::{
     Fate, Group, GroupId, InputSection, JUMP_TABLES, NORETURN, Origin, SHF_PURECODE, Synthetic,

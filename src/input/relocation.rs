@@ -40,19 +40,32 @@ impl<'a> RawRelocations<'a> {
         symbols: &[SymbolId],
         invalid: SymbolId,
     ) -> impl ExactSizeIterator<Item = Relocation> + DoubleEndedIterator + Clone {
+        self.entries(format).map(move |entry| self.decode_entry(entry, format, symbols, invalid))
+    }
+
+    pub fn entries(self, format: Format) -> std::slice::ChunksExact<'a, u8> {
+        self.bytes.chunks_exact(self.entry_size(format))
+    }
+
+    #[inline(always)]
+    pub fn decode_entry(
+        self,
+        entry: &[u8],
+        format: Format,
+        symbols: &[SymbolId],
+        invalid: SymbolId,
+    ) -> Relocation {
         let order = format.order;
-        self.bytes.chunks_exact(self.entry_size(format)).map(move |entry| {
-            let (offset, kind, symbol_index, addend) = if format.is_64() {
-                let info = order.read_u64(&entry[8..]);
-                let addend = self.has_addends.then(|| order.read_u64(&entry[16..]) as i64);
-                (order.read_u64(entry), info as u32, (info >> 32) as u32, addend)
-            } else {
-                let info = order.read_u32(&entry[4..]);
-                let addend = self.has_addends.then(|| (order.read_u32(&entry[8..]) as i32).into());
-                (order.read_u32(entry).into(), info & 0xff, info >> 8, addend)
-            };
-            let symbol = symbols.get(symbol_index as usize).copied().unwrap_or(invalid);
-            Relocation { offset, kind, symbol, symbol_index, addend }
-        })
+        let (offset, kind, symbol_index, addend) = if format.is_64() {
+            let info = order.read_u64(&entry[8..]);
+            let addend = self.has_addends.then(|| order.read_u64(&entry[16..]) as i64);
+            (order.read_u64(entry), info as u32, (info >> 32) as u32, addend)
+        } else {
+            let info = order.read_u32(&entry[4..]);
+            let addend = self.has_addends.then(|| (order.read_u32(&entry[8..]) as i32).into());
+            (order.read_u32(entry).into(), info & 0xff, info >> 8, addend)
+        };
+        let symbol = symbols.get(symbol_index as usize).copied().unwrap_or(invalid);
+        Relocation { offset, kind, symbol, symbol_index, addend }
     }
 }

@@ -2,19 +2,16 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use bumpalo::Bump;
-use memmap2::Mmap;
 
+use super::read_ahead::{Contents, ReadAhead};
 use crate::platform::inputs;
-
-/// Below this size, reading a file is faster than mapping it.
-const MAP_FROM: u64 = 16 * 1024;
 
 /// An append-only owner of input files and of data made during the link.
 #[derive(Default)]
@@ -22,6 +19,7 @@ pub struct Store {
     arena: Bump,
     /// What needs a destructor: mappings and syntax trees.
     owned: RefCell<Vec<Rc<dyn Any>>>,
+    ahead: OnceCell<ReadAhead>,
     /// Each file read, with its size.
     paths: RefCell<Vec<(PathBuf, u64)>>,
     /// What came from pipes, which cannot be read twice.
@@ -47,22 +45,32 @@ impl Store {
 
     /// The contents of a file, which is remembered as a dependency of the link.
     pub fn read(&self, path: &Path) -> io::Result<&[u8]> {
-        let mut file = File::open(self.locate(path))?;
+        let (bytes, size) = match self.ahead.get().and_then(|ahead| ahead.get(path)) {
+            Some(bytes) => (bytes, bytes.len() as u64),
+            None => self.read_now(path)?,
+        };
+        self.paths.borrow_mut().push((path.to_owned(), size));
+        Ok(bytes)
+    }
+
+    /// Also returns the size that the file system gives the file.
+    fn read_now(&self, path: &Path) -> io::Result<(&[u8], u64)> {
+        let file = File::open(self.locate(path))?;
         let metadata = file.metadata()?;
-        let bytes = if !metadata.is_file() {
+        let bytes = if metadata.is_file() {
+            self.keep(Contents::of(&file, metadata.len())?)
+        } else {
             let bytes = inputs::read_open(file)?;
             let copy = self.copy(&bytes);
             self.streams.borrow_mut().push((path.to_owned(), bytes));
             copy
-        } else if metadata.len() < MAP_FROM {
-            let bytes = self.arena.alloc_slice_fill_copy(metadata.len() as usize, 0);
-            file.read_exact(bytes)?;
-            bytes
-        } else {
-            self.map(&file)?
         };
-        self.paths.borrow_mut().push((path.to_owned(), metadata.len()));
-        Ok(bytes)
+        Ok((bytes, metadata.len()))
+    }
+
+    /// Has [`Self::read`] take these files from `files`.
+    pub fn read_from(&self, files: ReadAhead) -> &ReadAhead {
+        self.ahead.get_or_init(|| files)
     }
 
     /// A copy of what [`Self::read`] gave.
@@ -71,13 +79,6 @@ impl Store {
             Some((_, bytes)) => Ok(bytes.clone()),
             None => inputs::read(&self.locate(path)),
         }
-    }
-
-    #[expect(unsafe_code, reason = "mapping a file cannot be expressed safely")]
-    fn map(&self, file: &File) -> io::Result<&[u8]> {
-        // SAFETY: like every linker, tenon requires that inputs do not change during the link.
-        let mapping = unsafe { Mmap::map(file)? };
-        Ok(self.keep(mapping))
     }
 
     /// Takes a file off the list of dependencies.

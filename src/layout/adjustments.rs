@@ -55,6 +55,9 @@ pub struct Adjustments {
     pub order: IdVec<ListId, Vec<SectionId>>,
     /// After merging and rewriting, without padding.
     pub size: IdVec<SectionId, u64>,
+    /// Whether it is merged or rewritten, so that an offset in it needs translating. The writer
+    /// asks this for every relocation, and a look at the section itself would miss the cache.
+    pub is_rearranged: IdVec<SectionId, bool>,
     pub rewrites: HashMap<SectionId, Rewrite>,
     pub islands: IdVec<IslandId, Island>,
     /// The island that follows a section.
@@ -78,6 +81,11 @@ impl Adjustments {
             order: plan.lists.iter().map(|list| list.sections.clone()).collect(),
             size: sections
                 .map(|(id, section)| plan.merged.size(id).unwrap_or(section.size))
+                .collect(),
+            is_rearranged: program
+                .sections
+                .ids()
+                .map(|id| plan.merged.size(id).is_some())
                 .collect(),
             rewrites: HashMap::default(),
             islands: IdVec::default(),
@@ -104,6 +112,7 @@ impl Adjustments {
             Edit::Serve(section, island) => self.island_for[section] = Some(island),
             Edit::Rewrite(section, rewrite) => {
                 self.size[section] = rewrite.bytes.len() as u64;
+                self.is_rearranged[section] = true;
                 self.rewrites.insert(section, rewrite);
             }
             Edit::Resize(section, size) => self.size[section] = size,

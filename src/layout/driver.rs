@@ -48,6 +48,8 @@ pub struct Driver<'d, 'e, 'a> {
     /// Whether sizes have changed since the last sweep.
     is_stale: bool,
     is_mapped: bool,
+    /// The round after which all passes were found content.
+    converged_at: Option<u32>,
     seen: HashSet<u64>,
     last_state: u64,
     /// The output sections whose address or size the last round changed.
@@ -71,6 +73,7 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
             trace,
             is_stale,
             is_mapped: false,
+            converged_at: None,
             seen,
             last_state: 0,
             moving: Vec::new(),
@@ -85,7 +88,7 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
 
     /// Runs the passes until all are content with the same layout.
     pub fn converge(&mut self) -> Result<()> {
-        loop {
+        while self.converged_at != Some(self.rounds) {
             let mut changed = false;
             for stage in [Stage::Bounds, Stage::Veneers] {
                 while self.run(stage)? {
@@ -94,9 +97,10 @@ impl<'d, 'e, 'a> Driver<'d, 'e, 'a> {
             }
             // So far the passes may only have seen addresses from before the tables were edited.
             if !changed && !self.catch_up()? && !self.run(Stage::Tail)? {
-                return Ok(());
+                self.converged_at = Some(self.rounds);
             }
         }
+        Ok(())
     }
 
     pub fn rounds(&self) -> u32 {

@@ -1,8 +1,7 @@
 //! Read-only answers about a layout, for passes while it settles and for writers afterwards.
 
 use super::{Addresses, Adjustments, Destination, Extent, IslandId, PieceKind, Presence, segments};
-use crate::base::IndexSet;
-use crate::base::ids::{FileId, OutputId, SectionId, SymbolId};
+use crate::base::ids::{FileId, IdVec, OutputId, SectionId, SymbolId};
 use crate::cli::Config;
 use crate::input::{Definition, Marks, Traits};
 use crate::plan::Plan;
@@ -86,7 +85,7 @@ impl<'v, 'a> View<'v, 'a> {
 
     /// The files that have contents in the output. GNU ld writes whole files, in the order in
     /// which their contents first appear.
-    pub fn files_in_writing_order(self) -> IndexSet<FileId> {
+    pub fn files_in_writing_order(self) -> Vec<FileId> {
         let filled = self.outputs().filter(|(_, extent)| extent.traits.contains(Traits::CONTENTS));
         let sections = filled.flat_map(|(id, _)| self.sections_of(id));
         // The attributes are merged apart, and a section whose strings all occur earlier is left out.
@@ -94,7 +93,9 @@ impl<'v, 'a> View<'v, 'a> {
             self.program.sections[id].kind != object::elf::SHT_ARM_ATTRIBUTES
                 && self.plan.merged.size(id) != Some(0)
         };
-        sections.filter(is_written).map(|id| self.program.sections[id].file).collect()
+        let mut is_listed = IdVec::filled(false, self.program.files.len());
+        let files = sections.filter(is_written).map(|id| self.program.sections[id].file);
+        files.filter(|&file| !std::mem::replace(&mut is_listed[file], true)).collect()
     }
 
     #[inline]
@@ -121,7 +122,7 @@ impl<'v, 'a> View<'v, 'a> {
     }
 
     /// Where a place in an input section ended up, after folding, merging and rewriting.
-    #[inline]
+    #[inline(always)]
     pub fn locate(self, section: SectionId, offset: u64) -> Located {
         match self.addresses.offset_in_output(
             self.program,
@@ -201,6 +202,7 @@ impl<'v, 'a> View<'v, 'a> {
         let symbol = &self.program.symbols[id];
         if let Definition::Section(section) = symbol.definition
             && symbol.kind == object::elf::STT_SECTION
+            && self.adjustments.is_rearranged[section]
             && self.program.sections[section].traits.contains(Traits::MERGE)
         {
             return (self.locate(section, symbol.value.wrapping_add_signed(addend)), 0);
@@ -291,7 +293,7 @@ impl<'v, 'a> View<'v, 'a> {
 
 impl Addresses {
     /// The output section that a place in an input section went to, and its offset there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offset_in_output(
         &self,
         program: &Program<'_>,
@@ -300,21 +302,30 @@ impl Addresses {
         mut section: SectionId,
         mut offset: u64,
     ) -> Option<(OutputId, u64)> {
-        let input = &program.sections[section];
-        if input.traits.contains(Traits::MERGE) {
-            match plan.merged.translate(section, offset) {
-                Some(place) => (section, offset) = place,
-                None if plan.merged.size(section).is_some() => return None,
-                None => {}
-            }
-        } else if adjustments.size[section] != input.size
-            && let Some(rewrite) = adjustments.rewrites.get(&section)
-        {
-            offset = rewrite.translate_symbol(offset);
+        if adjustments.is_rearranged[section] {
+            (section, offset) = translate(program, plan, adjustments, section, offset)?;
         }
         if self.output_of[section].is_none() {
-            section = *plan.folded.get(&section)?;
+            section = plan.folded_into(section)?;
         }
         Some((self.output_of[section]?, self.section_offset[section].wrapping_add(offset)))
+    }
+}
+
+/// Where merging or rewriting has moved a byte. `None` if it was removed.
+#[inline(never)]
+fn translate(
+    program: &Program<'_>,
+    plan: &Plan<'_>,
+    adjustments: &Adjustments,
+    section: SectionId,
+    offset: u64,
+) -> Option<(SectionId, u64)> {
+    match adjustments.rewrites.get(&section).filter(|_| plan.merged.size(section).is_none()) {
+        None => plan.merged.translate(section, offset),
+        Some(_) if adjustments.size[section] == program.sections[section].size => {
+            Some((section, offset))
+        }
+        Some(rewrite) => Some((section, rewrite.translate_symbol(offset))),
     }
 }

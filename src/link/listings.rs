@@ -10,6 +10,13 @@ use crate::layout::{Event, Layout, View};
 use crate::output::map;
 use crate::{lab, report};
 
+/// Whether they take longer than starting a thread for them does.
+pub fn are_long(view: View<'_, '_>) -> bool {
+    const LINES_FOR_A_THREAD: usize = 10_000;
+    view.config.map.is_some()
+        && view.program.sections.len() + view.program.symbols.len() >= LINES_FOR_A_THREAD
+}
+
 pub fn write(
     prepared: &Prepared<'_>,
     view: View<'_, '_>,

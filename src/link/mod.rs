@@ -22,6 +22,7 @@ pub use prepare::{Prepared, prepare};
 use stopwatch::Stopwatch;
 
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::base::parallel;
 use crate::cli::Config;
 use crate::input::Store;
 use crate::layout::{Adjustments, Driver, Engine, Layout};
@@ -116,13 +117,20 @@ impl Settled<'_, '_> {
         let Self { prepared, config, store, layout, problem } = self;
         let view = prepared.view(config, layout);
         delivery.note_layout(diagnostics);
-        clock.time("list", || {
-            listings::write(prepared, view, &layout.trace, delivery, diagnostics)
-        })?;
-        listings::write_for_lab(view, layout, problem, delivery)?;
         let file = if write::may_spill(view) { delivery.open_image(config)? } else { None };
-        let mut image =
-            clock.time("write", || write::write(prepared, view, file.as_ref(), diagnostics))?;
+        let said_by_writer = Diagnostics::default();
+        let (listed, image) = clock.time("list and write", || {
+            parallel::join(
+                config.threads,
+                listings::are_long(view),
+                || listings::write(prepared, view, &layout.trace, delivery, diagnostics),
+                || write::write(prepared, view, file.as_ref(), &said_by_writer),
+            )
+        });
+        listed?;
+        listings::write_for_lab(view, layout, problem, delivery)?;
+        diagnostics.extend(said_by_writer.take());
+        let mut image = image?;
         clock
             .time("inspect", || inspect::inspect(prepared, view, store, &mut image, diagnostics))?;
         let side = prepared.target.side_outputs(view, diagnostics)?;

@@ -5,8 +5,9 @@ use bstr::BStr;
 use super::Stopwatch;
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::ids::SectionId;
-use crate::cli::Config;
-use crate::input::Store;
+use crate::base::parallel::Helper;
+use crate::cli::{Config, InputItem};
+use crate::input::{ReadAhead, Store};
 use crate::lab::{Subject, shrink};
 use crate::layout::{Layout, View, eh_frame};
 use crate::output;
@@ -14,6 +15,9 @@ use crate::plan::{self, Numbering, Plan};
 use crate::resolve::{self, Program};
 use crate::select::{Liveness, Selection, collect_garbage, join_stabs};
 use crate::target::{self, Context, Target};
+
+/// Starting a thread costs about what opening twenty files does.
+const FILES_FOR_A_THREAD: usize = 48;
 
 pub struct Prepared<'a> {
     pub program: Program<'a>,
@@ -41,22 +45,56 @@ pub fn prepare<'a>(
     diagnostics: &Diagnostics,
 ) -> Result<Prepared<'a>> {
     std::thread::scope(|scope| {
-        let numbering = Numbering::new(scope, settings.threads);
-        run_phases(settings, store, numbering, clock, diagnostics)
+        let helper = Helper::new(scope, settings.threads);
+        let (program, numbering) =
+            clock.time("load", || load(settings, store, helper, diagnostics))?;
+        arrange(settings, store, program, numbering, clock, diagnostics)
     })
 }
 
-fn run_phases<'s, 'a: 's>(
+/// Loading is serial, since the order of extraction is the order of layout. The helper takes over
+/// what comes before and after it for each file.
+fn load<'s, 'a: 's>(
     settings: &mut Config,
     store: &'a Store,
-    mut numbering: Numbering<'s, '_, 'a>,
+    helper: Helper<'s, '_>,
+    diagnostics: &Diagnostics,
+) -> Result<(Program<'a>, Numbering<'a>)> {
+    let files = store.read_from(named_files(settings));
+    if files.count() >= FILES_FOR_A_THREAD {
+        helper.send(|| files.read_all());
+    }
+    let mut numbering = Numbering::default();
+    let mut offer = |id, section: &_| numbering.offer(id, section, &helper);
+    let program = resolve::load(settings, store, &mut offer, diagnostics)?;
+    if helper.has_started() {
+        numbering.flush(&helper);
+    }
+    Ok((program, numbering))
+}
+
+fn named_files(config: &Config) -> ReadAhead {
+    let mut files = ReadAhead::default();
+    for item in config.inputs.iter().filter(|_| config.packed_inputs.is_none()) {
+        match item {
+            InputItem::File(path, state) if state.whole_archive => {
+                files.add_whole_archive(path.clone())
+            }
+            InputItem::File(path, _) => files.add(path.clone()),
+            _ => {}
+        }
+    }
+    files
+}
+
+fn arrange<'a>(
+    settings: &mut Config,
+    store: &'a Store,
+    mut program: Program<'a>,
+    numbering: Numbering<'a>,
     clock: &mut Stopwatch,
     diagnostics: &Diagnostics,
 ) -> Result<Prepared<'a>> {
-    let mut offer = |id, section: &_| numbering.offer(id, section);
-    let mut program =
-        clock.time("load", || resolve::load(settings, store, &mut offer, diagnostics))?;
-    numbering.flush();
     let config = &*settings;
     let context = Context { config, store, diagnostics };
     super::machine::check_options(config, program.format.machine, diagnostics);
@@ -82,7 +120,7 @@ fn run_phases<'s, 'a: 's>(
     let (folded, used) = clock.time("shrink", || shrink::find(subject, diagnostics));
     plan.folded.extend(folded);
     target.size(&mut program, &plan, context)?;
-    clock.time("merge", || plan.merge(&program, config, &numbering.finish(), used.as_ref()));
+    clock.time("merge", || plan.merge(&program, config, numbering, used.as_ref()));
     settings.relro = settings.relro.map(|asked| asked && plan.has_relro_input(&program));
     Ok(Prepared { program, liveness, plan, target, build_id })
 }

@@ -12,7 +12,7 @@ use crate::output::{self, Image, Spill};
 pub fn may_spill(view: View<'_, '_>) -> bool {
     // Tables of relocations go between the sections, whose places are then known only late.
     let has_relocations = view.config.is_relocatable() || view.config.emit_relocs;
-    !has_relocations && !view.config.hashes_output() && !inspect::analyses_image(view)
+    !has_relocations && !inspect::analyses_image(view)
 }
 
 /// Even a layout that has failed its checks is written if it can be, so that one run shows

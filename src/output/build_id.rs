@@ -5,7 +5,7 @@ use object::elf::{self, SectionType};
 use sha1::Digest;
 
 use super::Image;
-use crate::base::diag::{Diagnostic, Diagnostics};
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::format::Machine;
 use crate::base::ids::SectionId;
 use crate::base::string_table;
@@ -69,13 +69,33 @@ fn load_headers(view: View<'_, '_>, program_headers: &mut [u8]) {
     }
 }
 
+/// If the section at this offset and of this size is not in the image, passes on its bytes as they
+/// are made, and returns true.
+pub(super) type Stream<'s> =
+    dyn FnMut(u64, u64, &mut (dyn FnMut(&[u8]) + Send)) -> Result<bool> + 's;
+
+/// The id of the finished file, in which the note is still zeros.
+pub(super) fn compute(
+    view: View<'_, '_>,
+    image: &Image,
+    stream: &mut Stream<'_>,
+) -> Result<Vec<u8>> {
+    match &view.config.build_id {
+        Some(BuildId::Sha1) => digest::<sha1::Sha1>(view, image, stream),
+        Some(BuildId::Md5) => digest::<md5::Md5>(view, image, stream),
+        Some(BuildId::Fixed(bytes)) => Ok(bytes.clone()),
+        None => Ok(Vec::new()),
+    }
+}
+
 /// Hashes what GNU ld does, so that the id is the same: all headers without their file offsets,
 /// and the contents of all sections but the tables of symbols and names.
-fn digest<D: Digest>(view: View<'_, '_>, image: &Image) -> Vec<u8> {
+fn digest<D: Digest + Send>(
+    view: View<'_, '_>,
+    image: &Image,
+    stream: &mut Stream<'_>,
+) -> Result<Vec<u8>> {
     let format = view.program.format;
-    if image.len() > WHOLE_LIMIT {
-        return image.stretches().fold(D::new(), D::chain_update).finalize().to_vec();
-    }
     let (order, word) = (format.order, format.word_size() as usize);
     let read = |bytes: &[u8]| format.read_word(bytes) as usize;
     let mut header = image[..format.file_header_size() as usize].to_vec();
@@ -99,23 +119,26 @@ fn digest<D: Digest>(view: View<'_, '_>, image: &Image) -> Vec<u8> {
         // ld's table of names is smaller, since it shares their endings.
         if let Some(symbols) = symbols.take() {
             let name = |symbol| {
-                contents(header)[order.read_u32(symbol) as usize..].split(|&byte| byte == 0).next()
+                let rest = &contents(header)[order.read_u32(symbol) as usize..];
+                memchr::memchr(0, rest).map(|length| &rest[..length])
             };
             let names: Vec<_> = symbols.chunks_exact(8 + 2 * word).filter_map(name).collect();
-            format.write_word(&mut hashed[size_at..], string_table::build(&names).0.len() as u64);
+            format.write_word(&mut hashed[size_at..], string_table::size(&names) as u64);
         }
         hasher.update(hashed);
+        let (offset, size) = (read(&header[offset_at..]), read(&header[size_at..]));
         match kind {
             elf::SHT_SYMTAB => symbols = Some(contents(header)),
             elf::SHT_NULL | elf::SHT_NOBITS | elf::SHT_SYMTAB_SHNDX => {}
             elf::SHT_STRTAB if holds_names => {}
-            _ => hasher.update(contents(header)),
+            _ if stream(offset as u64, size as u64, &mut |bytes| hasher.update(bytes))? => {}
+            _ if image.len() <= WHOLE_LIMIT => hasher.update(contents(header)),
+            _ => image.stretches(offset..offset + size).for_each(|bytes| hasher.update(bytes)),
         }
     }
-    hasher.finalize().to_vec()
+    Ok(hasher.finalize().to_vec())
 }
 
-/// Hashes the finished file, in which the note is still zeros.
 pub fn store_build_id(
     view: View<'_, '_>,
     note: SectionId,
@@ -123,17 +146,11 @@ pub fn store_build_id(
     diagnostics: &Diagnostics,
 ) {
     let has_contents = |&output: &_| view.extent(output).traits.contains(Traits::CONTENTS);
-    let (Some(style), Some(output)) =
-        (&view.config.build_id, view.output_of(note).filter(has_contents))
-    else {
+    let Some(output) = view.output_of(note).filter(has_contents) else {
         let message = ".note.gnu.build-id section discarded, --build-id ignored";
         return diagnostics.push(Diagnostic::warning(message));
     };
-    let id = match style {
-        BuildId::Sha1 => digest::<sha1::Sha1>(view, image),
-        BuildId::Md5 => digest::<md5::Md5>(view, image),
-        BuildId::Fixed(bytes) => bytes.clone(),
-    };
+    let id = std::mem::take(&mut image.build_id);
     let start = image.offsets[output] + view.addresses.section_offset[note];
     let (header, descriptor) = image[start as usize..].split_at_mut(NOTE_HEADER_SIZE);
     for (field, value) in

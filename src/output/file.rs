@@ -8,10 +8,12 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout};
 use super::image::SHORTEST_HOLE;
 use super::offsets::Placed;
 use super::sections::{Body, SectionTable};
-use super::{Image, Spill, TargetWriter, compress, contents, entry_point, offsets, symtab};
+use super::{
+    Image, Spill, TargetWriter, build_id, compress, contents, entry_point, offsets, symtab,
+};
 use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::base::format::{Format, Machine};
-use crate::base::ids::IdVec;
+use crate::base::ids::{IdVec, OutputId};
 use crate::cli::OutputKind;
 use crate::layout::View;
 use crate::reloc::Failure;
@@ -44,27 +46,47 @@ pub fn write(
         (section.header.sh_size, section.body) = (bytes.len() as u64, Body::Bytes(bytes.into()));
     }
     let mut failures = compress::debug_sections(view, target, &mut table, diagnostics)?;
-    let (image, more) = match spill {
-        None => assemble(view, target, table, has_symbols, None, diagnostics)?,
-        Some(spill) => {
-            // The tables that are still to be made come after these, so other threads can start.
-            offsets::place(view, &mut table, &Diagnostics::default())?;
-            let early = table.sections.iter().filter(|section| Spill::takes(view, section));
-            let outputs: Vec<_> = early
-                .filter_map(|section| match section.body {
-                    Body::Output(id) => Some((id, section.header.sh_offset)),
-                    Body::Bytes(_) => None,
-                })
-                .collect();
-            let rest = || assemble(view, target, table, has_symbols, Some(spill), diagnostics);
-            let ((image, first), spilled) = spill.write_outputs(view, target, &outputs, rest)?;
-            let has_moved = outputs.iter().any(|&(id, offset)| image.offsets[id] != offset);
-            assert!(!has_moved, "a section moved after it was written");
-            (image, [first, spilled].concat())
-        }
+    let spilled = if spill.is_some() { spilled_outputs(view, &mut table)? } else { Vec::new() };
+    // A hash needs the bytes in order, and makes them as it goes. Otherwise other threads start now.
+    let (early, mut late) = if view.config.hashes_output() {
+        (&[][..], spilled.clone())
+    } else {
+        (&spilled[..], Vec::new())
     };
-    failures.splice(..0, more);
+    let rest = || assemble(view, target, table, has_symbols, spill, diagnostics);
+    let ((mut image, first), mut more) = match spill {
+        Some(spill) => spill.write_outputs(view, target, early, rest)?,
+        None => (rest()?, Vec::new()),
+    };
+    image.build_id = build_id::compute(view, &image, &mut |offset, size, hash| {
+        let found =
+            late.iter().position(|&(id, start)| (start, view.extent(id).size) == (offset, size));
+        let Some((spill, found)) = spill.zip(found) else { return Ok(false) };
+        more.extend(spill.write_watched(view, target, late.swap_remove(found), hash)?);
+        Ok(true)
+    })?;
+    // Those of a type that is not hashed.
+    if let Some(spill) = spill {
+        more.extend(spill.write_outputs(view, target, &late, || Ok(()))?.1);
+    }
+    let has_moved = spilled.iter().any(|&(id, offset)| image.offsets[id] != offset);
+    assert!(!has_moved, "a section moved after it was written");
+    failures.splice(..0, first.into_iter().chain(more));
     Ok((image, failures))
+}
+
+/// Each with its offset in the file, which the tables that are still to be made do not change.
+fn spilled_outputs<'a>(
+    view: View<'_, 'a>,
+    table: &mut SectionTable<'a>,
+) -> Result<Vec<(OutputId, u64)>> {
+    offsets::place(view, table, &Diagnostics::default())?;
+    let taken = table.sections.iter().filter(|section| Spill::takes(view, section));
+    let outputs = taken.filter_map(|section| match section.body {
+        Body::Output(id) => Some((id, section.header.sh_offset)),
+        Body::Bytes(_) => None,
+    });
+    Ok(outputs.collect())
 }
 
 /// Writes all but the output sections that `spill` takes.

@@ -1,13 +1,14 @@
 //! The output file while it is in memory.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::ops::{Deref, DerefMut, Range};
 
 use memmap2::{MmapMut, MmapOptions};
 
 use crate::base::diag::{Result, bail};
 use crate::base::ids::{IdVec, OutputId};
+use crate::platform::write_at;
 
 /// A run of zeros this long is never touched, so it costs neither memory nor disk.
 pub(super) const SHORTEST_HOLE: u64 = 1 << 20;
@@ -18,6 +19,8 @@ pub struct Image {
     holes: Vec<Range<u64>>,
     /// Where each output section starts in the file.
     pub offsets: IdVec<OutputId, u64>,
+    /// What `--build-id` is to store.
+    pub(super) build_id: Vec<u8>,
 }
 
 impl Image {
@@ -30,7 +33,7 @@ impl Image {
             Ok(bytes) => bytes,
             Err(error) => bail!("no memory for an output of {size} bytes: {error}"),
         };
-        let image = Self { bytes, holes, offsets };
+        let image = Self { bytes, holes, offsets, build_id: Vec::new() };
         image.filled().for_each(|range| crate::platform::memory::prefault(&image.bytes, range));
         Ok(image)
     }
@@ -39,10 +42,7 @@ impl Image {
         if self.holes.is_empty() || !file.metadata()?.is_file() {
             return file.write_all(&self.bytes);
         }
-        self.filled().try_for_each(|range| {
-            file.seek(SeekFrom::Start(range.start as u64))?;
-            file.write_all(&self.bytes[range])
-        })
+        self.filled().try_for_each(|range| write_at(file, range.start as u64, &self.bytes[range]))
     }
 
     /// All but the holes.
@@ -52,8 +52,11 @@ impl Image {
         starts.zip(ends).map(|(start, end)| start..end).filter(|range| !range.is_empty())
     }
 
-    pub(super) fn stretches(&self) -> impl Iterator<Item = &[u8]> {
-        self.filled().map(|range| &self.bytes[range])
+    /// The parts of a range that are not in a hole.
+    pub(super) fn stretches(&self, within: Range<usize>) -> impl Iterator<Item = &[u8]> {
+        let cut =
+            move |range: Range<usize>| range.start.max(within.start)..range.end.min(within.end);
+        self.filled().filter_map(move |range| self.bytes.get(cut(range)))
     }
 }
 

@@ -2,8 +2,8 @@
 //! reads them again, so they pass through a small buffer that stays in the processor's cache.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
-use std::sync::{Mutex, PoisonError};
+use std::io;
+use std::sync::Mutex;
 
 use super::TargetWriter;
 use super::contents::{self, Job};
@@ -11,21 +11,22 @@ use super::image::SHORTEST_HOLE;
 use super::sections::{Body, FileSection};
 use crate::base::diag::Result;
 use crate::base::ids::OutputId;
-use crate::base::parallel;
+use crate::base::parallel::{self, lock};
 use crate::input::Traits;
 use crate::layout::View;
 use crate::platform::outputs::cannot_write;
+use crate::platform::write_at;
 use crate::reloc::Failure;
 
 /// A shorter section is not worth a call to the system of its own.
 const SHORTEST: u64 = 32 << 10;
 
-pub struct Spill<'f>(Mutex<&'f File>);
+pub struct Spill<'f>(&'f File);
 
 impl<'f> Spill<'f> {
     /// The file must be able to seek.
     pub fn new(file: &'f File) -> Self {
-        Self(Mutex::new(file))
+        Self(file)
     }
 
     pub(super) fn takes(view: View<'_, '_>, section: &FileSection<'_>) -> bool {
@@ -35,15 +36,12 @@ impl<'f> Spill<'f> {
                     && contents::blanks(view, id)
                         .all(|(blank, _)| blank.end - blank.start < SHORTEST_HOLE)
             }
-            Body::Bytes(_) => section.name != b".shstrtab".as_slice(),
+            // A build id needs the names of the symbols.
+            Body::Bytes(_) => {
+                section.name != b".shstrtab".as_slice() && !view.config.hashes_output()
+            }
         };
         section.is_in_file() && section.header.sh_size >= SHORTEST && is_suitable
-    }
-
-    fn put(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(offset))?;
-        file.write_all(bytes)
     }
 
     fn check<T>(view: View<'_, '_>, result: io::Result<T>) -> Result<T> {
@@ -51,7 +49,47 @@ impl<'f> Spill<'f> {
     }
 
     pub(super) fn write_table(&self, view: View<'_, '_>, offset: u64, bytes: &[u8]) -> Result<()> {
-        Self::check(view, self.put(offset, bytes))
+        Self::check(view, write_at(self.0, offset, bytes))
+    }
+
+    /// Writes one output section at `start`, and shows its bytes to `watch` in order.
+    pub(super) fn write_watched(
+        &self,
+        view: View<'_, '_>,
+        target: &dyn TargetWriter,
+        (id, start): (OutputId, u64),
+        watch: &mut (dyn FnMut(&[u8]) + Send),
+    ) -> Result<Vec<Failure>> {
+        let spare = Mutex::new(Vec::new());
+        let run = |job: Job<'_>| {
+            let mut buffer = lock(&spare).pop().unwrap_or_default();
+            (self.write_job(view, target, (job, start), &mut buffer), buffer)
+        };
+        let mut results = Vec::new();
+        let threads = parallel::count(view.config.threads, view.extent(id).size);
+        parallel::in_order(threads, contents::jobs(view, id).collect(), run, |(result, buffer)| {
+            watch(&buffer);
+            lock(&spare).push(buffer);
+            results.push(result);
+        });
+        Self::gather(view, results)
+    }
+
+    fn write_job<'j>(
+        &self,
+        view: View<'j, '_>,
+        target: &dyn TargetWriter,
+        (job, start): (Job<'j>, u64),
+        buffer: &mut Vec<u8>,
+    ) -> io::Result<Vec<Failure>> {
+        buffer.clear();
+        buffer.resize(job.size() as usize, 0);
+        let failures = job.run(view, target, buffer);
+        write_at(self.0, start + job.offset(), buffer).map(|()| failures)
+    }
+
+    fn gather(view: View<'_, '_>, results: Vec<io::Result<Vec<Failure>>>) -> Result<Vec<Failure>> {
+        Ok(Self::check(view, results.into_iter().collect::<io::Result<Vec<_>>>())?.concat())
     }
 
     /// Writes output sections, each at its offset, while this thread starts with `meanwhile`.
@@ -66,15 +104,9 @@ impl<'f> Spill<'f> {
         let jobs = outputs
             .iter()
             .flat_map(|&(id, start)| contents::jobs(view, id).map(move |job| (job, start)));
-        let run = |(job, start): (Job<'_>, u64), buffer: &mut Vec<u8>| {
-            buffer.clear();
-            buffer.resize(job.size() as usize, 0);
-            let failures = job.run(view, target, buffer);
-            self.put(start + job.offset(), buffer).map(|()| failures)
-        };
+        let run = |job, buffer: &mut Vec<u8>| self.write_job(view, target, job, buffer);
         let threads = parallel::count(view.config.threads, work);
         let (results, own) = parallel::share(threads, jobs.collect(), run, meanwhile);
-        let failures: io::Result<Vec<_>> = results.into_iter().collect();
-        Ok((own?, Self::check(view, failures)?.concat()))
+        Ok((own?, Self::gather(view, results)?))
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Plan<'a> {
         &mut self,
         program: &Program<'a>,
         config: &Config,
-        numbers: &super::Numbers,
+        numbering: super::Numbering<'a>,
         used: Option<&UsedLiterals>,
     ) {
         for list in self.lists.iter_mut() {
@@ -102,8 +102,15 @@ impl<'a> Plan<'a> {
             });
         }
         if !config.is_relocatable() {
+            let numbers = numbering.finish(|id| self.output_of(id).is_some());
             self.merged = Merged::new(program, self, config, numbers, used);
         }
+    }
+
+    /// The section that stands for one that `--icf` has removed.
+    #[inline(never)]
+    pub fn folded_into(&self, section: SectionId) -> Option<SectionId> {
+        self.folded.get(&section).copied()
     }
 
     /// The thread-local template starts at the alignment of its most aligned section.

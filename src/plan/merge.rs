@@ -13,10 +13,11 @@ use std::ops::Range;
 
 pub use self::compact::UsedLiterals;
 pub use self::lookup::MergedSection;
-pub use self::numbering::{Numbering, Numbers};
+pub use self::numbering::Numbering;
+use self::numbering::Numbers;
 use super::Plan;
 use crate::base::ids::{IdVec, SectionId};
-use crate::base::string_table::{compare_endings, ending};
+use crate::base::string_table::sort_by_ending;
 use crate::base::{HashMap, IndexMap, align_up};
 use crate::cli::Config;
 use crate::input::{InputSection, Traits};
@@ -46,8 +47,8 @@ struct Member {
     input_size: u64,
     /// What GNU ld's map shows. See [`Merged::listed_size`].
     listed_size: u64,
-    /// Its part of the pool's `uses`.
-    uses: Range<u32>,
+    /// Where each of its items starts in the input, and which it is.
+    uses: Vec<(u32, u32)>,
     /// The items that it was the first to bring.
     brought: Range<u32>,
 }
@@ -57,8 +58,6 @@ struct Pool<'a> {
     items: Vec<Item<'a>>,
     /// Where each item is, apart from the rest so that look-ups stay in the processor's cache.
     places: Vec<(SectionId, u32)>,
-    /// For each member in turn: where each of its items starts in the input, and which it is.
-    uses: Vec<(u32, u32)>,
     /// The size of a string's terminator, or 0 for constants.
     terminator: usize,
     /// An empty string, for references into the zeros between strings.
@@ -88,11 +87,11 @@ pub fn can_merge(section: &InputSection<'_>) -> bool {
 }
 
 impl<'a> Merged<'a> {
-    pub fn new(
+    pub(super) fn new(
         program: &Program<'a>,
         plan: &Plan<'a>,
         config: &Config,
-        numbers: &Numbers,
+        mut numbers: Numbers<'a>,
         used: Option<&UsedLiterals>,
     ) -> Self {
         let used_in = |id: SectionId| used.and_then(|used| used[id].as_deref());
@@ -109,7 +108,7 @@ impl<'a> Merged<'a> {
         let mut merged = Self { member_of, ..Self::default() };
         pools
             .values()
-            .for_each(|sections| merged.add_pool(program, config, numbers, sections, used_in));
+            .for_each(|sections| merged.add_pool(program, config, &mut numbers, sections, used_in));
         merged
     }
 
@@ -117,7 +116,7 @@ impl<'a> Merged<'a> {
         &mut self,
         program: &Program<'a>,
         config: &Config,
-        numbers: &Numbers,
+        numbers: &mut Numbers<'a>,
         sections: &[SectionId],
         used_in: impl Fn(SectionId) -> Option<&'u [u64]>,
     ) {
@@ -125,23 +124,17 @@ impl<'a> Merged<'a> {
         let first = &program.sections[sections[0]];
         let (entry, alignment) = (first.entry_size as usize, first.alignment);
         let terminator = if first.traits.contains(Traits::STRINGS) { entry } else { 0 };
-        let bytes: usize = sections.iter().map(|&id| program.sections[id].data.len()).sum();
-        // Most of a pool is repeats: debug strings average one new string in a hundred bytes.
-        let numbered: Option<Vec<_>> = sections.iter().map(|&id| numbers.of(id)).collect();
-        let numbered = numbered.filter(|_| !is_compact);
-        let (capacity, number_count) =
-            if numbered.is_some() { (0, numbers.count) } else { (bytes / 128, 0) };
-        let index = HashMap::with_capacity_and_hasher(capacity, <_>::default());
-        let mut item_of = vec![None; number_count];
-        let mut filler = Filler { pool: Pool { terminator, ..Pool::default() }, index };
-        filler.pool.items.reserve(number_count);
-        filler.pool.uses.reserve(numbered.iter().flatten().map(|strings| strings.len()).sum());
+        let mut numbered = numbers.take(sections).filter(|_| !is_compact).map(Vec::into_iter);
+        let mut item_of = vec![None; if numbered.is_some() { numbers.count() } else { 0 }];
+        let items = Vec::with_capacity(item_of.len());
+        let mut filler =
+            Filler { pool: Pool { terminator, items, ..Pool::default() }, ..Filler::default() };
         let first_member = self.members.len();
-        for (place, &id) in sections.iter().enumerate() {
-            let (section, pool) = (&program.sections[id], &filler.pool);
-            let (first_use, first_item) = (pool.uses.len() as u32, pool.items.len() as u32);
-            if let Some(numbered) = &numbered {
-                filler.pool.add_numbered(id, section.data, numbered[place], &mut item_of);
+        for &id in sections {
+            let (section, first_item) = (&program.sections[id], filler.pool.items.len() as u32);
+            if let Some(strings) = numbered.as_mut().and_then(Iterator::next) {
+                filler.uses = strings;
+                filler.add_numbered(id, section.data, &mut item_of);
             } else if let Some(used) = used_in(id) {
                 filler.add_used(id, section, used);
             } else if terminator == 0 {
@@ -155,7 +148,7 @@ impl<'a> Merged<'a> {
                 size: 0,
                 input_size: section.size,
                 listed_size: section.size,
-                uses: first_use..filler.pool.uses.len() as u32,
+                uses: std::mem::take(&mut filler.uses),
                 brought: first_item..filler.pool.items.len() as u32,
             });
         }
@@ -218,8 +211,11 @@ impl<'a> Merged<'a> {
 }
 
 /// A pool while its members are read.
+#[derive(Default)]
 struct Filler<'a> {
     pool: Pool<'a>,
+    /// Of the member at hand.
+    uses: Vec<(u32, u32)>,
     index: HashMap<&'a [u8], u32>,
 }
 
@@ -246,7 +242,7 @@ impl<'a> Filler<'a> {
         let size = section.entry_size as usize;
         for (start, constant) in (0..).step_by(size).zip(section.data.chunks_exact(size)) {
             let item = self.add(id, constant, 1);
-            self.pool.uses.push((start, item));
+            self.uses.push((start, item));
         }
     }
 
@@ -267,7 +263,7 @@ impl<'a> Filler<'a> {
             let kept_alignment = 1 << (start as u32 | alignment).trailing_zeros();
             if start == 0 || !string.is_empty() {
                 let item = self.add(id, string, kept_alignment);
-                self.pool.uses.push((start as u32, item));
+                self.uses.push((start as u32, item));
             } else if !has_empty && kept_alignment == alignment {
                 has_empty = true;
                 self.add(id, string, alignment);
@@ -275,28 +271,23 @@ impl<'a> Filler<'a> {
             start += string.len() + width;
         }
     }
-}
 
-impl<'a> Pool<'a> {
-    /// Adds unaligned strings that [`Numbers`] has told apart already.
-    fn add_numbered(
-        &mut self,
-        home: SectionId,
-        data: &'a [u8],
-        strings: &[(u32, u32)],
-        item_of: &mut [Option<u32>],
-    ) {
-        for (place, &(start, number)) in strings.iter().enumerate() {
-            let item = *item_of[number as usize].get_or_insert_with(|| {
+    /// Adds the unaligned strings in `uses`, whose [`Numbers`] then give way to items.
+    fn add_numbered(&mut self, home: SectionId, data: &'a [u8], item_of: &mut [Option<u32>]) {
+        let (items, strings) = (&mut self.pool.items, &mut self.uses);
+        for place in 0..strings.len() {
+            let (start, number) = strings[place];
+            strings[place].1 = *item_of[number as usize].get_or_insert_with(|| {
                 let end = strings.get(place + 1).map_or(data.len(), |&(next, _)| next as usize);
                 let bytes = &data[start as usize..end - 1];
-                self.items.push(Item { bytes, home, offset: 0, alignment: 1, host: None });
-                self.items.len() as u32 - 1
+                items.push(Item { bytes, home, offset: 0, alignment: 1, host: None });
+                items.len() as u32 - 1
             });
-            self.uses.push((start, item));
         }
     }
+}
 
+impl Pool<'_> {
     /// Sorted by their endings, a string comes just before those that end with it.
     fn share_endings(&mut self) {
         let items = &mut self.items;
@@ -306,17 +297,13 @@ impl<'a> Pool<'a> {
         let is_uniform = order.iter().all(|&i| items[i as usize].alignment as usize == alignment);
         // Then only strings whose lengths agree modulo the alignment can share.
         let modulus = if is_uniform && alignment > self.terminator { alignment } else { 1 };
-        let keyed = |index: u32| {
-            let bytes = items[index as usize].bytes;
-            (((bytes.len() & (modulus - 1)) as u32, ending(bytes)), index)
-        };
-        let mut order: Vec<_> = order.into_iter().map(keyed).collect();
-        order.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0)
-                .then_with(|| compare_endings(items[a.1 as usize].bytes, items[b.1 as usize].bytes))
-        });
-        let (_, mut host) = order.pop().expect("a pool is never empty");
-        for (_, index) in order.into_iter().rev() {
+        let text = |index: u32| items[index as usize].bytes;
+        let mut order: Vec<_> = sort_by_ending(order.into_iter(), text).collect();
+        if modulus != 1 {
+            order.sort_by_key(|&index| text(index).len() % modulus);
+        }
+        let mut host = order.pop().expect("a pool is never empty");
+        for index in order.into_iter().rev() {
             let (long, short) = (items[host as usize], &mut items[index as usize]);
             let fits = long.alignment >= short.alignment
                 && long.bytes.ends_with(short.bytes)

@@ -11,7 +11,7 @@ mod special_names;
 mod statements;
 
 pub use build::place;
-pub use merge::{Merged, MergedSection, Numbering, Numbers, UsedLiterals, can_merge};
+pub use merge::{Merged, MergedSection, Numbering, UsedLiterals, can_merge};
 pub use model::{Address, Item, List, ListId, OutputSection, Plan, Statement, ValueId};
 pub use sort::{effective as effective_sort, is_sorted};
 

@@ -9,6 +9,14 @@ pub fn prefault(memory: &memmap2::MmapMut, range: std::ops::Range<usize>) {
     let _ = (memory, range);
 }
 
+/// The same for a file that is about to be read.
+pub fn prefault_input(file: &memmap2::Mmap) {
+    #[cfg(target_os = "linux")]
+    let _ = file.advise(memmap2::Advice::PopulateRead);
+    #[cfg(not(target_os = "linux"))]
+    let _ = file;
+}
+
 /// Moves the heap to huge pages: clearing one costs what some fifty faults do. It changes the whole
 /// process, so the library leaves it to the program.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -22,6 +30,8 @@ pub fn favour_huge_pages() {
     // block is never read or written, and is left to the end of the process.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_FROM_HEAP);
+        // Other threads would each get a heap of small pages.
+        libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_TOP_PAD, RESERVE as libc::c_int);
         // This extends the heap by the reserve, and then takes up what is short of a whole huge page.
         let block = libc::malloc(MORE_THAN_IS_FREE);

@@ -5,6 +5,7 @@ pub mod inputs;
 pub mod memory;
 pub mod outputs;
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -21,6 +22,20 @@ pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
     return std::os::unix::fs::symlink(program, link);
     #[cfg(not(unix))]
     return std::fs::copy(program, link).map(drop);
+}
+
+/// Writes at an offset, which several threads may do at once. It may move the file's position.
+pub fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::write_all_at(file, bytes, offset);
+    #[cfg(not(unix))]
+    {
+        use std::io::{Seek, Write};
+        static POSITION: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let (_held, mut file) = (crate::base::parallel::lock(&POSITION), file);
+        file.seek(io::SeekFrom::Start(offset))?;
+        file.write_all(bytes)
+    }
 }
 
 /// Whether a path starts with a drive, such as `C:`.

@@ -121,13 +121,9 @@ pub fn relocate<R: Relocator>(
         && rewrite.is_none()
         && !view.config.is_relocatable()
     {
-        let mut shortcut = debug::Shortcut::new(&job);
-        for relocation in view.program.relocations(section) {
-            if shortcut.apply(relocation, bytes).is_none() {
-                report(relocation, job.apply(relocation, relocation.offset, None, bytes));
-            }
-        }
-        return;
+        return debug::relocate(&job, bytes, &mut |relocation, bytes| {
+            report(relocation, job.apply(relocation, relocation.offset, None, bytes));
+        });
     }
     for relocation in view.program.relocations(section) {
         let offset =

@@ -39,7 +39,7 @@ pub struct SideOutputs {
     pub stdout: Vec<u8>,
 }
 
-pub trait Target {
+pub trait Target: Sync {
     /// Runs once all inputs are loaded and common symbols allocated: merges attributes and
     /// properties, checks that inputs agree, and adds sections. Returns the sections that
     /// `--gc-sections` must keep for the target's sake.

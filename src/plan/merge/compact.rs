@@ -34,7 +34,7 @@ impl<'a> Filler<'a> {
                 .is_some_and(|&offset| offset < end as u64);
             let item =
                 if is_used { self.add(id, &rest[..length], kept_alignment) } else { REMOVED };
-            self.pool.uses.push((start as u32, item));
+            self.uses.push((start as u32, item));
             start = end;
         }
     }

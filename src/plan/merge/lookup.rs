@@ -22,7 +22,7 @@ impl<'a> Merged<'a> {
     pub fn indexed(&self, id: SectionId, look_ups: usize) -> Option<MergedSection<'_, 'a>> {
         let member = self.member(id)?;
         let pool = &self.pools[member.pool as usize];
-        let uses = &pool.uses[member.uses.start as usize..member.uses.end as usize];
+        let uses = &member.uses[..];
         let is_worthwhile = look_ups >= INDEXED_FROM.max(uses.len() / 8);
         let starts = if is_worthwhile { index(uses, member.input_size) } else { Vec::new() };
         Some(MergedSection { id, member, pool, uses, starts })

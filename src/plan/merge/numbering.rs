@@ -1,111 +1,122 @@
 //! Numbers the debug strings of each object on a second thread, while the first loads the rest.
 //! Hashing them is most of what merging costs, and it does not depend on what is kept.
 
-use std::cell::OnceCell;
-use std::ops::Range;
-use std::sync::mpsc::{self, Sender};
-use std::thread::{self, Scope, ScopedJoinHandle};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 
+use crate::base::HashMap;
 use crate::base::ids::SectionId;
-use crate::base::{HashMap, parallel};
+use crate::base::parallel::{Helper, lock};
 use crate::input::{InputSection, Traits};
 
 /// How many bytes are handed over at a time. Waking a thread costs what hashing a tenth of it does.
 const BATCH_SIZE: usize = 64 << 10;
 /// With fewer bytes than this, starting the thread costs more than it saves.
-const FIRST_BATCH_SIZE: usize = 384 << 10;
-
-type Batch<'a> = Vec<(SectionId, &'a [u8])>;
+const FIRST_BATCH_SIZE: usize = 256 << 10;
 
 /// Equal strings have equal numbers.
 #[derive(Default)]
-pub struct Numbers {
+pub struct Numbers<'a> {
+    known: HashMap<&'a [u8], u32>,
     /// Where each string starts in its section, and its number.
-    strings: Vec<(u32, u32)>,
-    sections: HashMap<SectionId, Range<usize>>,
-    pub(super) count: usize,
+    sections: HashMap<SectionId, Vec<(u32, u32)>>,
 }
 
-impl Numbers {
-    pub(super) fn of(&self, section: SectionId) -> Option<&[(u32, u32)]> {
-        Some(&self.strings[self.sections.get(&section)?.clone()])
+impl<'a> Numbers<'a> {
+    pub(super) fn count(&self) -> usize {
+        self.known.len()
     }
 
-    fn read<'a>(sections: impl Iterator<Item = (SectionId, &'a [u8])>) -> Self {
-        let mut numbers = Self::default();
-        let mut known: HashMap<&[u8], u32> =
-            HashMap::with_capacity_and_hasher(1 << 13, <_>::default());
-        for (id, data) in sections {
-            let (first, mut start) = (numbers.strings.len(), 0);
-            for end in memchr::memchr_iter(0, data) {
-                let next = known.len() as u32;
-                numbers
-                    .strings
-                    .push((start as u32, *known.entry(&data[start..end]).or_insert(next)));
-                start = end + 1;
-            }
-            numbers.sections.insert(id, first..numbers.strings.len());
-        }
-        Self { count: known.len(), ..numbers }
-    }
-}
-
-pub struct Numbering<'s, 'e, 'a> {
-    scope: &'s Scope<'s, 'e>,
-    thread_limit: Option<usize>,
-    batch: Batch<'a>,
-    batch_size: usize,
-    /// The thread starts with the first full batch, if there is a processor for it.
-    worker: OnceCell<Option<(Sender<Batch<'a>>, ScopedJoinHandle<'s, Numbers>)>>,
-}
-
-impl<'s, 'e, 'a: 's> Numbering<'s, 'e, 'a> {
-    pub fn new(scope: &'s Scope<'s, 'e>, thread_limit: Option<usize>) -> Self {
-        Self { scope, thread_limit, batch: Vec::new(), batch_size: 0, worker: <_>::default() }
+    /// The strings of each section, if all of them have been numbered.
+    pub(super) fn take(&mut self, sections: &[SectionId]) -> Option<Vec<Vec<(u32, u32)>>> {
+        sections.iter().map(|id| self.sections.remove(id)).collect()
     }
 
     #[inline]
-    pub fn offer(&mut self, id: SectionId, section: &InputSection<'a>) {
+    fn number(&mut self, string: &'a [u8]) -> u32 {
+        let next = self.known.len() as u32;
+        *self.known.entry(string).or_insert(next)
+    }
+
+    fn read(&mut self, id: SectionId, data: &'a [u8]) {
+        let ends = memchr::memchr_iter(0, data);
+        let (mut strings, mut start) = (Vec::with_capacity(ends.clone().count()), 0);
+        for end in ends {
+            strings.push((start as u32, self.number(&data[start..end])));
+            start = end + 1;
+        }
+        self.sections.insert(id, strings);
+    }
+
+    fn absorb(&mut self, other: Self) {
+        let mut renumbered = vec![0; other.count()];
+        for (string, number) in other.known {
+            renumbered[number as usize] = self.number(string);
+        }
+        for (id, mut strings) in other.sections {
+            strings.iter_mut().for_each(|(_, number)| *number = renumbered[*number as usize]);
+            self.sections.insert(id, strings);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Shared<'a> {
+    waiting: Mutex<VecDeque<(SectionId, &'a [u8])>>,
+    /// The helper's, which it holds while it works.
+    numbers: Mutex<Numbers<'a>>,
+}
+
+impl<'a> Shared<'a> {
+    fn drain_into(&self, numbers: &mut Numbers<'a>, is_wanted: impl Fn(SectionId) -> bool) {
+        let sections = std::iter::from_fn(|| lock(&self.waiting).pop_front());
+        sections.filter(|&(id, _)| is_wanted(id)).for_each(|(id, data)| numbers.read(id, data));
+    }
+}
+
+#[derive(Default)]
+pub struct Numbering<'a> {
+    shared: Arc<Shared<'a>>,
+    /// The bytes that the helper has not been told of.
+    batch_size: usize,
+}
+
+impl<'a> Numbering<'a> {
+    #[inline]
+    pub fn offer<'s>(&mut self, id: SectionId, section: &InputSection<'a>, helper: &Helper<'s, '_>)
+    where
+        'a: 's,
+    {
         let is_plain = section.traits.contains(Traits::DEBUG | Traits::STRINGS)
             && (section.entry_size, section.alignment, section.data.last()) == (1, 1, Some(&0));
         if is_plain && section.is_live() && super::can_merge(section) {
-            self.batch.push((id, section.data));
+            lock(&self.shared.waiting).push_back((id, section.data));
             self.batch_size += section.data.len();
-            if self.batch_size
-                >= if self.worker.get().is_some() { BATCH_SIZE } else { FIRST_BATCH_SIZE }
-            {
-                self.worker.get_or_init(|| self.start());
-                self.flush();
+            if self.batch_size >= if helper.has_started() { BATCH_SIZE } else { FIRST_BATCH_SIZE } {
+                self.flush(helper);
             }
         }
     }
 
-    fn start(&self) -> Option<(Sender<Batch<'a>>, ScopedJoinHandle<'s, Numbers>)> {
-        let (sender, batches) = mpsc::channel::<Batch<'a>>();
-        let work = move || Numbers::read(batches.into_iter().flatten());
-        let is_allowed = parallel::available(self.thread_limit) > 1;
-        Some((
-            sender,
-            is_allowed.then(|| thread::Builder::new().spawn_scoped(self.scope, work))?.ok()?,
-        ))
-    }
-
-    /// Hands over what is left. It is called once the last object is loaded.
-    pub fn flush(&mut self) {
+    /// Has the helper number all that is waiting.
+    pub fn flush<'s>(&mut self, helper: &Helper<'s, '_>)
+    where
+        'a: 's,
+    {
         self.batch_size = 0;
-        let batch = std::mem::take(&mut self.batch);
-        if let Some(Some((sender, _))) = self.worker.get() {
-            // Only a panic ends the thread early, and `finish` passes that on.
-            let _ = sender.send(batch);
-        }
+        let shared = Arc::clone(&self.shared);
+        helper.send(move || shared.drain_into(&mut lock(&shared.numbers), |_| true));
     }
 
-    /// Has no sections if there was no thread.
-    pub fn finish(self) -> Numbers {
-        let Some((sender, worker)) = self.worker.into_inner().flatten() else {
-            return Numbers::default();
-        };
-        drop(sender);
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    /// Does what the helper has not come to.
+    pub fn finish(self, is_wanted: impl Fn(SectionId) -> bool) -> Numbers<'a> {
+        let mut own = Numbers::default();
+        self.shared.drain_into(&mut own, is_wanted);
+        let mut other = std::mem::take(&mut *lock(&self.shared.numbers));
+        if own.count() < other.count() {
+            std::mem::swap(&mut own, &mut other);
+        }
+        own.absorb(other);
+        own
     }
 }

@@ -140,7 +140,7 @@ impl Tables {
     }
 }
 
-impl Filler<'_, '_> {
+impl<'f> Filler<'f, '_> {
     fn address(&self, (section, offset): Place) -> u64 {
         self.view.locate(section, offset).address
     }
@@ -197,18 +197,19 @@ impl Filler<'_, '_> {
         }
     }
 
-    fn usages_in_gnu_order(&self) -> Vec<Usage> {
+    /// Those of one section at a time.
+    fn usages_in_gnu_order(&self) -> Vec<&'f [Usage]> {
         let view = self.view;
         let mut rank = vec![usize::MAX; view.program.files.len()];
         view.files_in_writing_order()
             .into_iter()
             .enumerate()
             .for_each(|(position, id)| rank[id.index()] = position);
-        let usages =
-            self.tables.usages.iter().filter(|usage| view.output_of(usage.section).is_some());
-        let mut usages: Vec<_> = usages.copied().collect();
-        usages.sort_by_key(|usage| rank[view.program.sections[usage.section].file.index()]);
-        usages
+        let runs = self.tables.usages.chunk_by(|a, b| a.section == b.section);
+        let mut runs: Vec<_> =
+            runs.filter(|run| view.output_of(run[0].section).is_some()).collect();
+        runs.sort_by_cached_key(|run| rank[view.program.sections[run[0].section].file.index()]);
+        runs
     }
 
     fn fill_slots_and_words(&mut self) {
@@ -224,11 +225,13 @@ impl Filler<'_, '_> {
         for slot in at(Moment::FirstUse) {
             waiting.entry((slot.demand, slot.place.0)).or_default().push(slot);
         }
-        for usage in self.usages_in_gnu_order() {
+        for usage in self.usages_in_gnu_order().into_iter().flatten() {
             let (symbol, addend) = (usage.relocation.symbol, usage.relocation.addend);
             let kind = if let Use::Slot(kind) = usage.what { Some(kind) } else { None };
             let key = kind.map_or(Key { symbol, addend: 0 }, |kind| Key::of(symbol, addend, kind));
-            if let Some((index, _, demand)) = tables.demands.get_full(&key) {
+            if !waiting.is_empty()
+                && let Some((index, _, demand)) = tables.demands.get_full(&key)
+            {
                 // A relaxed access uses the slot for the offset.
                 let place = kind.and_then(|kind| {
                     demand.places[kind as usize].or(demand.places[SlotKind::TlsOffset as usize])
@@ -242,7 +245,7 @@ impl Filler<'_, '_> {
                 }
             }
             if matches!(usage.what, Use::Word | Use::RelativeWord) && tables.dynamic.is_some() {
-                self.add_word(&usage);
+                self.add_word(usage);
             }
         }
         let mut listed: Vec<_> =

@@ -120,16 +120,23 @@ impl Fixups {
     pub fn encode(self, format: Format, contents: &mut HashMap<SectionId, Vec<u8>>) {
         for (table, entries) in self.0 {
             let Some(bytes) = contents.get_mut(&table) else { continue };
-            let mut writer = Writer::new(format);
+            let mut rest = &mut bytes[..];
+            let mut word = |value| {
+                let field = rest.split_off_mut(..format.word_size() as usize);
+                format.write_word(
+                    field.expect("room is reserved for every dynamic relocation"),
+                    value,
+                );
+            };
             for entry in entries {
                 let (symbol, kind) =
                     (u64::from(entry.symbol), u64::from(entry.kind.number(format)));
-                match format.is_64() {
-                    true => writer.words([entry.address, symbol << 32 | kind, entry.addend]),
-                    false => writer.words([entry.address, symbol << 8 | kind]),
+                word(entry.address);
+                word(symbol << if format.is_64() { 32 } else { 8 } | kind);
+                if format.is_64() {
+                    word(entry.addend);
                 }
             }
-            bytes[..writer.bytes.len()].copy_from_slice(&writer.bytes);
         }
     }
 }
@@ -137,8 +144,13 @@ impl Fixups {
 /// Relative entries first, by address. The others stay together by symbol, so that a loader looks
 /// each up once. Returns the number of relative ones.
 fn sort(entries: &mut [Entry]) -> usize {
-    entries.sort_by_key(|entry| (entry.kind != FixupKind::Relative, entry.symbol, entry.address));
-    let count = entries.partition_point(|entry| entry.kind == FixupKind::Relative);
+    let (mut relative, mut others): (Vec<_>, Vec<_>) =
+        entries.iter().copied().partition(|entry| entry.kind == FixupKind::Relative);
+    relative.sort_by_cached_key(|entry| entry.address);
+    others.sort_by_key(|entry| (entry.symbol, entry.address));
+    let count = relative.len();
+    entries[..count].copy_from_slice(&relative);
+    entries[count..].copy_from_slice(&others);
     let mut first_address = HashMap::default();
     for entry in &entries[count..] {
         first_address.entry(entry.symbol).or_insert(entry.address);
