@@ -116,6 +116,7 @@ impl<'a> Symbol<'a> {
     }
 
     /// The letter of a mapping symbol: `a`, `t`, `d`, `x` or `c`.
+    #[inline]
     pub fn mapping(&self) -> Option<u8> {
         match *self.name {
             [b'$', letter] | [b'$', letter, b'.', ..] if b"atdxc".contains(&letter) => Some(letter),

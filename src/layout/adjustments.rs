@@ -55,6 +55,8 @@ pub struct Adjustments {
     pub order: IdVec<ListId, Vec<SectionId>>,
     /// After merging and rewriting, without padding.
     pub size: IdVec<SectionId, u64>,
+    /// The power of two that it is aligned to. Each sweep reads this, and not the section itself.
+    pub log_alignment: IdVec<SectionId, u8>,
     /// Whether it is merged or rewritten, so that an offset in it needs translating. The writer
     /// asks this for every relocation, and a look at the section itself would miss the cache.
     pub is_rearranged: IdVec<SectionId, bool>,
@@ -82,6 +84,9 @@ impl Adjustments {
             size: sections
                 .map(|(id, section)| plan.merged.size(id).unwrap_or(section.size))
                 .collect(),
+            log_alignment: (program.sections.iter())
+                .map(|section| section.alignment.trailing_zeros() as u8)
+                .collect(),
             is_rearranged: program
                 .sections
                 .ids()
@@ -97,6 +102,11 @@ impl Adjustments {
             header_count: 0,
             padding_only_grows: false,
         }
+    }
+
+    #[inline]
+    pub fn rewrite_of(&self, section: SectionId) -> Option<&Rewrite> {
+        self.is_rearranged[section].then(|| self.rewrites.get(&section))?
     }
 
     pub fn apply(&mut self, edit: Edit) {

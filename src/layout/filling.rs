@@ -114,17 +114,20 @@ impl Sweep<'_, '_> {
                 _ => None,
             };
         let mut largest = 1;
+        filling.pieces.reserve(adjustments.order[list].len());
         for &section in &adjustments.order[list] {
-            let input = &self.program.sections[section];
-            let size = adjustments.size[section];
-            let is_absent = filling.is_ignored || size == 0 && self.is_emptied(section);
-            let alignment = if is_absent { 1 } else { subalign.unwrap_or(input.alignment) };
+            let (size, asked) =
+                (adjustments.size[section], 1 << adjustments.log_alignment[section]);
+            // What merging or rewriting has left nothing of does not even align.
+            let is_absent = filling.is_ignored || size == 0 && adjustments.is_rearranged[section];
+            let alignment = if is_absent { 1 } else { subalign.unwrap_or(asked) };
             if self.config.non_contiguous_regions && !self.has_room(filling, section, alignment) {
                 continue;
             }
             largest = largest.max(alignment);
-            self.addresses.ever_padded.sections[section] |=
-                filling.align(alignment, GapCause::Alignment);
+            if filling.align(alignment, GapCause::Alignment) {
+                self.addresses.ever_padded.sections[section] = true;
+            }
             let spacing = adjustments.input_spacing.get(&section);
             if let Some(spacing) = spacing {
                 filling.skip(spacing.gap, GapCause::Spacing);
@@ -151,11 +154,6 @@ impl Sweep<'_, '_> {
         let extent = &mut self.addresses.extents[id];
         extent.alignment = extent.alignment.max(largest);
         Ok(())
-    }
-
-    /// Whether merging has left nothing of a section, which then does not even align.
-    fn is_emptied(&self, section: SectionId) -> bool {
-        self.plan.merged.size(section).is_some() || self.adjustments.rewrites.contains_key(&section)
     }
 
     /// `--enable-non-contiguous-regions`: a section that does not fit leaves for the next list that

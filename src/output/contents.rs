@@ -158,7 +158,7 @@ fn write_section(
         Origin::Input
             if section.traits.contains(Traits::MERGE) && view.plan.merged.write(id, bytes) => {}
         Origin::Input => {
-            let rewrite = view.adjustments.rewrites.get(&id);
+            let rewrite = view.adjustments.rewrite_of(id);
             let data = rewrite.map_or(section.data, |rewrite| &rewrite.bytes);
             bytes[..data.len()].copy_from_slice(data);
             target.write_section(id, bytes, failures);

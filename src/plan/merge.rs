@@ -91,7 +91,7 @@ impl<'a> Merged<'a> {
         program: &Program<'a>,
         plan: &Plan<'a>,
         config: &Config,
-        mut numbers: Numbers<'a>,
+        mut numbers: Numbers,
         used: Option<&UsedLiterals>,
     ) -> Self {
         let used_in = |id: SectionId| used.and_then(|used| used[id].as_deref());
@@ -116,7 +116,7 @@ impl<'a> Merged<'a> {
         &mut self,
         program: &Program<'a>,
         config: &Config,
-        numbers: &mut Numbers<'a>,
+        numbers: &mut Numbers,
         sections: &[SectionId],
         used_in: impl Fn(SectionId) -> Option<&'u [u64]>,
     ) {

@@ -24,7 +24,9 @@ pub fn prefault_input(file: &memmap2::Mmap) {
 pub fn favour_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
     const MORE_THAN_IS_FREE: usize = 256 << 10;
-    const RESERVE: usize = 64 << 20;
+    const RESERVE: usize = 128 << 20;
+    /// All that the smallest links need.
+    const IN_SMALL_PAGES: usize = 256 << 10;
     const LARGEST_FROM_HEAP: libc::c_int = 32 << 20;
     // SAFETY: the settings and the advice change how pages are supplied, never what they hold. The
     // block is never read or written, and is left to the end of the process.
@@ -33,13 +35,17 @@ pub fn favour_huge_pages() {
         // Other threads would each get a heap of small pages.
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_TOP_PAD, RESERVE as libc::c_int);
-        // This extends the heap by the reserve, and then takes up what is short of a whole huge page.
+        // This extends the heap by the reserve, and then takes up all before the small pages.
         let block = libc::malloc(MORE_THAN_IS_FREE);
         if !block.is_null() {
-            let start = block
-                .map_addr(|address| (address + 2 * MORE_THAN_IS_FREE).next_multiple_of(HUGE_PAGE));
+            let start = block.map_addr(|address| {
+                (address + 2 * MORE_THAN_IS_FREE + IN_SMALL_PAGES).next_multiple_of(HUGE_PAGE)
+            });
             libc::madvise(start, RESERVE - 2 * HUGE_PAGE, libc::MADV_HUGEPAGE);
-            std::hint::black_box(libc::realloc(block, start.addr() - block.addr()));
+            std::hint::black_box(libc::realloc(
+                block,
+                start.addr() - IN_SMALL_PAGES - block.addr(),
+            ));
         }
     }
 }

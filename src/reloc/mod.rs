@@ -116,7 +116,7 @@ pub fn relocate<R: Relocator>(
             });
         }
     };
-    let rewrite = view.adjustments.rewrites.get(&section);
+    let rewrite = view.adjustments.rewrite_of(section);
     if job.input.traits.contains(Traits::DEBUG)
         && rewrite.is_none()
         && !view.config.is_relocatable()

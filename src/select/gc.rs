@@ -56,8 +56,8 @@ struct Marker<'m, 'a> {
     dependents: Vec<(Dependent, Option<u32>)>,
     /// Their relocations are followed record by record instead.
     frame_sections: HashSet<SectionId>,
-    /// For `__start_` and `__stop_` symbols: the sections of each name that are not yet kept.
-    by_name: HashMap<&'a [u8], Vec<SectionId>>,
+    /// The sections of each name that are not yet kept, from the first `__start_` or `__stop_` on.
+    by_name: Option<HashMap<&'a [u8], Vec<SectionId>>>,
 }
 
 pub fn collect_garbage(
@@ -99,6 +99,16 @@ pub fn collect_garbage(
     Liveness { reasons }
 }
 
+fn undotted_sections<'a>(program: &Program<'a>) -> HashMap<&'a [u8], Vec<SectionId>> {
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
+    for (id, section) in program.sections.entries() {
+        if section.is_live() && section.linked_to.is_none() && !section.name.starts_with(b".") {
+            by_name.entry(section.name).or_default().push(id);
+        }
+    }
+    by_name
+}
+
 impl<'m, 'a> Marker<'m, 'a> {
     fn new(program: &'m Program<'a>, config: &'m Config) -> Self {
         let count = program.sections.len();
@@ -111,15 +121,13 @@ impl<'m, 'a> Marker<'m, 'a> {
             first_dependent: IdVec::filled(None, count),
             dependents: Vec::new(),
             frame_sections: HashSet::default(),
-            by_name: HashMap::default(),
+            by_name: None,
         };
         for (id, section) in program.sections.entries().filter(|(_, section)| section.is_live()) {
             if let Some(described) = section.linked_to {
                 marker.add_dependent(described, Dependent::Section(id));
             } else if section.name == b".eh_frame" {
                 marker.read_frames(id);
-            } else if !section.name.starts_with(b".") {
-                marker.by_name.entry(section.name).or_default().push(id);
             }
         }
         marker
@@ -170,7 +178,9 @@ impl<'m, 'a> Marker<'m, 'a> {
 
     #[inline]
     fn mark_symbol(&mut self, id: SymbolId, reason: Reason) {
-        self.is_referenced[id] = true;
+        if std::mem::replace(&mut self.is_referenced[id], true) {
+            return;
+        }
         match self.program.symbols[id].definition {
             Definition::Section(section) | Definition::Script { home: Some(section) } => {
                 self.mark(section, reason)
@@ -178,7 +188,8 @@ impl<'m, 'a> Marker<'m, 'a> {
             Definition::StartOf(section) | Definition::EndOf(section)
                 if !self.config.start_stop_gc =>
             {
-                let named = self.by_name.remove(self.program.sections[section].name);
+                let by_name = self.by_name.get_or_insert_with(|| undotted_sections(self.program));
+                let named = by_name.remove(self.program.sections[section].name);
                 named.into_iter().flatten().for_each(|section| self.mark(section, reason));
             }
             _ => {}

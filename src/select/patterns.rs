@@ -59,7 +59,7 @@ impl<'a> Selection<'a> {
         let (mut by_section_name, mut by_file_suffix) = (Trie::new(), Trie::new());
         for (index, (description, suffix)) in (0..).zip(descriptions.iter().zip(suffixes)) {
             if !suffix.is_empty() && sharing[suffix] <= SHARED_SUFFIX_LIMIT {
-                by_file_suffix.insert(suffix.iter().rev().copied(), index);
+                by_file_suffix.insert(&reversed(suffix), index);
                 continue;
             }
             let globs = description.sections.iter().map(|pattern| &pattern.glob[..]);
@@ -71,8 +71,7 @@ impl<'a> Selection<'a> {
                     b"*" => Rest::Anything,
                     _ => Rest::Wildcards,
                 };
-                by_section_name
-                    .insert(prefix.iter().copied(), (Match { description: index, pattern }, rest));
+                by_section_name.insert(prefix, (Match { description: index, pattern }, rest));
             }
         }
         let mut selection = Self {
@@ -108,7 +107,7 @@ impl<'a> Selection<'a> {
     fn descriptions_for(&self, program: &Program<'_>, file: FileId, found: &mut Vec<u32>) {
         found.clear();
         self.by_file_suffix.for_each_prefix(
-            program.files[file].name.name.iter().rev().copied(),
+            &reversed(program.files[file].name.name),
             |&index, _| {
                 if takes_file(program, self.descriptions[index as usize], file) {
                     found.push(index);
@@ -120,7 +119,7 @@ impl<'a> Selection<'a> {
     fn find(&self, program: &Program<'_>, id: SectionId, for_file: &[u32], found: &mut Vec<Match>) {
         let section = &program.sections[id];
         let (name, file_name) = (section.name, program.files[section.file].name);
-        self.by_section_name.for_each_prefix(name.iter().copied(), |&(candidate, rest), length| {
+        self.by_section_name.for_each_prefix(name, |&(candidate, rest), length| {
             let description = self.descriptions[candidate.description as usize];
             let pattern = description.sections.get(candidate.pattern as usize);
             let is_named = match rest {
@@ -146,8 +145,10 @@ impl<'a> Selection<'a> {
             let pattern = pattern.or(patterns.is_empty().then_some(0));
             found.extend(pattern.map(|pattern| Match { description, pattern: pattern as u32 }));
         }
-        found.sort_unstable();
-        found.dedup_by_key(|found| found.description);
+        if found.len() > 1 {
+            found.sort_unstable();
+            found.dedup_by_key(|found| found.description);
+        }
     }
 
     /// Every description whose patterns match a section, in order. Flags are not looked at.
@@ -155,6 +156,10 @@ impl<'a> Selection<'a> {
         &self.matches
             [self.starts[section.index()] as usize..self.starts[section.index() + 1] as usize]
     }
+}
+
+fn reversed(name: &[u8]) -> Vec<u8> {
+    name.iter().rev().copied().collect()
 }
 
 /// What the name of every file that a description takes ends with.

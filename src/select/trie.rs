@@ -1,57 +1,92 @@
 //! Finds the entries whose key is a prefix of a name, in time that does not grow with their number.
 
 pub struct Trie<T> {
+    /// The first is the root.
     nodes: Vec<Node<T>>,
 }
 
 struct Node<T> {
-    bytes: Vec<u8>,
-    children: Vec<u32>,
+    /// The bytes that lead here from the parent.
+    label: Vec<u8>,
+    /// Each with the first byte of its label.
+    children: Vec<(u8, u32)>,
     entries: Vec<T>,
 }
 
 impl<T> Node<T> {
-    fn new() -> Self {
-        Self { bytes: Vec::new(), children: Vec::new(), entries: Vec::new() }
+    fn new(label: Vec<u8>) -> Self {
+        Self { label, children: Vec::new(), entries: Vec::new() }
     }
 
     fn child(&self, byte: u8) -> Option<usize> {
-        self.bytes.iter().position(|&known| known == byte).map(|at| self.children[at] as usize)
+        self.children.iter().find(|child| child.0 == byte).map(|child| child.1 as usize)
+    }
+
+    /// How much of the label `key` starts with.
+    fn shared_with(&self, key: &[u8]) -> usize {
+        self.label.iter().zip(key).take_while(|(own, other)| own == other).count()
     }
 }
 
 impl<T> Trie<T> {
     pub fn new() -> Self {
-        Self { nodes: vec![Node::new()] }
+        Self { nodes: vec![Node::new(Vec::new())] }
     }
 
-    pub fn insert(&mut self, key: impl Iterator<Item = u8>, entry: T) {
+    pub fn insert(&mut self, mut key: &[u8], entry: T) {
         let mut node = 0;
-        for byte in key {
-            node = self.nodes[node].child(byte).unwrap_or_else(|| {
-                let child = self.nodes.len();
-                self.nodes[node].bytes.push(byte);
-                self.nodes[node].children.push(child as u32);
-                self.nodes.push(Node::new());
-                child
-            });
+        while let Some(&byte) = key.first() {
+            let child = self.nodes[node].child(byte);
+            node = child.unwrap_or_else(|| self.adopt(node, Node::new(key.into())));
+            let shared = self.nodes[node].shared_with(key);
+            if shared < self.nodes[node].label.len() {
+                let mut tail =
+                    std::mem::replace(&mut self.nodes[node], Node::new(key[..shared].into()));
+                tail.label.drain(..shared);
+                self.adopt(node, tail);
+            }
+            key = &key[shared..];
         }
         self.nodes[node].entries.push(entry);
     }
 
+    fn adopt(&mut self, parent: usize, child: Node<T>) -> usize {
+        let index = self.nodes.len();
+        self.nodes[parent].children.push((child.label[0], index as u32));
+        self.nodes.push(child);
+        index
+    }
+
     /// Calls `visit` with each entry whose key starts `name`, and with the key's length.
-    pub fn for_each_prefix(
-        &self,
-        mut name: impl Iterator<Item = u8>,
-        mut visit: impl FnMut(&T, usize),
-    ) {
-        let mut node = &self.nodes[0];
-        for depth in 0.. {
+    pub fn for_each_prefix(&self, name: &[u8], mut visit: impl FnMut(&T, usize)) {
+        let (mut node, mut depth) = (&self.nodes[0], 0);
+        while node.shared_with(&name[depth..]) == node.label.len() {
+            depth += node.label.len();
             node.entries.iter().for_each(|entry| visit(entry, depth));
-            match name.next().and_then(|byte| node.child(byte)) {
+            match name.get(depth).and_then(|&byte| node.child(byte)) {
                 Some(child) => node = &self.nodes[child],
                 None => return,
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn finds_exactly_the_prefixes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut word = || (0..random.usize(..9)).map(|_| random.u8(..3)).collect::<Vec<_>>();
+        let keys: Vec<_> = (0..200).map(|_| word()).collect();
+        let mut trie = super::Trie::new();
+        keys.iter().for_each(|key| trie.insert(key, key));
+        for name in (0..500).map(|_| word()) {
+            let mut found = Vec::new();
+            trie.for_each_prefix(&name, |&key, length| found.push((key, length)));
+            let prefixes = keys.iter().filter(|key| name.starts_with(key));
+            let mut expected: Vec<_> = prefixes.map(|key| (key, key.len())).collect();
+            expected.sort();
+            assert_eq!(found, expected);
         }
     }
 }

@@ -7,8 +7,6 @@ use crate::layout::View;
 /// Where addresses start.
 pub const ADDRESS_COLUMN: usize = 16;
 
-const DIGITS: &[u8; 16] = b"0123456789abcdef";
-
 pub struct Text {
     pub bytes: Vec<u8>,
     /// The digits of an address.
@@ -63,9 +61,11 @@ impl Text {
 
     #[inline]
     fn digits(&mut self, value: u64, count: usize) -> &mut Self {
-        let all: [u8; 16] =
-            std::array::from_fn(|place| DIGITS[(value >> (60 - 4 * place)) as usize & 15]);
-        self.put(&all[16 - count..])
+        // Adding all and taking back the surplus is faster than a copy of varying length.
+        let (end, value) = (self.mark() + count, value << (64 - 4 * count));
+        self.put(hexadecimal((value >> 32) as u32)).put(hexadecimal(value as u32));
+        self.bytes.truncate(end);
+        self
     }
 
     /// With all its leading zeros, and cut to the target's width.
@@ -114,6 +114,17 @@ impl Text {
         self.put(" ").put(name[0]).put(name[1]).pad_or_wrap(line, ADDRESS_COLUMN);
         self.address(address).size(size).put(" ").file(file).end_line();
     }
+}
+
+/// Spreads the nibbles over eight bytes, and turns them all into digits at once.
+#[inline]
+fn hexadecimal(value: u32) -> [u8; 8] {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let halves = (u64::from(value) | u64::from(value) << 16) & 0x0000_ffff_0000_ffff;
+    let bytes = (halves | halves << 8) & 0x00ff_00ff_00ff_00ff;
+    let nibbles = (bytes | bytes << 4) & (15 * ONES);
+    let is_letter = (nibbles + 6 * ONES) >> 4 & ONES;
+    (nibbles + u64::from(b'0') * ONES + is_letter * u64::from(b'a' - b'9' - 1)).to_be_bytes()
 }
 
 fn digit_count(value: u64) -> usize {

@@ -2,7 +2,11 @@
 //! Hashing them is most of what merging costs, and it does not depend on what is kept.
 
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use crate::base::HashMap;
 use crate::base::ids::SectionId;
@@ -14,15 +18,33 @@ const BATCH_SIZE: usize = 64 << 10;
 /// With fewer bytes than this, starting the thread costs more than it saves.
 const FIRST_BATCH_SIZE: usize = 256 << 10;
 
+#[derive(Clone, Copy)]
+struct Known {
+    start: usize,
+    length: u32,
+    number: u32,
+}
+
+impl Known {
+    #[inline]
+    fn within(self, text: &[u8]) -> &[u8] {
+        &text[self.start..][..self.length as usize]
+    }
+}
+
 /// Equal strings have equal numbers.
 #[derive(Default)]
-pub struct Numbers<'a> {
-    known: HashMap<&'a [u8], u32>,
+pub struct Numbers {
+    known: HashTable<Known>,
+    hasher: RandomState,
+    /// A copy of each known string. The originals are scattered over the inputs, where comparing
+    /// with one would miss the cache.
+    text: Vec<u8>,
     /// Where each string starts in its section, and its number.
     sections: HashMap<SectionId, Vec<(u32, u32)>>,
 }
 
-impl<'a> Numbers<'a> {
+impl Numbers {
     pub(super) fn count(&self) -> usize {
         self.known.len()
     }
@@ -33,12 +55,20 @@ impl<'a> Numbers<'a> {
     }
 
     #[inline]
-    fn number(&mut self, string: &'a [u8]) -> u32 {
-        let next = self.known.len() as u32;
-        *self.known.entry(string).or_insert(next)
+    fn number(&mut self, string: &[u8]) -> u32 {
+        let Self { known, hasher, text, .. } = self;
+        let hash = hasher.hash_one(string);
+        if let Some(found) = known.find(hash, |known| known.within(text) == string) {
+            return found.number;
+        }
+        let new =
+            Known { start: text.len(), length: string.len() as u32, number: known.len() as u32 };
+        text.extend_from_slice(string);
+        known.insert_unique(hash, new, |known| hasher.hash_one(known.within(text)));
+        new.number
     }
 
-    fn read(&mut self, id: SectionId, data: &'a [u8]) {
+    fn read(&mut self, id: SectionId, data: &[u8]) {
         let ends = memchr::memchr_iter(0, data);
         let (mut strings, mut start) = (Vec::with_capacity(ends.clone().count()), 0);
         for end in ends {
@@ -50,8 +80,8 @@ impl<'a> Numbers<'a> {
 
     fn absorb(&mut self, other: Self) {
         let mut renumbered = vec![0; other.count()];
-        for (string, number) in other.known {
-            renumbered[number as usize] = self.number(string);
+        for known in other.known {
+            renumbered[known.number as usize] = self.number(known.within(&other.text));
         }
         for (id, mut strings) in other.sections {
             strings.iter_mut().for_each(|(_, number)| *number = renumbered[*number as usize]);
@@ -64,11 +94,11 @@ impl<'a> Numbers<'a> {
 struct Shared<'a> {
     waiting: Mutex<VecDeque<(SectionId, &'a [u8])>>,
     /// The helper's, which it holds while it works.
-    numbers: Mutex<Numbers<'a>>,
+    numbers: Mutex<Numbers>,
 }
 
-impl<'a> Shared<'a> {
-    fn drain_into(&self, numbers: &mut Numbers<'a>, is_wanted: impl Fn(SectionId) -> bool) {
+impl Shared<'_> {
+    fn drain_into(&self, numbers: &mut Numbers, is_wanted: impl Fn(SectionId) -> bool) {
         let sections = std::iter::from_fn(|| lock(&self.waiting).pop_front());
         sections.filter(|&(id, _)| is_wanted(id)).for_each(|(id, data)| numbers.read(id, data));
     }
@@ -109,7 +139,7 @@ impl<'a> Numbering<'a> {
     }
 
     /// Does what the helper has not come to.
-    pub fn finish(self, is_wanted: impl Fn(SectionId) -> bool) -> Numbers<'a> {
+    pub fn finish(self, is_wanted: impl Fn(SectionId) -> bool) -> Numbers {
         let mut own = Numbers::default();
         self.shared.drain_into(&mut own, is_wanted);
         let mut other = std::mem::take(&mut *lock(&self.shared.numbers));

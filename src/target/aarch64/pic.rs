@@ -180,10 +180,13 @@ impl Linked<'_, '_, '_> {
                 return Err(not_position_independent(view, Some(howto.name), id));
             }
         }
-        let is_call =
-            matches!(classify(view.config, view.program, &site.relocation), Use::Call { .. });
-        let stands_in = is_call || view.program.symbols[id].kind == elf::STT_GNU_IFUNC;
-        match self.tables.tables.plt_entry(id, false).filter(|_| stands_in) {
+        let stands_in = view.program.symbols[id].kind == elf::STT_GNU_IFUNC
+            || view.config.is_position_independent()
+                && matches!(
+                    classify(view.config, view.program, &site.relocation),
+                    Use::Call { .. }
+                );
+        match stands_in.then(|| self.tables.tables.plt_entry(id, false)).flatten() {
             Some((entry, _)) => {
                 let target: Located = view.destination(entry);
                 self.plain.apply(howto, &Site { target, ..*site }, bytes)

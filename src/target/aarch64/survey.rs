@@ -5,8 +5,8 @@ use object::elf;
 
 use super::branches::REACH;
 use super::howto::FIRST_MORELLO;
-use crate::base::ids::SectionId;
-use crate::input::{Definition, Marks, Relocation, Traits};
+use crate::base::ids::{IdVec, SectionId};
+use crate::input::{Definition, Marks, Relocation, Symbol, Traits};
 use crate::layout::View;
 use crate::resolve::Program;
 
@@ -25,9 +25,22 @@ pub fn is_a64_branch(kind: u32) -> bool {
     kind == elf::R_AARCH64_CALL26.0 || kind == elf::R_AARCH64_JUMP26.0
 }
 
+/// Whether a branch to a symbol ends within the image's code, or goes nowhere.
+fn stays_in_code(program: &Program<'_>, symbol: &Symbol<'_>) -> bool {
+    match symbol.definition {
+        _ if symbol.marks.contains(Marks::SCRIPTED) => false,
+        Definition::Section(home) => {
+            let home = &program.sections[home];
+            home.traits.contains(Traits::CODE | Traits::ALLOC) && symbol.value <= home.size
+        }
+        definition => definition == Definition::Undefined,
+    }
+}
+
 impl Survey {
     pub fn of(program: &Program<'_>) -> Self {
         let mut survey = Self::default();
+        let mut is_callee = IdVec::filled(false, program.symbols.len());
         let allocated = program
             .sections_in_order()
             .filter(|(_, section)| section.is_live() && section.traits.contains(Traits::ALLOC));
@@ -36,22 +49,14 @@ impl Survey {
                 if relocation.kind >= FIRST_MORELLO {
                     survey.morello.push((section, relocation));
                 } else if is_a64_branch(relocation.kind) {
-                    let symbol = &program.symbols[relocation.symbol];
-                    let is_in_code = match symbol.definition {
-                        Definition::Section(home) => {
-                            let home = &program.sections[home];
-                            home.traits.contains(Traits::CODE | Traits::ALLOC)
-                                && symbol.value <= home.size
-                        }
-                        definition => definition == Definition::Undefined,
-                    };
-                    let is_near =
-                        relocation.addend.is_some_and(|addend| addend.unsigned_abs() < MARGIN);
+                    is_callee[relocation.symbol] = true;
                     survey.has_wide_branch |=
-                        !is_in_code || !is_near || symbol.marks.contains(Marks::SCRIPTED);
+                        relocation.addend.is_none_or(|addend| addend.unsigned_abs() >= MARGIN);
                 }
             }
         }
+        let mut callees = program.symbols.entries().filter(|&(id, _)| is_callee[id]);
+        survey.has_wide_branch |= callees.any(|(_, symbol)| !stays_in_code(program, symbol));
         survey
     }
 

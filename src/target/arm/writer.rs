@@ -11,6 +11,7 @@ use super::pic;
 use super::plt::Plt;
 use super::relocations::{self, Base, Branch, Formula, Howto};
 use super::veneers::choice::choose;
+use super::veneers::key_of;
 use crate::base::align_up;
 use crate::base::diag::Error;
 use crate::base::format::ByteOrder;
@@ -128,7 +129,7 @@ impl<'v, 'a> Writer<'v, 'a> {
             return aim(callee.address, callee.state);
         };
         let island = view.adjustments.island_for[site.section];
-        match island.and_then(|id| self.directory.find((id, template.name, callee.destination))) {
+        match island.and_then(|id| self.directory.find(key_of(id, template, callee.destination))) {
             Some(veneer) => aim(veneer, if template.low_bit() { State::Thumb } else { State::Arm }),
             // Only sections that are marked as code get veneers.
             None if callee.needs_exchange(branch, core) => Err(Fault::Other(

@@ -92,7 +92,8 @@ impl Fixups {
             .filter(|&id| view.program.sections[id].is_synthetic())
             .collect();
         let is_fixups = |&id: &SectionId| {
-            view.program.sections[id].name.starts_with(b".rel") && sections.all.contains(&id)
+            view.program.sections[id].name.starts_with(b".rel")
+                && sections.all.binary_search(&id).is_ok()
         };
         let size: u64 = tables.iter().map(|&id| view.section_size(id)).sum();
         if size != view.extent(output).size || !tables.iter().all(is_fixups) {

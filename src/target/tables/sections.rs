@@ -49,6 +49,7 @@ pub struct LoaderSections {
 #[derive(Default)]
 pub struct Sections {
     pub host: Option<FileId>,
+    /// In the order of their ids.
     pub all: Vec<SectionId>,
     /// The number that ld gives the next, which orders the veneers that follow a PLT.
     next_gnu_id: u32,

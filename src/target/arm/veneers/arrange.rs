@@ -35,9 +35,9 @@ fn gnu_name(view: View<'_, '_>, island: &Island, veneer: &Veneer) -> Vec<u8> {
         Destination::Symbol(id, _) => program.symbols[id].name,
         Destination::Section(..) => super::callee_name(&veneer.name),
     };
-    let group = format!("{:08x}_", program.sections[island.after].gnu_id);
-    let kind = format!("+0_{}", templates::number(veneer.template));
-    [group.as_bytes(), callee, kind.as_bytes()].concat()
+    let group = hex::encode(program.sections[island.after].gnu_id.to_be_bytes());
+    let kind = templates::number(veneer.template).to_string();
+    [group.as_bytes(), b"_", callee, b"+0_", kind.as_bytes()].concat()
 }
 
 /// Sets every offset and size.

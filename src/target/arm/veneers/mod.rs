@@ -17,14 +17,20 @@ use crate::base::diag::Result;
 use crate::base::ids::{IdVec, SectionId, SymbolId};
 use crate::base::{HashMap, HashSet, IndexMap};
 use crate::input::Traits;
-use crate::layout::{Destination, Edit, Island, IslandId, Pass, Proposal, Stage, Veneer, View};
+use crate::layout::{
+    Destination, Edit, Island, IslandId, Pass, Proposal, Stage, Template, Veneer, View,
+};
 use crate::target::islands::for_each_group;
 
-/// What makes two branches share a veneer: the island, the template's name, and the destination.
-pub type Key = (IslandId, &'static str, Destination);
+/// What makes two branches share a veneer: the island, the template's address, and the destination.
+pub type Key = (IslandId, usize, Destination);
+
+pub fn key_of(island: IslandId, template: &Template, destination: Destination) -> Key {
+    (island, std::ptr::from_ref(template).addr(), destination)
+}
 
 pub fn key(island: IslandId, veneer: &Veneer) -> Key {
-    (island, veneer.template.name, veneer.destination)
+    key_of(island, veneer.template, veneer.destination)
 }
 
 /// The reach of a Thumb-1 `bl`, less room for about two thousand veneers.
@@ -105,7 +111,9 @@ impl<'d, 'a> Draft<'d, 'a> {
         islands.iter_mut().for_each(|island| island.veneers.retain(|it| !is_detour(it.template)));
         let keys =
             islands.entries().flat_map(|(id, it)| it.veneers.iter().map(move |it| key(id, it)));
-        let present = keys.collect();
+        let count = islands.iter().map(|island| island.veneers.len()).sum();
+        let mut present = HashSet::with_capacity_and_hasher(count, <_>::default());
+        present.extend(keys);
         Self {
             view,
             anchors,
@@ -200,7 +208,7 @@ impl Pass for Veneers<'_> {
         let survey = &*self.survey.get_or_insert_with(|| Survey::new(view, arm));
         let checks_erratum = arm.core.avoids_cortex_a8_erratum;
         let mut draft = Draft::new(view, &survey.anchors);
-        let mut straddlers = Straddlers::default();
+        let (known, mut straddlers) = (draft.present.len(), Straddlers::default());
         for &BranchSite { section, offset, symbol, addend, branch } in &survey.sites {
             let Some(start) = view.section_address(section) else { continue };
             let (place, cause) = (start.wrapping_add(offset), (section, offset));
@@ -226,7 +234,9 @@ impl Pass for Veneers<'_> {
                 draft.islands[island].veneers.push(detour);
             }
         }
-        arrange::arrange(view, &mut draft.islands);
+        if checks_erratum || draft.present.len() != known {
+            arrange::arrange(view, &mut draft.islands);
+        }
         // Dropping the erratum's veneer can bring the erratum back.
         if view.adjustments.padding_only_grows {
             let sizes = draft.islands.iter_mut().zip(view.adjustments.islands.iter());

@@ -143,7 +143,9 @@ templates! {
 
 /// Whether it takes the place of a branch that the Cortex-A8 would get wrong.
 pub fn is_detour(template: &Template) -> bool {
-    (18..=21).contains(&number(template))
+    [&A8_CONDITIONAL, &A8_JUMP, &A8_CALL, &A8_CALL_ARM]
+        .iter()
+        .any(|&detour| std::ptr::eq(detour, template))
 }
 
 /// Whether it has a literal or Arm code, and so must start on a word.
