@@ -17,6 +17,19 @@ pub fn available(limit: Option<usize>) -> usize {
     limit.unwrap_or_else(|| *PROCESSORS)
 }
 
+/// Holds the parallel iterators in `work` to the user's `limit`.
+pub fn limited<R: Send>(
+    limit: Option<usize>,
+    work: impl FnOnce() -> R + Send,
+) -> Result<R, rayon::ThreadPoolBuildError> {
+    match limit.filter(|&limit| limit < available(None)) {
+        Some(limit) => {
+            Ok(rayon::ThreadPoolBuilder::new().num_threads(limit).build()?.install(work))
+        }
+        None => Ok(work()),
+    }
+}
+
 /// How many threads should share `work` bytes.
 pub fn count(limit: Option<usize>, work: u64) -> usize {
     match (work / WORK_PER_THREAD) as usize {
@@ -145,6 +158,13 @@ impl<'s, 'e> Helper<'s, 'e> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn parallel_iterators_keep_to_the_limit() {
+        let threads = |limit| super::limited(limit, rayon::current_num_threads).unwrap();
+        assert_eq!(threads(Some(1)), 1);
+        assert_eq!(threads(Some(1024)), threads(None));
+    }
+
     #[test]
     fn results_are_consumed_in_order() {
         for threads in [1, 2, 7] {

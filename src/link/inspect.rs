@@ -5,6 +5,7 @@ use crate::analysis::verify::{self, Input};
 use crate::analysis::{self, cfg};
 use crate::base::diag::{Diagnostics, Result, bail};
 use crate::base::ids::OutputId;
+use crate::base::parallel;
 use crate::cli::{Checks, Config, Discard, Strip};
 use crate::input::{SHF_PURECODE, Store, Traits};
 use crate::layout::{Home, View};
@@ -98,18 +99,20 @@ fn analyse(
     };
     // A script may discard what these are read from.
     parsed.features.microcontroller |= lint::is_for_cortex_m(view.program);
-    if verifies {
-        verify::link::check(&parsed, config, &inputs(view), diagnostics);
+    let checks = || {
+        if verifies {
+            verify::link::check(&parsed, config, &inputs(view), diagnostics);
+        }
+        if config.stack_limits.is_empty() {
+            return Ok(());
+        }
+        let (program, hints) = (cfg::Program::new(&parsed), config.stack_hints.as_deref());
+        stack::check_limits(&program, &config.stack_limits, hints, diagnostics)
+    };
+    match parallel::limited(config.threads, checks) {
+        Ok(outcome) => outcome,
+        Err(reason) => bail!("cannot start a thread: {reason}"),
     }
-    if config.stack_limits.is_empty() {
-        return Ok(());
-    }
-    stack::check_limits(
-        &cfg::Program::new(&parsed),
-        &config.stack_limits,
-        config.stack_hints.as_deref(),
-        diagnostics,
-    )
 }
 
 pub fn analyses_image(view: View<'_, '_>) -> bool {

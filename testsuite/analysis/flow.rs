@@ -35,6 +35,23 @@ fn each_way_of_going_astray_is_found() {
 }
 
 #[test]
+fn debug_information_says_which_calls_do_not_return() {
+    let scratch = Scratch::arm();
+    let flags = "-mcpu=cortex-m3 -mthumb";
+    assemble(&scratch, flags, "fn reboot; bx lr; end reboot");
+    let source = "struct pair { int a, b; } pair;
+        __attribute__((noreturn)) void reboot(void);
+        void _start(void) { pair.b = 1; reboot(); }";
+    scratch.compile("b.c", format!("{flags} -O2"), source);
+    scratch.link_fails("b.o a.o --verify=cfg").says("when `reboot' returns");
+    for version in [4, 5] {
+        scratch.compile("b.c", format!("{flags} -O2 -gdwarf-{version}"), source);
+        scratch.link("b.o a.o --verify=cfg");
+        scratch.link("b.o a.o --verify=cfg --threads=1");
+    }
+}
+
+#[test]
 fn a32_and_a64_functions_may_not_run_on() {
     for (toolchain, work, leave) in
         [(Toolchain::Arm, "add r0, r0, #1", "bx lr"), (Toolchain::AArch64, "nop", "ret")]

@@ -4,6 +4,7 @@ use std::fmt;
 
 use gimli::{EndianSlice, RunTimeEndian};
 use object::elf;
+use rayon::prelude::*;
 
 use super::{Image, Section};
 use crate::base::HashSet;
@@ -68,23 +69,16 @@ impl Image<'_> {
 
     /// The symbol names of the functions that are declared not to return. This reads every unit.
     pub fn declared_noreturn(&self) -> HashSet<Vec<u8>> {
-        let (dwarf, mut names) = (self.dwarf(), HashSet::default());
+        let dwarf = self.dwarf();
         let mut headers = dwarf.units();
-        while let Ok(Some(header)) = headers.next() {
-            let Ok(unit) = dwarf.unit(header) else { continue };
-            let mut entries = unit.entries();
-            while let Ok(Some(entry)) = entries.next_dfs() {
-                if entry.tag() == gimli::DW_TAG_subprogram && entry.has_attr(gimli::DW_AT_noreturn)
-                {
-                    let name = entry
-                        .attr_value(gimli::DW_AT_linkage_name)
-                        .or(entry.attr_value(gimli::DW_AT_name));
-                    let name = name.and_then(|name| dwarf.attr_string(&unit, name).ok());
-                    names.extend(name.map(|name| name.to_vec()));
-                }
-            }
-        }
-        names
+        let headers: Vec<_> = std::iter::from_fn(|| headers.next().ok()?).collect();
+        let of_unit = |header| {
+            let mut names = Vec::new();
+            // What comes before a fault in a unit still holds.
+            let _ = list_noreturn(&dwarf, header, &mut names);
+            names
+        };
+        headers.into_par_iter().flat_map_iter(of_unit).map(<[u8]>::to_vec).collect()
     }
 
     /// Whether `.eh_frame` describes an address, as it does all that a compiler makes for AArch64.
@@ -109,4 +103,27 @@ impl Image<'_> {
     pub fn source_lines(&self) -> SourceLines<'_> {
         SourceLines(addr2line::Context::from_dwarf(self.dwarf()).ok())
     }
+}
+
+fn list_noreturn<'a>(
+    dwarf: &gimli::Dwarf<DwarfReader<'a>>,
+    header: gimli::UnitHeader<DwarfReader<'a>>,
+    names: &mut Vec<&'a [u8]>,
+) -> gimli::Result<()> {
+    let unit = dwarf.unit(header)?;
+    let mut entries = unit.entries_raw(None)?;
+    while !entries.is_empty() {
+        let offset = entries.next_offset();
+        let Some(shape) = entries.read_abbreviation()? else { continue };
+        entries.skip_attributes(shape.attributes())?;
+        if shape.tag() == gimli::DW_TAG_subprogram
+            && shape.attributes().iter().any(|it| it.name() == gimli::DW_AT_noreturn)
+        {
+            let entry = unit.entry(offset)?;
+            let name =
+                entry.attr_value(gimli::DW_AT_linkage_name).or(entry.attr_value(gimli::DW_AT_name));
+            names.extend(name.and_then(|name| Some(dwarf.attr_string(&unit, name).ok()?.slice())));
+        }
+    }
+    Ok(())
 }
