@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::{Image, Section};
 use crate::base::HashSet;
 use crate::base::format::ByteOrder;
+use crate::base::parallel;
 use crate::input::compression::inflate;
 
 pub type DwarfReader<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -70,15 +71,18 @@ impl Image<'_> {
     /// The symbol names of the functions that are declared not to return. This reads every unit.
     pub fn declared_noreturn(&self) -> HashSet<Vec<u8>> {
         let dwarf = self.dwarf();
-        let mut headers = dwarf.units();
-        let headers: Vec<_> = std::iter::from_fn(|| headers.next().ok()?).collect();
+        let headers: Vec<_> = dwarf.units().map_while(Result::ok).collect();
+        let size = headers.iter().map(|header| header.unit_length() as u64).sum();
         let of_unit = |header| {
             let mut names = Vec::new();
             // What comes before a fault in a unit still holds.
             let _ = list_noreturn(&dwarf, header, &mut names);
             names
         };
-        headers.into_par_iter().flat_map_iter(of_unit).map(<[u8]>::to_vec).collect()
+        match parallel::count(None, size) {
+            1 => headers.into_iter().flat_map(of_unit).map(<[u8]>::to_vec).collect(),
+            _ => headers.into_par_iter().flat_map_iter(of_unit).map(<[u8]>::to_vec).collect(),
+        }
     }
 
     /// Whether `.eh_frame` describes an address, as it does all that a compiler makes for AArch64.
