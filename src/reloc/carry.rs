@@ -63,11 +63,7 @@ impl<R: Relocator> Job<'_, '_, R> {
         }
         let old = if destination.is_some() { 0 } else { relocator.implicit_addend(howto, field) };
         let addend = moved.wrapping_add_signed(old);
-        relocator.erase(howto, field, addend);
-        if (relocator.implicit_addend(howto, field) as u64 ^ addend)
-            & view.program.format.address_mask()
-            != 0
-        {
+        if !relocator.set_addend(howto, field, addend as i64) {
             return Err(Fault::Other(format!(
                 "its addend, now {addend:#x}, no longer fits in the instruction"
             )));

@@ -79,6 +79,13 @@ pub trait Relocator {
     /// Sets the bits of the field to `value`, for a relocation whose symbol was discarded.
     fn erase(&self, howto: Self::Howto, field: &mut [u8], value: u64);
 
+    /// Puts an `SHT_REL` addend into its field, and says whether it fits. By default a field
+    /// holds it as it does a value, and addresses have 32 bits.
+    fn set_addend(&self, howto: Self::Howto, field: &mut [u8], addend: i64) -> bool {
+        self.erase(howto, field, addend as u64);
+        self.implicit_addend(howto, field) as u32 == addend as u32
+    }
+
     /// The size of the field, if all that the relocation does is to store an address there.
     fn plain_address_size(_kind: u32) -> Option<usize> {
         None

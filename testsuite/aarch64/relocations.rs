@@ -1,6 +1,6 @@
 //! Every static relocation, in both byte orders, and the limits of each field.
 
-use crate::harness::Scratch;
+use crate::harness::{Linker, Scratch};
 
 const SCRIPT: &str = "SECTIONS { . = 0x10000; .before : { *(.before) } .text : { *(.text) } .data : { *(.data) }
     .tdata : { *(.tdata) } .tbss : { *(.tbss) } small = 0x1230; negative = -0x1230; wide = 0x123456789ab0; }";
@@ -112,5 +112,108 @@ fn data_is_placed_for_relro_only_if_gnu_ld_sees_something_to_protect() {
     {
         scratch.assemble("a.o", &format!(".global _start; _start: adrp x0, _end; {contents}"));
         scratch.same_as_gnu("-m aarch64linux a.o");
+    }
+}
+
+/// The expected words are those of the Morello architecture's encodings, with a 9-bit offset.
+#[test]
+fn alternate_base_accesses_keep_their_opcodes() {
+    let scratch = Scratch::aarch64();
+    let link = |instruction: u32, kind: &str, address: u64| {
+        let source = format!(".reloc ., R_AARCH64_{kind}_ABS_LO12_NC, S; .inst {instruction:#x}");
+        scratch.assemble("one.o", &source);
+        format!("-e0 -Ttext=0x1000 one.o --defsym=S={address:#x}")
+    };
+    for (load, kind, scale) in [
+        (0x8260_0020, "LDST128", 4),
+        (0x8260_0420, "LDST8", 0),
+        (0x8260_0820, "LDST32", 2),
+        (0x8260_0c20, "LDST64", 3),
+    ] {
+        for instruction in [load, load & !(1 << 21)] {
+            let image = scratch.link(link(instruction, kind, 0x5000 + (0xff << scale)));
+            assert_eq!(image.word_at(0x1000), instruction | 0xff << 12);
+        }
+        if scale < 3 {
+            scratch
+                .link_fails(link(load, kind, 0x5000 + (0x200 << scale)))
+                .says("truncated to fit");
+        }
+    }
+    // `ldur x0, [c1]`
+    scratch.link_fails(link(0xe2c0_0420, "LDST64", 0x5008)).says("no scaled offset");
+}
+
+#[test]
+fn the_addend_of_gotpcrel32_counts_from_the_slot() {
+    let scratch = Scratch::aarch64();
+    let source = "
+        .global thing
+        .data
+        words: .word thing@GOTPCREL - 4, thing@GOTPCREL + 12
+        thing: .xword 0";
+    scratch.clang("got.s", "--target=aarch64-none-elf", source);
+    let image = scratch.link("-e0 got.o");
+    for (place, addend) in [(image.address("words"), -4), (image.address("words") + 4, 12)] {
+        let slot = place.wrapping_add_signed(i64::from(image.word_at(place) as i32) - addend);
+        assert_eq!(image.number_at(slot, 8), image.address("thing"));
+    }
+}
+
+#[test]
+fn rel_addends_are_not_shifted_and_survive_a_partial_link() {
+    let scratch = Scratch::aarch64();
+    // adrp x0, 16; add x0, x0, 16; ldr x2, [x0, 16]; movz x1, 16, lsl 16; movk x1, 16
+    let description = "--- !ELF
+FileHeader: { Class: ELFCLASS64, Data: ELFDATA2LSB, Type: ET_REL, Machine: EM_AARCH64 }
+Sections:
+  - { Name: .text, Type: SHT_PROGBITS, Flags: [SHF_ALLOC, SHF_EXECINSTR], AddressAlign: 4,
+      Content: 8000009000400091020840F90102A0D2010280F2 }
+  - { Name: .data, Type: SHT_PROGBITS, Flags: [SHF_ALLOC, SHF_WRITE], Size: 32 }
+  - Name: .rel.text
+    Type: SHT_REL
+    Info: .text
+    Relocations:
+      - { Offset: 0, Symbol: .data, Type: R_AARCH64_ADR_PREL_PG_HI21 }
+      - { Offset: 4, Symbol: .data, Type: R_AARCH64_ADD_ABS_LO12_NC }
+      - { Offset: 8, Symbol: .data, Type: R_AARCH64_LDST64_ABS_LO12_NC }
+      - { Offset: 12, Symbol: .data, Type: R_AARCH64_MOVW_UABS_G1 }
+      - { Offset: 16, Symbol: .data, Type: R_AARCH64_MOVW_UABS_G0_NC }
+Symbols:
+  - { Name: .data, Type: STT_SECTION, Section: .data }
+";
+    scratch.write("rel.yaml", description);
+    scratch.run("yaml2obj-22", "rel.yaml -o rel.o").succeeds();
+    let same = "
+        adrp x0, here + 16
+        add x0, x0, :lo12:here + 16
+        ldr x2, [x0, :lo12:here + 16]
+        movz x1, :abs_g1:here + 16
+        movk x1, :abs_g0_nc:here + 16
+        .data
+        here: .skip 32";
+    scratch.assemble("rela.o", same);
+    scratch.assemble("before.o", ".data; .skip 0x1900");
+    scratch.tenon("-r before.o rel.o -o both.o").succeeds();
+    let places = "-e0 -Ttext=0x400000 -Tdata=0x500100";
+    let wanted = scratch.link_with(Linker::Gnu, format!("{places} before.o rela.o"));
+    for inputs in ["before.o rel.o", "both.o"] {
+        let image = scratch.link(format!("{places} {inputs}"));
+        assert_eq!(image.contents(".text"), wanted.contents(".text"), "{inputs}");
+    }
+}
+
+#[test]
+fn what_a_loader_could_not_put_right_is_refused() {
+    let scratch = Scratch::aarch64();
+    for (code, words) in [
+        ("b.eq elsewhere", "conditional branch to an undefined symbol"),
+        ("tbz x0, #1, elsewhere", "conditional branch to an undefined symbol"),
+        ("movk x0, :abs_g0_nc:exported", "recompile with -fPIC"),
+    ] {
+        scratch.assemble("one.o", code);
+        let arguments = "-shared one.o --defsym=exported=0x1000";
+        scratch.try_link(Linker::Gnu, arguments).fails();
+        scratch.link_fails(arguments).says(words);
     }
 }

@@ -151,8 +151,19 @@ impl Howto {
         if value as u64 & (alignment - 1) != 0 {
             return Err(Fault::Misaligned { value, alignment });
         }
+        self.field.check_instruction(bytes, value)?;
         self.field.write(order, bytes, value);
         Ok(())
+    }
+
+    /// The bits of an addend that can change the field.
+    pub fn addend_mask(&self) -> u64 {
+        let is_checked = self.least != i64::MIN;
+        match self.field {
+            Field::Add(0) | Field::Load(_) if !is_checked => 0xfff,
+            Field::Move(0) if !is_checked => 0xffff,
+            _ => u64::MAX,
+        }
     }
 }
 

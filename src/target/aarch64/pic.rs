@@ -35,6 +35,7 @@ pub fn classify(config: &Config, program: &Program<'_>, relocation: &Relocation)
         return Use::Nothing;
     };
     match (howto.value, howto.origin, howto.field) {
+        (Value::Got(Slot::Address), _, Field::Data(_)) => Use::NearSlot,
         (Value::Got(Slot::Address), ..) => Use::Slot(SlotKind::Address),
         (Value::Got(slot), _, field) => {
             let model = tls::model(config, &program.symbols[relocation.symbol], false);
@@ -105,8 +106,14 @@ impl Linked<'_, '_, '_> {
         if howto.field == Field::Marker {
             return Ok(());
         }
-        let located = self.tables.slot(self.view, site, slot_kind(slot))?;
-        self.store(howto, site, located.address, bytes)
+        let (mut site, mut beyond) = (*site, 0);
+        if matches!(howto.field, Field::Data(_)) {
+            beyond = site.relocation.addend.replace(0).unwrap_or(site.addend);
+        } else if site.relocation.addend.is_none() && site.addend != 0 {
+            return Err(Fault::Other("the instruction holds an addend, which must be 0".into()));
+        }
+        let located = self.tables.slot(self.view, &site, slot_kind(slot))?;
+        self.store(howto, &site, located.address.wrapping_add_signed(beyond), bytes)
     }
 
     fn relax(&self, steps: &[Step], site: &Site, bytes: &mut [u8]) -> Result<(), Fault> {
@@ -150,7 +157,9 @@ impl Linked<'_, '_, '_> {
             elf::R_AARCH64_MOVW_UABS_G0_NC
             | elf::R_AARCH64_MOVW_UABS_G1_NC
             | elf::R_AARCH64_MOVW_UABS_G2_NC
-            | elf::R_AARCH64_MOVW_UABS_G3 => site.target.home != Home::Absolute,
+            | elf::R_AARCH64_MOVW_UABS_G3 => {
+                site.target.home != Home::Absolute || !binds_locally(config, symbol, false)
+            }
             _ => {
                 howto.value == Value::Symbol
                     && matches!(howto.origin, Origin::Place | Origin::Page)
@@ -180,19 +189,20 @@ impl Linked<'_, '_, '_> {
                 return Err(not_position_independent(view, Some(howto.name), id));
             }
         }
-        let stands_in = view.program.symbols[id].kind == elf::STT_GNU_IFUNC
-            || view.config.is_position_independent()
-                && matches!(
-                    classify(view.config, view.program, &site.relocation),
-                    Use::Call { .. }
-                );
-        match stands_in.then(|| self.tables.tables.plt_entry(id, false)).flatten() {
-            Some((entry, _)) => {
-                let target: Located = view.destination(entry);
-                self.plain.apply(howto, &Site { target, ..*site }, bytes)
-            }
-            None => self.plain.apply(howto, site, bytes),
+        let target = self.stand_in(site).unwrap_or(site.target);
+        self.plain.apply(howto, &Site { target, ..*site }, bytes)
+    }
+
+    /// The PLT entry that a relocation uses in place of its symbol.
+    fn stand_in(&self, site: &Site) -> Option<Located> {
+        let (View { program, config, .. }, id) = (self.view, site.relocation.symbol);
+        let is_call = || matches!(classify(config, program, &site.relocation), Use::Call { .. });
+        if program.symbols[id].kind != elf::STT_GNU_IFUNC
+            && !(config.is_position_independent() && is_call())
+        {
+            return None;
         }
+        self.tables.tables.plt_entry(id, false).map(|(entry, _)| self.view.destination(entry))
     }
 }
 
@@ -219,6 +229,10 @@ impl Relocator for Linked<'_, '_, '_> {
 
     fn erase(&self, howto: Self::Howto, field: &mut [u8], value: u64) {
         self.plain.erase(howto, field, value);
+    }
+
+    fn set_addend(&self, howto: Self::Howto, field: &mut [u8], addend: i64) -> bool {
+        self.plain.set_addend(howto, field, addend)
     }
 
     #[inline]
@@ -258,7 +272,8 @@ impl Relocator for Linked<'_, '_, '_> {
                 }
             }
             Value::Symbol if howto.origin == Origin::GotStart => {
-                self.store(howto, site, site.target.address.wrapping_add_signed(site.addend), bytes)
+                let target = self.stand_in(site).unwrap_or(site.target);
+                self.store(howto, site, target.address.wrapping_add_signed(site.addend), bytes)
             }
             _ if self.is_plain => self.plain.apply(howto, site, bytes),
             _ => self.apply_to_symbol(howto, site, bytes),

@@ -201,6 +201,11 @@ impl Relocator for Writer<'_, '_> {
         howto.field.write(self.order, field, value as i64);
     }
 
+    fn set_addend(&self, howto: Self::Howto, field: &mut [u8], addend: i64) -> bool {
+        howto.field.write_addend(self.order, field, addend);
+        (howto.field.read(self.order, field) ^ addend) as u64 & howto.addend_mask() == 0
+    }
+
     #[inline]
     fn apply(&self, howto: Self::Howto, site: &Site, bytes: &mut [u8]) -> Outcome<()> {
         let is_missing = site.target.home == Home::Undefined;
@@ -209,6 +214,13 @@ impl Relocator for Writer<'_, '_> {
             Value::Branch if is_missing && howto.field == Field::Branch26 => {
                 write_instruction(&mut bytes[site.offset..], NOP);
                 return Ok(());
+            }
+            Value::Branch
+                if is_missing
+                    && matches!(howto.field, Field::Offset19 | Field::Offset14)
+                    && !self.view.program.symbols[site.relocation.symbol].is_weak() =>
+            {
+                return fault("a conditional branch to an undefined symbol is not allowed");
             }
             // Address 0 may be out of reach, so a missing symbol is taken to be at the place.
             Value::Symbol | Value::Branch if is_missing && howto.origin == Origin::Page => {

@@ -28,6 +28,8 @@ pub enum SlotKind {
 pub enum Use {
     Nothing,
     Slot(SlotKind),
+    /// The slot with the symbol's own address. The addend counts from the slot.
+    NearSlot,
     /// It counts from the GOT, which must therefore exist.
     GotBase,
     Call {
@@ -158,8 +160,11 @@ impl Tables {
             }
             let first_global = program.files[section.file].first_global as u32;
             let mut has_fixups = false;
-            for relocation in program.relocations(id) {
-                let what = classify(program, &relocation);
+            for mut relocation in program.relocations(id) {
+                let mut what = classify(program, &relocation);
+                if what == Use::NearSlot {
+                    (what, relocation.addend) = (Use::Slot(SlotKind::Address), Some(0));
+                }
                 let mut want = |has: &mut bool, section: Wanted| {
                     wanted.extend((!std::mem::replace(has, true)).then_some((section, id)));
                 };
@@ -197,7 +202,7 @@ impl Tables {
                 || is_bound_to_definition(config, symbol) && !is_hidden(symbol));
         let key = Key { symbol: id, addend: 0 };
         match what {
-            Use::Nothing | Use::GotBase => return,
+            Use::Nothing => return,
             Use::Slot(kind) => {
                 self.demands.entry(Key::of(id, addend, kind)).or_default().wanted[kind as usize] =
                     true;
@@ -210,7 +215,10 @@ impl Tables {
                 demand.needs_thumb_entry |= needs_thumb_entry;
             }
             Use::Word | Use::RelativeWord if moves => {
-                self.demands.entry(key).or_default().has_words = true;
+                let demand = self.demands.entry(key).or_default();
+                demand.has_words = true;
+                // No loader can work out the distance to what a resolver returns.
+                demand.is_address_taken |= what == Use::RelativeWord && is_indirect(symbol);
             }
             _ if is_indirect(symbol) => {
                 self.demands.entry(key).or_default().is_address_taken = true
@@ -228,4 +236,5 @@ fn may_be_indirect(symbol: &Symbol<'_>, what: Use) -> bool {
             what,
             Use::Slot(SlotKind::Address) | Use::Call { .. } | Use::Word | Use::Address
         )
+        || what == Use::GotBase && is_indirect(symbol)
 }
