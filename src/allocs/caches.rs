@@ -1,7 +1,7 @@
 //! Names the cache behind a request: a heap, a size class, or what a creating call was told.
 
 use super::calls::Call;
-use super::catalog::{Allocator, Catalog, Role};
+use super::catalog::{Allocator, Catalog, Creator, Role};
 use super::classes::SizeClasses;
 use super::debug::DebugInfo;
 use super::expr::Expr;
@@ -16,6 +16,14 @@ const LONGEST_NAME: usize = 256;
 pub struct Cache {
     pub name: String,
     pub object_size: Option<u64>,
+    /// Whether it may be another cache under a second name.
+    pub may_be_merged: bool,
+}
+
+impl Cache {
+    fn new((name, object_size): (String, Option<u64>)) -> Self {
+        Self { name, object_size, may_be_merged: false }
+    }
 }
 
 /// How a program refers to a cache that it has made.
@@ -64,9 +72,7 @@ impl<'a> Caches<'a> {
             for request in &call.requests {
                 match request.role {
                     Role::Creator(_) if call.is_passed_on && request.name.uses_arguments() => {}
-                    Role::Creator(creator) => {
-                        caches.create(call.address, request, creator.name.is_some())
-                    }
+                    Role::Creator(creator) => caches.create(call.address, request, creator),
                     Role::Allocator(allocator) => {
                         let classes = allocator
                             .classes
@@ -84,7 +90,9 @@ impl<'a> Caches<'a> {
         caches
     }
 
-    fn create(&mut self, call: u64, request: &Request<'_>, is_named: bool) {
+    fn create(&mut self, call: u64, request: &Request<'_>, creator: &Creator) {
+        let is_named = creator.name.is_some();
+        let (object_size, may_be_merged) = (request.size.constant(), self.merges(creator));
         let globals = request.homes.iter().filter_map(Expr::constant).map(Handle::Global);
         let object = request.cache.constant().map(Handle::Object);
         for handle in globals.chain(object).chain([Handle::Result(call)]) {
@@ -94,10 +102,20 @@ impl<'a> Caches<'a> {
                         if is_named { self.string(name.constant()?) } else { self.symbol(handle) }
                     },
                 )
-                .map(|name| Some(Cache { name: name?, object_size: request.size.constant() }))
+                .map(|name| Some(Cache { name: name?, object_size, may_be_merged }))
                 .collect();
             self.created.entry(handle).or_default().extend(caches);
         }
+    }
+
+    fn merges(&self, creator: &Creator) -> bool {
+        let name = creator.merges_unless.as_ref();
+        let switch = name.and_then(|name| self.image.symbol_named(name.as_bytes()));
+        switch.is_some_and(|switch| {
+            // A variable in `.bss` has no bytes.
+            let bytes = self.image.bytes_from(switch.address).unwrap_or_default();
+            bytes.iter().take(switch.size as usize).all(|&byte| byte == 0)
+        })
     }
 
     /// A string in the image. One in writable memory counts unless it is empty, and so a buffer.
@@ -117,15 +135,16 @@ impl<'a> Caches<'a> {
         })
     }
 
-    /// The global from which a request takes its cache.
+    /// The global from which a request takes its cache, or its set of them.
     pub fn variable(&self, request: &Request<'_>) -> Option<String> {
-        self.symbol(Handle::of(&request.cache)?)
+        let cache = if request.buckets == Expr::NULL { &request.cache } else { &request.buckets };
+        self.symbol(Handle::of(cache)?)
     }
 
     /// Every cache that `request` may use; none if that is not known.
     pub fn candidates(&self, allocator: &Allocator, request: &Request<'_>) -> Vec<Cache> {
         if let Some(heap) = &allocator.heap {
-            return vec![Cache { name: heap.clone(), object_size: None }];
+            return vec![Cache::new((heap.clone(), None))];
         }
         let named = request
             .cache
@@ -133,10 +152,7 @@ impl<'a> Caches<'a> {
             .iter()
             .map(|cache| self.named(allocator, Handle::of(cache)?));
         let named = named.collect::<Option<Vec<_>>>().map(|all| all.concat());
-        let by_size = allocator.classes.as_deref().map(|name| {
-            let found = self.classes[name].candidates(&request.size, &request.flags).into_iter();
-            found.map(|(name, object_size)| Cache { name, object_size }).collect::<Vec<_>>()
-        });
+        let by_size = self.by_size(allocator, request);
         match (named, by_size) {
             // The code that picks a row by the flags is still there, and the flags are known.
             (Some(named), Some(by_size)) if named.len() > 1 && by_size.len() == 1 => by_size,
@@ -149,20 +165,45 @@ impl<'a> Caches<'a> {
         }
     }
 
+    fn by_size(&self, allocator: &Allocator, request: &Request<'_>) -> Option<Vec<Cache>> {
+        let classes = &self.classes[allocator.classes.as_deref()?];
+        if request.resized != Expr::NULL {
+            return None;
+        }
+        let mut found = Vec::new();
+        for buckets in request.buckets.alternatives() {
+            let prefixes = match buckets {
+                Expr::Constant(0) => classes.prefixes(&request.flags),
+                private => self.bucket_prefixes(private),
+            };
+            found.extend(classes.candidates(&request.size, prefixes.as_deref())?);
+        }
+        if let Some(fallback) = &allocator.fallback
+            && request.size.constants()?.iter().any(|&size| size > fallback.above)
+        {
+            found.push((fallback.heap.clone(), None));
+        }
+        Some(found.into_iter().map(Cache::new).collect())
+    }
+
+    /// The caches of a private set have its name before their class.
+    fn bucket_prefixes(&self, buckets: &Expr) -> Option<Vec<String>> {
+        let sets = self.created.get(&Handle::of(buckets)?)?;
+        sets.iter().map(|set| Some(format!("{}-", set.as_ref()?.name))).collect()
+    }
+
     fn named(&self, allocator: &Allocator, handle: Handle) -> Option<Vec<Cache>> {
         if let Some(created) = self.created.get(&handle) {
             return created.iter().cloned().collect();
         }
-        let (name, object_size) = match handle {
-            Handle::Global(address) => self
-                .classes
-                .values()
-                .find_map(|it| it.at(address))
-                .map(|(name, size)| (name, Some(size)))?,
-            Handle::Object(address) => (self.symbol(handle)?, self.block_size(allocator, address)),
+        let found = match handle {
+            Handle::Global(address) => self.classes.values().find_map(|it| it.at(address))?,
+            Handle::Object(address) => {
+                vec![(self.symbol(handle)?, self.block_size(allocator, address))]
+            }
             Handle::Result(_) => return None,
         };
-        Some(vec![Cache { name, object_size }])
+        Some(found.into_iter().map(Cache::new).collect())
     }
 
     /// The block size with which a static cache object is initialised.

@@ -298,7 +298,8 @@ fn passes_on(
     result: Option<&Option<Pointee>>,
     clues: &[Clue],
 ) -> bool {
-    let is_open = request.size.uses_arguments() || request.cache.uses_arguments();
+    let is_open =
+        [&request.size, &request.cache, &request.buckets].into_iter().any(Expr::uses_arguments);
     let fills_argument = request.homes.iter().any(Expr::uses_arguments);
     let Some(header) = returned.filter(|_| request.header.is_some()) else {
         return match request.role {

@@ -17,10 +17,15 @@ pub const PRESETS: [(&str, &str); 4] = [
 ];
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "expected an argument's position from 0, or its name")]
+#[serde(
+    untagged,
+    expecting = "expected an argument's position from 0, its name, or a list of those"
+)]
 pub enum Parameter {
     Position(u8),
     Name(String),
+    /// The first that the function has.
+    FirstOf(Vec<Parameter>),
 }
 
 #[derive(Debug, Deserialize)]
@@ -32,6 +37,11 @@ pub struct Allocator {
     pub count: Option<Parameter>,
     pub flags: Option<Parameter>,
     pub cache: Option<Parameter>,
+    /// A private cache for each class, or null. The function need not have this argument.
+    pub buckets: Option<Parameter>,
+    /// The object that it resizes, which may stay where it is.
+    pub resizes: Option<Parameter>,
+    pub fallback: Option<Fallback>,
     /// Where the pointer is stored, if it is not returned.
     pub result: Option<Parameter>,
     /// The name of the one heap that it uses.
@@ -43,9 +53,17 @@ pub struct Allocator {
     pub size_member: Vec<String>,
 }
 
-/// A function that makes a cache.
+/// Where a request of more than some size goes when memory is short.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct Fallback {
+    pub above: u64,
+    pub heap: String,
+}
+
+/// A function that makes a cache.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Creator {
     pub names: Vec<String>,
     pub name: Option<Parameter>,
@@ -54,16 +72,22 @@ pub struct Creator {
     pub cache: Option<Parameter>,
     /// Where it stores the cache, if it does not return it.
     pub result: Option<Parameter>,
+    /// If the image has this variable and it starts as zero, the new cache may be an old one
+    /// under a second name.
+    pub merges_unless: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Classes {
     pub sizes: Vec<u64>,
     pub columns: Option<usize>,
     /// The sizes that the smallest class may have; every class is a multiple of it.
     #[serde(default)]
     pub smallest: Vec<u64>,
+    /// Symbols that show that the program may raise the smallest class when it starts, and to what.
+    #[serde(default)]
+    pub raised_by: BTreeMap<String, u64>,
     /// Whether 1024 is written `1k`.
     #[serde(default)]
     pub abbreviate: bool,
@@ -72,7 +96,21 @@ pub struct Classes {
     pub table: Option<String>,
     #[serde(rename = "enum")]
     pub rows: Option<String>,
+    /// A table with more rows than this, apart from known copies, has kinds that are not described.
+    pub most_rows: Option<u64>,
     pub kinds: Vec<Kind>,
+    #[serde(default)]
+    pub copies: Vec<Copies>,
+}
+
+/// Numbered copies of the default kind, in the rows after it, among which requests are spread.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Copies {
+    pub prefix: String,
+    pub last_row: String,
+    /// A symbol that only an image with copies has.
+    pub symbol: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -82,6 +120,9 @@ pub struct Kind {
     pub row: Option<String>,
     /// The flag that selects it; the default kind has none.
     pub flag: Option<u64>,
+    /// The flags that rule it out.
+    #[serde(default)]
+    pub unless: u64,
 }
 
 #[derive(Default, Debug, Deserialize)]
@@ -140,6 +181,12 @@ impl Catalog {
                 && (allocator.classes.is_some() || allocator.cache.is_some())
             {
                 bail!("allocator `{name}' has a `heap', so it cannot have `classes' or a `cache'");
+            }
+            let refines = allocator.buckets.is_some()
+                || allocator.resizes.is_some()
+                || allocator.fallback.is_some();
+            if refines && allocator.classes.is_none() {
+                bail!("allocator `{name}' needs `classes' for `buckets', `resizes' or `fallback'");
             }
         }
         for (name, classes) in &self.classes {

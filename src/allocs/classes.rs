@@ -7,15 +7,41 @@ use super::debug::DebugInfo;
 use super::expr::Expr;
 use crate::analysis::image::Image;
 
+/// Kernels have 15. Damaged debug information may claim any number.
+const MOST_COPIES: u64 = 99;
+
+/// A cache's name and object size.
+type Named = (String, Option<u64>);
+
 pub struct SizeClasses<'a> {
     classes: &'a Classes,
+    /// The table may have more columns than are described.
+    columns: usize,
     sizes: &'a [u64],
     /// The kinds that the image may have, each with its row in the table if that is known.
     kinds: Vec<(&'a Kind, Option<u64>)>,
+    /// The prefix and row of each copy of the default kind; none if there are some without a name.
+    copies: Option<Vec<(String, u64)>>,
     table: Range<u64>,
     pointer_size: u64,
     /// The sizes of the smallest class that agree with all that has been seen.
     smallest: Vec<u64>,
+    /// What the program may round every class up to when it starts, whatever its code asks for.
+    alignments: Vec<u64>,
+}
+
+/// The length of the table's rows, from its type or else from its size.
+fn columns(classes: &Classes, debug: &DebugInfo<'_>, table: u64, entries: u64) -> usize {
+    let kind = debug.global(table).and_then(|(variable, _)| debug.type_of(variable));
+    // Newer kernels declare an array of a typedef of a row.
+    let row = kind.and_then(|kind| debug.dimensions(debug.type_of(kind)?));
+    let lengths = row.or_else(|| debug.dimensions(kind?));
+    if let Some(declared) = lengths.and_then(|lengths| usize::try_from(*lengths.last()?).ok()) {
+        return declared;
+    }
+    let usual = classes.columns.unwrap_or(usize::MAX).min(classes.sizes.len());
+    let mut possible = [usual].into_iter().chain((usual..=classes.sizes.len()).rev());
+    possible.find(|&columns| entries.is_multiple_of(columns as u64)).unwrap_or(usual)
 }
 
 impl<'a> SizeClasses<'a> {
@@ -25,25 +51,20 @@ impl<'a> SizeClasses<'a> {
         image: &Image<'_>,
         debug: &DebugInfo<'_>,
     ) -> Self {
-        let table = classes.table.as_ref().and_then(|name| image.symbol_named(name.as_bytes()));
+        let symbol = |name: &String| image.symbol_named(name.as_bytes());
+        let table = classes.table.as_ref().and_then(symbol);
         let table =
             table.map_or(0..0, |symbol| symbol.address..symbol.address.saturating_add(symbol.size));
-        let declared = debug
-            .global(table.start)
-            .and_then(|(variable, _)| debug.dimensions(debug.type_of(variable)?));
-        // Newer kernels declare an array of a typedef of a row.
-        let row = debug
-            .global(table.start)
-            .and_then(|(variable, _)| debug.dimensions(debug.type_of(debug.type_of(variable)?)?));
-        let columns = row.or(declared).and_then(|lengths| usize::try_from(*lengths.last()?).ok());
-        let columns = columns.or(classes.columns).unwrap_or(usize::MAX).min(classes.sizes.len());
+        let pointer_size = if image.features.purecap { 16 } else { image.format.word_size() };
+        let entries = (table.end - table.start) / pointer_size;
+        let columns = columns(classes, debug, table.start, entries);
 
         let enumerators =
             classes.rows.as_ref().map(|name| debug.enumerators(name)).unwrap_or_default();
-        let row_of = |kind: &Kind| {
-            let name = kind.row.as_ref()?.as_bytes();
-            enumerators.iter().find(|(known, _)| *known == name).map(|&(_, row)| row)
+        let row_named = |name: &String| {
+            enumerators.iter().find(|(known, _)| *known == name.as_bytes()).map(|&(_, row)| row)
         };
+        let row_of = |kind: &Kind| row_named(kind.row.as_ref()?);
         let default_row = classes.kinds.last().and_then(row_of).unwrap_or(0);
         let kinds = classes.kinds.iter().filter_map(|kind| match (kind.flag, row_of(kind)) {
             (None, _) => Some((kind, Some(default_row))),
@@ -51,14 +72,36 @@ impl<'a> SizeClasses<'a> {
             (_, Some(row)) => (row != default_row).then_some((kind, Some(row))),
             (_, None) => (enumerators.is_empty() || kind.row.is_none()).then_some((kind, None)),
         });
+
+        let mut copies = Vec::new();
+        for copy in &classes.copies {
+            let count =
+                row_named(&copy.last_row).map_or(0, |last| last.saturating_sub(default_row));
+            let numbered = |number| (format!("{}{number:02}-", copy.prefix), default_row + number);
+            copies.extend((1..=count.min(MOST_COPIES)).map(numbered));
+        }
+        let rows = entries.checked_div(columns as u64).unwrap_or(0);
+        let has_other_rows =
+            classes.most_rows.is_some_and(|most| rows.saturating_sub(copies.len() as u64) > most);
+        let has_unnamed_copies = copies.is_empty()
+            && classes.copies.iter().any(|copy| copy.symbol.as_ref().and_then(symbol).is_some());
+
+        let raised = classes.raised_by.iter().filter(|(name, _)| symbol(name).is_some());
+        let alignments = match smallest {
+            Some(stated) => vec![stated],
+            None => [1].into_iter().chain(raised.map(|(_, &alignment)| alignment)).collect(),
+        };
         let smallest = smallest.map_or(classes.smallest.clone(), |size| vec![size]);
         Self {
             classes,
-            sizes: &classes.sizes[..columns],
+            columns,
+            sizes: &classes.sizes[..columns.min(classes.sizes.len())],
             kinds: kinds.collect(),
+            copies: (!has_other_rows && !has_unnamed_copies).then_some(copies),
             table,
-            pointer_size: if image.features.purecap { 16 } else { image.format.word_size() },
+            pointer_size,
             smallest: if smallest.is_empty() { vec![1] } else { smallest },
+            alignments,
         }
     }
 
@@ -69,12 +112,12 @@ impl<'a> SizeClasses<'a> {
 
     /// The row and the class of the table's entry at `address`.
     fn entry(&self, address: u64) -> Option<(u64, u64)> {
-        let index = self
-            .table
-            .contains(&address)
-            .then(|| (address - self.table.start) / self.pointer_size)?;
-        let columns = self.sizes.len() as u64;
-        Some((index.checked_div(columns)?, self.sizes[(index % columns) as usize]))
+        if !self.table.contains(&address) {
+            return None;
+        }
+        let (index, columns) =
+            ((address - self.table.start) / self.pointer_size, self.columns as u64);
+        Some((index.checked_div(columns)?, *self.sizes.get((index % columns) as usize)?))
     }
 
     /// Learns from a call for `size` bytes that the compiler has sent to the entry at `address`.
@@ -88,47 +131,69 @@ impl<'a> SizeClasses<'a> {
         }
     }
 
-    fn name(&self, kind: &Kind, class: u64) -> String {
+    fn name(&self, prefix: &str, class: u64) -> Named {
         let unit = [(1 << 20, "M"), (1 << 10, "k")]
             .into_iter()
             .find(|&(unit, _)| class.is_multiple_of(unit));
         let (unit, suffix) = unit.filter(|_| self.classes.abbreviate).unwrap_or((1, ""));
-        format!("{}{}{suffix}", kind.prefix, class / unit)
+        (format!("{prefix}{}{suffix}", class / unit), Some(class))
     }
 
-    /// The cache in the table's entry at `address`, and its object size.
-    pub fn at(&self, address: u64) -> Option<(String, u64)> {
+    /// The caches that the table's entry at `address` may hold.
+    pub fn at(&self, address: u64) -> Option<Vec<Named>> {
         let (row, class) = self.entry(address).filter(|&(_, class)| class != 0)?;
-        let (kind, _) = self.kinds.iter().find(|(_, own)| *own == Some(row))?;
-        Some((self.name(kind, class), class))
+        let kind = self.kinds.iter().find(|(_, own)| *own == Some(row));
+        let copy = self.copies.iter().flatten().find(|(_, own)| *own == row);
+        let prefix = kind.map(|(kind, _)| &kind.prefix).or(copy.map(|(prefix, _)| prefix))?;
+        let rounded = |&alignment: &u64| Some(self.name(prefix, self.class(class, alignment)?));
+        self.alignments.iter().map(rounded).collect()
     }
 
-    /// Every cache that a request may use, with its object size; none if the size is not known.
-    pub fn candidates(&self, size: &Expr, flags: &Expr) -> Vec<(String, Option<u64>)> {
-        let (may_be_set, may_be_clear) = flags.possible_bits();
-        let mut kinds = Vec::new();
+    /// The prefixes of all the kinds that `flags` may select, if they are known.
+    pub fn prefixes(&self, flags: &Expr) -> Option<Vec<String>> {
+        let (mut may_be_set, may_be_clear) = flags.possible_bits();
+        let mut prefixes = Vec::new();
         for &(kind, row) in &self.kinds {
-            let flag = kind.flag.unwrap_or(0);
-            if kind.flag.is_none() || may_be_set & flag != 0 {
-                kinds.push(kind);
-                // Without the enum, a kernel may ignore the flag.
-                let exists = row.is_some() || kind.row.is_none();
-                if exists && may_be_clear & flag != flag {
+            let Some(flag) = kind.flag else {
+                prefixes.push(kind.prefix.clone());
+                prefixes.extend(self.copies.as_ref()?.iter().map(|(prefix, _)| prefix.clone()));
+                continue;
+            };
+            if may_be_set & flag == 0 || may_be_clear & kind.unless != kind.unless {
+                continue;
+            }
+            prefixes.push(kind.prefix.clone());
+            // Without the enum, a kernel may ignore the flag.
+            let exists = row.is_some() || kind.row.is_none();
+            if exists && may_be_set & kind.unless == 0 {
+                if may_be_clear & flag != flag {
                     break;
                 }
+                may_be_set &= !flag;
             }
         }
+        Some(prefixes)
+    }
+
+    /// Every cache that a request may use, if that is known. What is beyond the classes needs no
+    /// `prefixes`.
+    pub fn candidates(&self, size: &Expr, prefixes: Option<&[String]>) -> Option<Vec<Named>> {
         let mut caches = Vec::new();
-        for size in size.constants().into_iter().flatten().filter(|&size| size != 0) {
-            for class in self.smallest.iter().map(|&smallest| self.class(size, smallest)) {
-                match (class, &self.classes.beyond) {
-                    (Some(class), _) => caches
-                        .extend(kinds.iter().map(|kind| (self.name(kind, class), Some(class)))),
-                    (None, Some(beyond)) => caches.push((beyond.clone(), None)),
-                    (None, None) => return Vec::new(),
+        for size in size.constants()?.into_iter().filter(|&size| size != 0) {
+            for smallest in &self.smallest {
+                for &alignment in &self.alignments {
+                    match self.class(size, alignment.max(*smallest)) {
+                        Some(class) => {
+                            caches.extend(prefixes?.iter().map(|it| self.name(it, class)))
+                        }
+                        None if self.columns > self.sizes.len() => return None,
+                        None => caches.push((self.classes.beyond.clone()?, None)),
+                    }
                 }
             }
         }
-        caches
+        caches.sort();
+        caches.dedup();
+        Some(caches)
     }
 }

@@ -21,6 +21,8 @@ pub enum Expr {
 }
 
 impl Expr {
+    pub const NULL: Self = Self::Constant(0);
+
     pub fn of(values: &Values<'_>, value: Value) -> Self {
         Self::translate(values, value, &mut { MOST_NODES })
     }

@@ -39,6 +39,8 @@ pub struct Site {
     pub evidence: Option<Evidence>,
     pub evidence_name: Option<String>,
     pub object_size: Option<u64>,
+    /// Whether the cache may be another one under a second name.
+    pub may_be_merged: bool,
     pub cache_variable: Option<String>,
     pub size_candidates: Vec<u64>,
     pub cache_candidates: Vec<String>,
@@ -78,6 +80,7 @@ impl Site {
 
     fn cache_text(&self) -> String {
         match (&self.cache, &self.cache_candidates[..], &self.cache_variable) {
+            (Some(cache), ..) if self.may_be_merged => format!("{cache} (may be merged)"),
             (Some(cache), ..) => cache.clone(),
             (None, [], None) => UNKNOWN.to_owned(),
             (None, [], Some(variable)) => format!("{UNKNOWN} (in {variable})"),

@@ -18,6 +18,9 @@ pub struct Request<'a> {
     pub size: Expr,
     pub flags: Expr,
     pub cache: Expr,
+    /// The private set of caches that it names, and the object that it resizes; null for none.
+    pub buckets: Expr,
+    pub resized: Expr,
     /// The address of the name of a new cache.
     pub name: Expr,
     /// The addresses at which the result is stored.
@@ -32,6 +35,8 @@ impl<'a> Request<'a> {
     fn new(
         role: Role<'a>,
         allocator: String,
+        debug: &DebugInfo<'_>,
+        declared: Option<&[Die]>,
         argument: impl Fn(&Parameter) -> Option<Expr>,
     ) -> Self {
         let get = |parameter: &Option<Parameter>| parameter.as_ref().and_then(&argument);
@@ -47,6 +52,17 @@ impl<'a> Request<'a> {
                 (get(&it.size), None, get(&it.cache), get(&it.name), get(&it.result))
             }
         };
+        let is_undeclared = |parameter| {
+            declared.is_some_and(|all| !all.is_empty())
+                && position(debug, declared, parameter).is_none()
+        };
+        let (buckets, resized) = match role {
+            Role::Allocator(it) if it.buckets.as_ref().is_some_and(is_undeclared) => {
+                (None, get(&it.resizes))
+            }
+            Role::Allocator(it) => (get(&it.buckets), get(&it.resizes)),
+            Role::Creator(_) => (None, None),
+        };
         Self {
             role,
             allocator,
@@ -56,6 +72,8 @@ impl<'a> Request<'a> {
             header: (result.is_none() && (cache.is_none() || matches!(role, Role::Allocator(_))))
                 .then_some(0),
             cache: cache.unwrap_or(Expr::Unknown),
+            buckets: buckets.unwrap_or(Expr::NULL),
+            resized: resized.unwrap_or(Expr::NULL),
             name: name.unwrap_or(Expr::Unknown),
             homes: Vec::from_iter(result),
         }
@@ -73,7 +91,8 @@ impl<'a> Request<'a> {
         let name = super::catalog::source_name(symbol);
         let procedure = described.filter(|_| name != symbol).and_then(|die| debug.procedure(die));
         let declared = described.map(|die| debug.parameters(die));
-        Self::new(role, crate::base::demangle::demangle(name), |parameter| {
+        let allocator = crate::base::demangle::demangle(name);
+        Self::new(role, allocator, debug, declared.as_deref(), |parameter| {
             let position = position(debug, declared.as_deref(), parameter);
             let (Some(position), true) = (position, name != symbol) else {
                 // Assembly has debug information without parameters.
@@ -124,7 +143,8 @@ impl<'a> Request<'a> {
             Some(Expr::of(values, value_in(values, procedure, *place, at)?))
         };
         let name = crate::base::demangle::demangle(symbol);
-        Self::new(role, name, |parameter| Some(value(parameter).unwrap_or(Expr::Unknown)))
+        let argument = |parameter: &Parameter| Some(value(parameter).unwrap_or(Expr::Unknown));
+        Self::new(role, name, debug, Some(&declared), argument)
     }
 
     pub fn map(&self, change: impl Fn(&Expr) -> Expr) -> Self {
@@ -132,6 +152,8 @@ impl<'a> Request<'a> {
             size: change(&self.size),
             flags: change(&self.flags),
             cache: change(&self.cache),
+            buckets: change(&self.buckets),
+            resized: change(&self.resized),
             name: change(&self.name),
             homes: self.homes.iter().map(change).collect(),
             ..self.clone()
@@ -149,6 +171,7 @@ fn position(
         Parameter::Name(name) => {
             declared?.iter().position(|&die| debug.name(die) == Some(name.as_bytes()))
         }
+        Parameter::FirstOf(all) => all.iter().find_map(|it| position(debug, declared, it)),
     }
 }
 

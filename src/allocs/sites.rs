@@ -47,6 +47,7 @@ pub fn find(image: &Image<'_>, catalog: &Catalog, bar: &ProgressBar) -> Result<R
         .iter()
         .filter(|call| !call.is_passed_on)
         .filter_map(|call| site(image, &debug, &caches, call));
+    let sites: Vec<Site> = sites.collect();
 
     let mut notes = Vec::new();
     if image.symbols.is_empty() {
@@ -58,7 +59,12 @@ pub fn find(image: &Image<'_>, catalog: &Catalog, bar: &ProgressBar) -> Result<R
     } else if debug.is_empty() {
         notes.push("the image has no debug information, so no type can be named; compile with -g");
     }
-    Ok(Report::new(sites.collect(), notes))
+    if sites.iter().any(|site| site.may_be_merged) {
+        notes.push(
+            "this image merges caches of like size, so one that may be merged can hold other types too",
+        );
+    }
+    Ok(Report::new(sites, notes))
 }
 
 fn only<T: Clone>(all: &[T]) -> Option<T> {
@@ -126,6 +132,7 @@ fn site(
         evidence: clue.map(|clue| clue.evidence),
         evidence_name: clue.and_then(|clue| clue.name.clone()),
         object_size: only(&candidates).and_then(|cache| cache.object_size),
+        may_be_merged: candidates.iter().any(|cache| cache.may_be_merged),
         cache_variable: caches.variable(request),
         size_candidates: sizes.filter(|_| size.is_none()).unwrap_or_default(),
         bounds: size.filter(|_| image.features.purecap).map(Bounds::of),

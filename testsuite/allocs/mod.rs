@@ -2,6 +2,7 @@
 
 mod allocators;
 mod kernel;
+mod newer_slab;
 mod slab;
 mod types;
 
@@ -9,8 +10,11 @@ use serde_json::Value;
 
 use crate::harness::{Scratch, Toolchain};
 
+/// A toolchain, a compiler and its flags.
+type Way<'a> = (Toolchain, &'a str, &'a str);
+
 /// Compilers, targets and levels, which differ in how they describe a variable's place.
-const BUILDS: [(Toolchain, &str, &str); 8] = [
+const BUILDS: [Way<'static>; 8] = [
     (Toolchain::Arm, "gcc", "-mcpu=cortex-m0 -mthumb -Os"),
     (Toolchain::Arm, "gcc", "-mcpu=cortex-m4 -mthumb -O0"),
     (Toolchain::Arm, "gcc", "-mcpu=cortex-a7 -marm -mbig-endian -O2 -gdwarf-4"),
@@ -23,24 +27,26 @@ const BUILDS: [(Toolchain, &str, &str); 8] = [
 
 /// Links `a.elf` from `source` and empty functions with the names in `stubs`.
 #[track_caller]
-fn build(
-    (toolchain, compiler, flags): (Toolchain, &str, &str),
+fn build(way: Way<'_>, file: &str, source: &str, stubs: &str) -> Scratch {
+    let stub = |name| format!("void {name}(void) {{ __asm__ volatile(\"nop\"); }}\n");
+    build_with(way, file, source, &stubs.split_whitespace().map(stub).collect::<String>(), "-g0")
+}
+
+/// Links `a.elf` from `source` and the C text `library`, which has some more flags.
+#[track_caller]
+fn build_with(
+    (toolchain, compiler, flags): Way<'_>,
     file: &str,
     source: &str,
-    stubs: &str,
+    library: &str,
+    library_flags: &str,
 ) -> Scratch {
     let scratch = Scratch::new(toolchain);
     let apart = if compiler == "gcc" { "-fno-ipa-icf" } else { "" };
     let flags = format!("-g -w -fno-builtin -fno-exceptions {apart} {flags}");
     let compile = if compiler == "gcc" { Scratch::compile } else { Scratch::clang };
     compile(&scratch, file, &flags, source);
-    let stub = |name| format!("void {name}(void) {{ __asm__ volatile(\"nop\"); }}\n");
-    compile(
-        &scratch,
-        "stubs.c",
-        &format!("{flags} -g0"),
-        &stubs.split_whitespace().map(stub).collect::<String>(),
-    );
+    compile(&scratch, "stubs.c", &format!("{flags} {library_flags}"), library);
     let order = if flags.contains("big-endian") { "-EB --be8" } else { "" };
     scratch.tool("ld", format!("{order} -e 0 -o a.elf a.o stubs.o"));
     scratch
