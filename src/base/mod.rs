@@ -8,7 +8,9 @@ pub mod glob;
 pub mod gnu_hash_order;
 pub mod ids;
 pub mod parallel;
+pub mod pattern_set;
 pub mod string_table;
+pub mod tails;
 
 /// A hash map for look-ups only. Anything that is iterated uses [`IndexMap`], so that output never
 /// follows hash order by chance.
