@@ -7,12 +7,12 @@ use indicatif::ProgressBar;
 use super::frame::Doubt;
 use super::graph::CallGraph;
 use super::hints::Hints;
+use super::listing::Listing;
 use super::names::{Names, name_of};
-use super::report::{Callee, Function, PathFrame, Reason, Report, Root, Total};
+use super::report::{Callee, Function, Report, Root, Total};
 use super::roots::{self, Vectors};
 use super::tool;
 use crate::analysis::cfg::Program;
-use crate::analysis::image::SourceLines;
 use crate::base::IndexSet;
 use crate::base::diag::{Result, bail};
 
@@ -27,7 +27,6 @@ pub struct Analysis<'a> {
     /// The entry point and the reset handler, which are usually one.
     starts: IndexSet<u64>,
     graph: CallGraph,
-    lines: std::cell::OnceCell<SourceLines<'a>>,
 }
 
 impl<'a> Analysis<'a> {
@@ -48,11 +47,10 @@ impl<'a> Analysis<'a> {
         let starts =
             (is_code && is_stated).then_some(entry).into_iter().chain(vectors.reset).collect();
         tool::begin(bar, "measuring frames", image.functions.len());
-        let (graph, lines) = Default::default();
-        Ok(Self { program, bar, names, hints, vectors, starts, graph, lines })
+        Ok(Self { program, bar, names, hints, vectors, starts, graph: CallGraph::default() })
     }
 
-    pub fn measure(&mut self, entries: &[u64]) {
+    fn measure(&mut self, entries: &[u64]) {
         self.graph.extend(self.program, &self.hints, entries, self.bar);
     }
 
@@ -64,34 +62,23 @@ impl<'a> Analysis<'a> {
         bases.into_iter().for_each(|base| self.vectors.add_table(self.program, base));
     }
 
-    /// The roots that `name` stands for.
-    pub fn named_roots(&mut self, name: &str) -> Result<Vec<Root>> {
-        let addresses = self.names.find(name)?;
+    /// Measures the functions that each of `names` stands for, and returns their addresses.
+    fn find_roots(&mut self, names: &[&str]) -> Result<Vec<Vec<u64>>> {
+        let found = self.names.find(names)?;
+        self.measure(&found.concat());
         if self.program.image.features.microcontroller {
             self.find_installed_vectors();
         }
-        self.measure(&addresses);
-        let root = |&address: &u64| {
-            let mut root = self.root(address);
-            // Of a function's aliases, the reader expects the one that was asked for.
-            let symbols = self.program.image.symbols_at(address);
-            if symbols.iter().any(|symbol| symbol.name == name.as_bytes()) {
-                let alias = std::mem::replace(&mut root.name, name.to_owned());
-                if root.path[0] == alias {
-                    (root.path[0], root.frames[0].function) = (name.to_owned(), name.to_owned());
-                }
-            }
-            root
-        };
-        Ok(addresses.iter().map(root).collect())
+        Ok(found)
+    }
+
+    fn listing(&self, roots: &[u64], in_full: bool) -> Listing<'_> {
+        Listing::new(self.program.image, &self.graph, &self.hints, roots, in_full)
     }
 
     /// The report for the roots called `names`, or for the default ones.
-    pub fn report(mut self, names: &[&str]) -> Result<Report> {
-        let (mut roots, mut total) = (Vec::new(), None);
-        for name in names {
-            roots.extend(self.named_roots(name)?);
-        }
+    pub fn report(mut self, names: &[&str], in_full: bool) -> Result<Report> {
+        let mut asked: Vec<(Option<&str>, u64)> = Vec::new();
         if names.is_empty() {
             self.find_installed_vectors();
             let all = self.starts.iter().chain(self.vectors.handlers.keys());
@@ -100,60 +87,52 @@ impl<'a> Analysis<'a> {
                 bail!("the image has no entry point or vector table; name a function with --root");
             }
             self.measure(&all);
-            roots = all.into_iter().map(|address| self.root(address)).collect();
-            total = self.total(&roots);
+            asked.extend(all.into_iter().map(|address| (None, address)));
+        } else {
+            for (&name, addresses) in names.iter().zip(self.find_roots(names)?) {
+                asked.extend(addresses.into_iter().map(|address| (Some(name), address)));
+            }
         }
+        let mut listing = self.listing(&Vec::from_iter(asked.iter().map(|it| it.1)), in_full);
+        let roots = asked.into_iter().map(|(name, address)| self.root(&mut listing, name, address));
+        let roots: Vec<Root> = roots.collect();
+        let total = if names.is_empty() { self.total(&roots) } else { None };
         Ok(Report { version: FORMAT_VERSION, roots, total, functions: self.functions() })
     }
 
-    fn root(&self, address: u64) -> Root {
+    /// The roots that need more than their limit or have no bound, each with that limit.
+    pub fn breaches(mut self, names: &[&str], limits: &[u64]) -> Result<Vec<(Root, u64)>> {
+        let found = self.find_roots(names)?;
+        let mut listing = self.listing(&found.concat(), false);
+        let mut breaches = Vec::new();
+        for ((&name, &limit), addresses) in names.iter().zip(limits).zip(found) {
+            for address in addresses {
+                let bytes = listing.shared.bytes(address);
+                if bytes.saturating_add(self.exception_frame(address)) > limit
+                    || listing.shared.cause(address).is_some()
+                {
+                    breaches.push((self.root(&mut listing, Some(name), address), limit));
+                }
+            }
+        }
+        Ok(breaches)
+    }
+
+    fn exception_frame(&self, root: u64) -> u64 {
+        let is_handler = self.vectors.handlers.contains_key(&root) && !self.starts.contains(&root);
+        if !is_handler {
+            return 0;
+        }
+        self.hints.exception_frame.unwrap_or(roots::exception_frame(self.program.image))
+    }
+
+    fn root(&self, listing: &mut Listing<'_>, asked_as: Option<&str>, address: u64) -> Root {
         let image = self.program.image;
-        let deepest = self.graph.deepest(address, &self.hints);
-        let is_handler =
-            self.vectors.handlers.contains_key(&address) && !self.starts.contains(&address);
-        let pushed = self.hints.exception_frame.unwrap_or(roots::exception_frame(image));
-        let exception_frame = if is_handler { pushed } else { 0 };
-
-        let reason = |kind, entry, address, cycle| Reason {
-            kind,
-            function: name_of(image, entry),
-            address,
-            source: self
-                .lines
-                .get_or_init(|| image.source_lines())
-                .at(address)
-                .map(|line| line.to_string()),
-            cycle,
-        };
-        let mut unbounded = Vec::new();
-        for cycle in &deepest.recursions {
-            let names = cycle.iter().map(|&member| name_of(image, member)).collect();
-            unbounded.push(reason(Doubt::Recursion, cycle[0], cycle[0], names));
-        }
-        for &entry in &deepest.reached {
-            let doubts = self.graph.frames[&entry].doubts.iter();
-            unbounded.extend(doubts.map(|&(kind, at)| reason(kind, entry, at, Vec::new())));
-        }
-        unbounded.sort_by_key(|reason| (reason.kind, reason.address));
-        unbounded.dedup_by_key(|reason| (reason.kind, reason.address));
-
-        let frames = deepest.path.iter().map(|step| PathFrame {
-            function: name_of(image, step.address),
-            address: step.address,
-            bytes: step.bytes,
-            times: step.times,
-        });
-        let frames: Vec<PathFrame> = frames.collect();
-        Root {
-            name: name_of(image, address),
-            address,
-            bytes: deepest.bytes.saturating_add(exception_frame),
-            bounded: unbounded.is_empty(),
-            exception_frame,
-            path: frames.iter().map(|frame| frame.function.clone()).collect(),
-            frames,
-            unbounded,
-        }
+        // Of a function's aliases, the reader expects the one that was asked for.
+        let is_alias =
+            |name: &&str| image.symbols_at(address).iter().any(|it| it.name == name.as_bytes());
+        let name = asked_as.filter(is_alias).map_or_else(|| name_of(image, address), str::to_owned);
+        listing.root(name, address, self.exception_frame(address))
     }
 
     fn total(&self, roots: &[Root]) -> Option<Total> {

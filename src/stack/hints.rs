@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::names::Names;
 use super::tool::read_toml;
 use crate::analysis::image::Image;
-use crate::base::HashMap;
 use crate::base::diag::{Error, Result};
+use crate::base::{HashMap, IndexSet};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -59,25 +59,27 @@ impl Hints {
 
     fn add(&mut self, names: &Names, file: File) -> Result<()> {
         self.exception_frame = file.exception_frame.map(u64::from);
+        let calls = file.calls.iter().flat_map(|(caller, callees)| callees.iter().chain([caller]));
+        let used = calls.chain(file.recursion.keys()).chain(file.frames.keys());
+        let used = Vec::from_iter(used.map(String::as_str).collect::<IndexSet<_>>());
+        let found: HashMap<&str, Vec<u64>> = used.iter().copied().zip(names.find(&used)?).collect();
+
         for (caller, callees) in &file.calls {
-            let callees =
-                callees.iter().map(|name| names.find(name)).collect::<Result<Vec<_>>>()?;
-            for caller in names.find(caller)? {
-                self.calls.entry(caller).or_default().extend(callees.iter().flatten());
+            for &caller in &found[caller.as_str()] {
+                let targets = callees.iter().flat_map(|name| &found[name.as_str()]);
+                self.calls.entry(caller).or_default().extend(targets);
             }
         }
         // Where two patterns match one function, the larger figure is the safe one.
-        let raise = |table: &mut HashMap<u64, u64>, name, figure: u32| -> Result<()> {
-            for address in names.find(name)? {
+        let raise = |table: &mut HashMap<u64, u64>, name: &str, figure: u32| {
+            for &address in &found[name] {
                 let held = table.entry(address).or_default();
                 *held = u64::from(figure).max(*held);
             }
-            Ok(())
         };
-        file.recursion
-            .iter()
-            .try_for_each(|(name, depth)| raise(&mut self.recursion, name, depth.get()))?;
-        file.frames.iter().try_for_each(|(name, &bytes)| raise(&mut self.frames, name, bytes))
+        file.recursion.iter().for_each(|(name, it)| raise(&mut self.recursion, name, it.get()));
+        file.frames.iter().for_each(|(name, &bytes)| raise(&mut self.frames, name, bytes));
+        Ok(())
     }
 }
 

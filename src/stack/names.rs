@@ -1,9 +1,10 @@
 //! Functions by the names that people give them, and names for the places where code is entered.
 
 use crate::analysis::image::{Image, Symbol, SymbolKind};
+use crate::base::HashMap;
 use crate::base::demangle::demangle;
 use crate::base::diag::{Diagnostic, Result};
-use crate::base::{HashMap, glob};
+use crate::base::pattern_set::PatternSet;
 
 /// Every way to spell each function: its symbol, its C++ or Rust name with or without parameters,
 /// the source name of a clone such as `parse.constprop.0`, and any of those after `file.c:`.
@@ -37,30 +38,40 @@ impl Names {
         Self { addresses }
     }
 
-    /// The addresses of all that a name, a wildcard or a hexadecimal address stands for.
-    pub fn find(&self, name: &str) -> Result<Vec<u64>> {
-        if let Some(address) =
-            name.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok())
-        {
-            return Ok(vec![address & !1]);
+    /// For each name, wildcard or hexadecimal address, the addresses of all that it stands for.
+    pub fn find(&self, names: &[&str]) -> Result<Vec<Vec<u64>>> {
+        let exact = |name: &str| {
+            let address = name.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
+            address.map(|it| vec![it & !1]).or_else(|| self.addresses.get(name).cloned())
+        };
+        let mut found: Vec<_> = names.iter().map(|name| exact(name).unwrap_or_default()).collect();
+        let open: Vec<usize> = (0..names.len()).filter(|&index| found[index].is_empty()).collect();
+        if !open.is_empty() {
+            let patterns = PatternSet::new(open.iter().map(|&index| names[index].as_bytes()));
+            for (known, addresses) in &self.addresses {
+                for pattern in patterns.matches(known.as_bytes()) {
+                    found[open[pattern]].extend(addresses);
+                }
+            }
         }
-        let mut found = self.addresses.get(name).cloned().unwrap_or_else(|| {
-            let matching = |known: &str| glob::matches(name.as_bytes(), known.as_bytes());
-            let entries = self.addresses.iter().filter(|(known, _)| matching(known));
-            entries.flat_map(|(_, addresses)| addresses).copied().collect()
-        });
-        found.sort_unstable();
-        found.dedup();
-        if !found.is_empty() {
-            return Ok(found);
+        for (name, addresses) in names.iter().zip(&mut found) {
+            if addresses.is_empty() {
+                return Err(self.missing(name).into());
+            }
+            addresses.sort_unstable();
+            addresses.dedup();
         }
+        Ok(found)
+    }
+
+    fn missing(&self, name: &str) -> Diagnostic {
         let distances =
             self.addresses.keys().map(|known| (strsim::levenshtein(name, known), known));
         let advice = match distances.min().filter(|&(distance, _)| distance <= 2) {
             Some((_, near)) => format!("did you mean `{near}'?"),
             None => "it may have been inlined or removed, or the image stripped".to_owned(),
         };
-        Err(Diagnostic::error(format!("no function `{name}' in the image")).note(advice).into())
+        Diagnostic::error(format!("no function `{name}' in the image")).note(advice)
     }
 }
 

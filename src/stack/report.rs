@@ -28,7 +28,22 @@ pub struct Root {
     pub exception_frame: u64,
     pub path: Vec<String>,
     pub frames: Vec<PathFrame>,
+    /// In a long report, where the rest of the path is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub continues: Option<Continuation>,
     pub unbounded: Vec<Reason>,
+    /// In a long report, whether reasons that earlier roots have may be left out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unbounded_abridged: bool,
+}
+
+/// A path goes on after its last step as an earlier root's does after the same step.
+#[derive(Serialize)]
+pub struct Continuation {
+    /// That root's position and name, and the position of the step in its path.
+    pub root: usize,
+    pub name: String,
+    pub step: usize,
 }
 
 #[derive(Serialize)]
@@ -102,7 +117,11 @@ impl Root {
             let bytes = if times == 1 { bytes.to_string() } else { format!("{times} x {bytes}") };
             vec![bytes, total.to_string(), name.to_owned()]
         });
-        table(&["frame", "total", "function"], &[0, 1], rows)
+        let mut text = table(&["frame", "total", "function"], &[0, 1], rows);
+        if let Some(Continuation { name, .. }) = &self.continues {
+            let _ = writeln!(text, "and on from there as for {name}");
+        }
+        text
     }
 }
 
@@ -127,6 +146,9 @@ impl Report {
             let reasons = root.unbounded.iter().map(|reason| format!("unbounded: {reason}"));
             for line in root.path_table().lines().map(str::to_owned).chain(reasons) {
                 let _ = writeln!(text, "  {line}");
+            }
+            if root.unbounded_abridged {
+                text += "  and perhaps for other reasons that are listed above\n";
             }
         }
         if self.roots.iter().any(|root| !root.bounded) {

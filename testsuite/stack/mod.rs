@@ -5,6 +5,7 @@ mod frames;
 mod high_water;
 mod hints;
 mod limit;
+mod many_roots;
 mod roots;
 
 use serde_json::Value;
