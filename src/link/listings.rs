@@ -41,8 +41,8 @@ pub fn write(
         let bytes = if is_page { report.to_html() } else { report.to_json() };
         delivery.describe(config, &Destination::File(path.clone()), &bytes)?;
     }
-    for pattern in &config.why_live {
-        match report.why_live(pattern) {
+    for (pattern, answer) in config.why_live.iter().zip(report.why_live(&config.why_live)) {
+        match answer {
             Some(answer) => delivery.print(answer.as_bytes()),
             None => diagnostics.push(Diagnostic::info(format!(
                 "--why-live: no symbol in the link matches `{}'",

@@ -4,38 +4,70 @@ use std::fmt::Write;
 
 use super::describe::demangled;
 use super::model::{Extraction, File, Kept, Removal, Report};
-use crate::base::glob;
+use crate::base::HashMap;
+use crate::base::pattern_set::PatternSet;
+use crate::base::tails::Tails;
+
+/// The sections and files that have been explained, each with the symbol for which it was.
+struct Explained<'a> {
+    sections: Tails<usize, &'a str>,
+    files: Tails<usize, &'a str>,
+}
 
 impl Report {
-    /// A paragraph for each symbol that the pattern matches, mangled or not. `None` if there is none.
-    pub fn why_live(&self, pattern: &[u8]) -> Option<String> {
+    /// For each pattern, a paragraph for each symbol that it matches, mangled or not. `None` if
+    /// there is none.
+    pub fn why_live(&self, patterns: &[Vec<u8>]) -> Vec<Option<String>> {
+        if patterns.is_empty() {
+            return Vec::new();
+        }
         // `operator[]` is a name, although it looks like a pattern; and `f` stands for `f(int)`.
-        let fits =
-            |name: &str| name.as_bytes() == pattern || glob::matches(pattern, name.as_bytes());
-        let matches = |name: &str, label: &str| {
-            fits(name) || fits(label) || label.split_once('(').is_some_and(|(bare, _)| fits(bare))
+        let wildcards = PatternSet::new(patterns.iter().map(Vec::as_slice));
+        let mut names = HashMap::<&[u8], Vec<usize>>::default();
+        patterns
+            .iter()
+            .enumerate()
+            .for_each(|(index, it)| names.entry(it).or_default().push(index));
+        let matching = |name: &str, label: &str| {
+            let bare = label.split_once('(').map(|(bare, _)| bare);
+            let mut found = Vec::new();
+            for spelling in [name].into_iter().chain((label != name).then_some(label)).chain(bare) {
+                found.extend(wildcards.matches(spelling.as_bytes()));
+                found.extend(names.get(spelling.as_bytes()).into_iter().flatten());
+            }
+            found.sort_unstable();
+            found.dedup();
+            found
         };
-        let mut lines = Vec::new();
-        for symbol in self.symbols.iter().filter(|symbol| matches(&symbol.name, symbol.label())) {
-            let label = symbol.label();
-            match symbol.section {
-                Some(section) => {
-                    lines.push(format!("{label} is live, in {}", self.place(section)));
-                    self.explain_section(section, &mut lines);
-                }
-                None => lines.push(format!("{label} is {}, in no input section", symbol.address)),
+
+        let mut live = vec![Vec::new(); patterns.len()];
+        for symbol in &self.symbols {
+            matching(&symbol.name, symbol.label()).into_iter().for_each(|it| live[it].push(symbol));
+        }
+        let mut explained = Explained { sections: Tails::new(), files: Tails::new() };
+        let mut answers = vec![Vec::new(); patterns.len()];
+        for (symbols, lines) in live.into_iter().zip(&mut answers) {
+            for symbol in symbols {
+                let label = symbol.label();
+                let Some(section) = symbol.section else {
+                    lines.push(format!("{label} is {}, in no input section", symbol.address));
+                    continue;
+                };
+                lines.push(format!("{label} is live, in {}", self.place(section)));
+                self.explain(label, section, &mut explained, lines);
             }
         }
         for section in &self.discarded {
             for name in &section.symbols {
                 let label = demangled(name.as_bytes()).unwrap_or_else(|| name.clone());
-                if matches(name, &label) {
+                for pattern in matching(name, &label) {
                     let (file, why) = (self.files[section.file].brief(), removal(section.cause));
-                    lines.push(format!("{label} is not live: {file}:({}) {why}", section.name));
+                    let line = format!("{label} is not live: {file}:({}) {why}", section.name);
+                    answers[pattern].push(line);
                 }
             }
         }
-        (!lines.is_empty()).then(|| lines.join("\n") + "\n")
+        answers.iter().map(|lines| (!lines.is_empty()).then(|| lines.join("\n") + "\n")).collect()
     }
 
     fn place(&self, section: usize) -> String {
@@ -43,41 +75,57 @@ impl Report {
         format!("{}:({})", self.files[section.file].brief(), section.name)
     }
 
-    fn explain_section(&self, mut section: usize, lines: &mut Vec<String>) {
+    fn explain<'a>(
+        &self,
+        label: &'a str,
+        section: usize,
+        explained: &mut Explained<'a>,
+        lines: &mut Vec<String>,
+    ) {
+        let as_above = |earlier| format!("  and so on, as above for {earlier}");
         // Folding can join two sections of a path into one, and so close a cycle.
-        for _ in &self.sections {
-            let kept = self.sections[section].kept.as_ref();
-            let source = kept.and_then(Kept::source);
-            let from = source.map_or("a discarded section".into(), |from| self.place(from));
-            lines.push(match kept {
-                None => "  kept, since --gc-sections is off".into(),
-                Some(Kept::Reference { symbol, .. }) => format!("  {from} refers to {symbol}"),
-                Some(Kept::Companion { .. }) => format!("  it belongs with {from}"),
-                Some(Kept::Symbol { symbol }) => {
-                    format!(
-                        "  {symbol} is a root: the entry point, or named by -u, EXTERN or an export"
-                    )
-                }
-                Some(Kept::Script) => "  the script has that section under KEEP".into(),
-                Some(Kept::Linker) => "  the linker always keeps that section".into(),
-                Some(Kept::Metadata) => "  that section describes a file that is in use".into(),
-            });
-            match source.filter(|&from| from != section) {
-                Some(from) => section = from,
-                None => break,
-            }
+        let keeper = |&section: &usize| {
+            self.sections[section].kept.as_ref()?.source().filter(|&from| from != section)
+        };
+        let (sections, earlier) =
+            explained.sections.follow(std::iter::successors(Some(section), keeper), |_| label);
+        lines.extend(sections.iter().map(|&section| self.why_kept(section)));
+        if let Some(earlier) = earlier {
+            return lines.push(as_above(earlier));
         }
-        // A root in a library is there only because something extracted its member.
-        let mut file = Some(self.sections[section].file);
-        while let Some(member) = file.map(|index| &self.files[index])
-            && let Some(extraction) = &member.extracted
-        {
+
+        // A root in a library is there only because something extracted its member. A file is
+        // loaded before the member that it asks for.
+        let root = sections.last().map(|&root| self.sections[root].file);
+        let asker = |&file: &usize| self.files[file].extracted.as_ref()?.by.filter(|&by| by < file);
+        let (files, earlier) =
+            explained.files.follow(std::iter::successors(root, asker), |_| label);
+        for member in files.into_iter().map(|index| &self.files[index]) {
+            let Some(extraction) = &member.extracted else { break };
             let wanted = extraction.symbol.as_ref().map(|symbol| format!("for {symbol}, wanted "));
             let (wanted, by) =
                 (wanted.unwrap_or_default(), self.extractor(extraction, File::brief));
             lines.push(format!("  {} was extracted {wanted}by {by}", member.brief()));
-            // A file is loaded before the member that it asks for.
-            file = extraction.by.filter(|&by| Some(by) < file);
+        }
+        lines.extend(earlier.map(as_above));
+    }
+
+    fn why_kept(&self, section: usize) -> String {
+        let kept = self.sections[section].kept.as_ref();
+        let source = kept.and_then(Kept::source);
+        let from = source.map_or("a discarded section".into(), |from| self.place(from));
+        match kept {
+            None => "  kept, since --gc-sections is off".into(),
+            Some(Kept::Reference { symbol, .. }) => format!("  {from} refers to {symbol}"),
+            Some(Kept::Companion { .. }) => format!("  it belongs with {from}"),
+            Some(Kept::Symbol { symbol }) => {
+                format!(
+                    "  {symbol} is a root: the entry point, or named by -u, EXTERN or an export"
+                )
+            }
+            Some(Kept::Script) => "  the script has that section under KEEP".into(),
+            Some(Kept::Linker) => "  the linker always keeps that section".into(),
+            Some(Kept::Metadata) => "  that section describes a file that is in use".into(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! `--forbid-calls`, as for code that runs from RAM while flash is erased.
 
 use super::Verdict;
+use crate::harness::Scratch;
 use crate::lint::{Board, DATA, FLAGS, TEXT};
 
 fn board(body: &str) -> Board {
@@ -46,4 +47,28 @@ fn what_cannot_be_followed_is_said() {
         .warns("ram.o --forbid-calls .ramfnuc=.text", "forbid-calls-undecided")
         .says("no section matches `.ramfnuc'");
     board.linked("ram.o --forbid-calls .ramfunc").fails().says("--forbid-calls");
+}
+
+#[test]
+fn rules_are_kept_apart_and_a_long_path_is_shown_once() {
+    let scratch = Scratch::arm();
+    let function = |section: &str, name: &str, callee: &str| {
+        format!(
+            r#".section {section}, "ax"; .type {name}, %function
+            {name}: push {{r4, lr}}; bl {callee}; pop {{r4, pc}}; .size {name}, . - {name}
+            "#
+        )
+    };
+    let mut source = function(".one", "one", "f0") + &function(".two", "two", "f0");
+    source += &(function(".three", "three", "three") + &function(".flash", "f50", "f50"));
+    source.extend((0..50).map(|it| function(".text", &format!("f{it}"), &format!("f{}", it + 1))));
+    scratch.assemble("a.o", &source);
+    let rules = ".one=.flash .two=.flash .three=.flash .one=.three .two=.t*";
+    let options: String = rules.split(' ').map(|rule| format!(" --forbid-calls {rule}")).collect();
+    let run = scratch.link_fails(format!("a.o -e 0{options}"));
+    let whole: String = (0..=50).map(|index| format!(" -> `f{index}'")).collect();
+    assert_eq!(run.text().matches("breaks").count(), 3);
+    run.says(&format!("`one' breaks --forbid-calls .one=.flash: `one'{whole}\n"))
+        .says(".two=.flash: `two' -> `f0' -> `f1' -> (as for `one') -> `f50'\n")
+        .says(".two=.t*: `two' -> `f0'\n");
 }

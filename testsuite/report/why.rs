@@ -53,3 +53,19 @@ fn extractions_are_listed_as_lld_lists_them() {
     ask(&scratch, "--why-extract -u spare")
         .says("the command line or a script\tlibsensor.a(spare.o)\tspare\n");
 }
+
+#[test]
+fn a_long_chain_is_shown_once() {
+    let scratch = Scratch::arm();
+    let link = |index| format!(".section .text.f{index}; f{index}: bl f{}\n", index + 1);
+    let chain: String = (0..100).map(link).collect();
+    scratch.assemble("a.o", &format!(".globl f0; {chain} .section .text.f100; f100: nop"));
+    let options = "a.o -e f0 --gc-sections --why-live=f90 --why-live=*91 --why-live=f5";
+    let text = scratch.try_link(Linker::Tenon, options).succeeds().stdout;
+    let lines: Vec<&str> = text.lines().collect();
+    assert_eq!(lines.len(), 92 + 4 + 7);
+    assert!(lines[91].starts_with("  f0 is a root") && lines[102] == lines[91]);
+    assert_eq!(lines[92], "f91 is live, in a.o:(.text.f91)");
+    assert!(lines[93].starts_with("  a.o:(.text.f90) refers to") && lines[94] == lines[1]);
+    assert_eq!(lines[95], "  and so on, as above for f90");
+}

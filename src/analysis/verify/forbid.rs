@@ -2,6 +2,7 @@
 //! runs from RAM while flash is erased.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use bstr::ByteSlice;
@@ -9,7 +10,9 @@ use bstr::ByteSlice;
 use super::{Check, Finding, Input, Report, describe};
 use crate::analysis::cfg::{Exit, Program, Target};
 use crate::analysis::image::{FunctionId, Image};
-use crate::base::glob;
+use crate::base::pattern_set::PatternSet;
+use crate::base::tails::Tails;
+use crate::base::{HashMap, HashSet, IndexMap, IndexSet};
 
 /// A way from one function into other code.
 #[derive(Clone, Copy)]
@@ -19,6 +22,40 @@ struct Edge {
     to: Target,
 }
 
+/// A rule as it was written, and the memory that its patterns match.
+struct Rule<'a> {
+    text: String,
+    sources: &'a [Range<u64>],
+    forbidden: &'a [Range<u64>],
+}
+
+impl Rule<'_> {
+    /// A section that both patterns match may call itself.
+    fn forbids(&self, address: u64) -> bool {
+        holds(self.forbidden, address) && !holds(self.sources, address)
+    }
+
+    fn has_overlap(&self) -> bool {
+        let mut sides = [self.sources, self.forbidden];
+        sides.sort_by_key(|ranges| ranges.len());
+        sides[0].iter().any(|own| first_after(sides[1], own.start).is_some_and(|it| it < own.end))
+    }
+
+    fn functions(&self, image: &Image<'_>) -> Vec<FunctionId> {
+        let before = |address| image.functions.partition_point(|it| it.range.start < address);
+        let within = |range: &Range<u64>| &image.functions[before(range.start)..before(range.end)];
+        let all = self.sources.iter().flat_map(within);
+        let all = all.filter_map(|function| image.function_at(function.range.start));
+        all.filter(|&function| !is_veneer(image, function)).collect()
+    }
+}
+
+/// Every edge and every branch whose targets are not known, in order of their functions.
+struct CallGraph {
+    edges: Vec<Edge>,
+    unknown: Vec<(FunctionId, u64)>,
+}
+
 pub fn check(
     program: &Program<'_>,
     rules: &[(Vec<u8>, Vec<u8>)],
@@ -26,65 +63,93 @@ pub fn check(
     report: &mut Report,
 ) {
     report.checks.push(Check::ForbidCalls);
-    let image = program.image;
-    let (edges, unknown) = call_graph(program);
-    let mut callers = edges.clone();
-    callers.sort_by_key(|edge| edge.to.function);
+    let patterns: IndexSet<&[u8]> = rules.iter().flat_map(|it| [&it.0[..], &it.1[..]]).collect();
+    let matched = matching(program.image, inputs, &patterns);
 
+    // Rules that forbid the same code share one search.
+    let mut searches = IndexMap::<_, Vec<Rule<'_>>>::default();
     for (from, to) in rules {
-        let rule = format!("--forbid-calls {}={}", from.as_bstr(), to.as_bstr());
-        let [sources, forbidden] = [from, to].map(|pattern| {
-            let ranges = matching(image, inputs, pattern);
-            if ranges.is_empty() {
-                let message = format!("{rule}: no section matches `{}'", pattern.as_bstr());
-                report.undecided.push(Finding::general(Check::ForbidCalls, message));
-            }
-            ranges
-        });
-        // A section that both patterns match may call itself.
-        let is_forbidden = |address| holds(&forbidden, address) && !holds(&sources, address);
-        let is_source = |&id: &FunctionId| {
-            holds(&sources, image.function(id).range.start) && !is_veneer(image, id)
-        };
+        let text = format!("--forbid-calls {}={}", from.as_bstr(), to.as_bstr());
+        for pattern in [from, to].into_iter().filter(|pattern| matched[&pattern[..]].is_empty()) {
+            let message = format!("{text}: no section matches `{}'", pattern.as_bstr());
+            report.undecided.push(Finding::general(Check::ForbidCalls, message));
+        }
+        let rule = Rule { text, sources: &matched[&from[..]], forbidden: &matched[&to[..]] };
+        searches.entry((to, rule.has_overlap().then_some(from))).or_default().push(rule);
+    }
+    let graph = call_graph(program);
+    searches.values().for_each(|rules| search(program.image, &graph, rules, report));
+}
 
-        // Breadth first from the forbidden code, so that each function gets its shortest path.
-        let mut onward: Vec<Option<Edge>> = vec![None; image.functions.len()];
-        let mut queue: VecDeque<Edge> =
-            edges.iter().copied().filter(|it| is_forbidden(it.to.address)).collect();
-        while let Some(edge) = queue.pop_front() {
-            if onward[edge.from.index()].is_none() {
-                onward[edge.from.index()] = Some(edge);
-                let rest =
-                    &callers[callers.partition_point(|it| it.to.function < Some(edge.from))..];
-                queue.extend(rest.iter().take_while(|it| it.to.function == Some(edge.from)));
+/// Checks `rules`, which forbid the same addresses. Only what their sources reach is looked at.
+fn search(image: &Image<'_>, graph: &CallGraph, rules: &[Rule<'_>], report: &mut Report) {
+    let is_forbidden = |address| rules[0].forbids(address);
+    let sources: Vec<Vec<FunctionId>> = rules.iter().map(|rule| rule.functions(image)).collect();
+    let (mut reached, mut edges) = (HashSet::default(), Vec::<Edge>::new());
+    for (rule, sources) in rules.iter().zip(&sources) {
+        let mut pending = sources.clone();
+        while let Some(function) = pending.pop() {
+            if !reached.insert(function) {
+                continue;
+            }
+            let own = run_of(&graph.edges, |edge| edge.from, function);
+            let allowed = own.iter().filter(|edge| !is_forbidden(edge.to.address));
+            pending.extend(allowed.filter_map(|edge| edge.to.function));
+            edges.extend(own);
+            for &(_, at) in run_of(&graph.unknown, |branch| branch.0, function) {
+                let (rule, place) = (&rule.text, describe(image, at));
+                let message = format!("{rule} cannot follow the indirect branch at {place}");
+                let doubt = Finding::new(Check::ForbidCalls, at, message);
+                report.undecided.push(doubt.remedy(super::flow::ANNOTATE_JUMP));
             }
         }
-        for first in image.function_ids().filter(is_source).filter_map(|it| onward[it.index()]) {
-            let next = |edge: &Edge| {
-                onward[edge.to.function.filter(|_| !is_forbidden(edge.to.address))?.index()]
-            };
-            let path = std::iter::successors(Some(first), next)
-                .map(|edge| describe(image, edge.to.address));
-            let path: Vec<String> = path.collect();
-            let name = image.function_name(first.from);
+    }
+
+    // Breadth first from the forbidden code, so that each function gets its shortest path. With
+    // the first edge of that is the address at which it ends.
+    edges.sort_by_key(|edge| edge.from);
+    let breaches = edges.iter().filter(|edge| is_forbidden(edge.to.address));
+    let mut queue: VecDeque<(Edge, u64)> = breaches.map(|&edge| (edge, edge.to.address)).collect();
+    edges.sort_by_key(|edge| edge.to.function);
+    let mut onward = HashMap::<FunctionId, (Edge, u64)>::default();
+    while let Some((edge, end)) = queue.pop_front() {
+        if let Entry::Vacant(vacant) = onward.entry(edge.from) {
+            vacant.insert((edge, end));
+            let callers = run_of(&edges, |edge| edge.to.function, Some(edge.from));
+            queue.extend(callers.iter().map(|&edge| (edge, end)));
+        }
+    }
+
+    let next = |function: &FunctionId| {
+        let to = onward[function].0.to;
+        if is_forbidden(to.address) { None } else { to.function }
+    };
+    let mut tails = Tails::new();
+    for (rule, sources) in rules.iter().zip(sources) {
+        for source in sources {
+            let Some(&(first, end)) = onward.get(&source) else { continue };
+            let (callers, earlier) =
+                tails.follow(std::iter::successors(Some(source), next), |_| source);
+            let callees = callers.iter().map(|it| describe(image, onward[it].0.to.address));
+            let mut path: Vec<String> = callees.collect();
+            if let Some(earlier) = earlier {
+                let earlier = image.function_name(earlier);
+                path.extend([format!("(as for `{earlier}')"), describe(image, end)]);
+            }
+            let (name, rule) = (image.function_name(source), &rule.text);
             let message = format!("`{name}' breaks {rule}: `{name}' -> {}", path.join(" -> "));
             report.findings.push(Finding::new(Check::ForbidCalls, first.at, message));
-        }
-
-        let reached =
-            reached_from(image.function_ids().filter(is_source), &edges, image, is_forbidden);
-        for &(_, at) in unknown.iter().filter(|(function, _)| reached[function.index()]) {
-            let message =
-                format!("{rule} cannot follow the indirect branch at {}", describe(image, at));
-            report.undecided.push(
-                Finding::new(Check::ForbidCalls, at, message).remedy(super::flow::ANNOTATE_JUMP),
-            );
         }
     }
 }
 
-/// Every edge in order of its source, and the branches whose targets are not known.
-fn call_graph(program: &Program<'_>) -> (Vec<Edge>, Vec<(FunctionId, u64)>) {
+/// The items with the key `wanted`, of a list that is in order of that key.
+fn run_of<T, K: Ord>(items: &[T], key: impl Fn(&T) -> K, wanted: K) -> &[T] {
+    let rest = &items[items.partition_point(|item| key(item) < wanted)..];
+    &rest[..rest.partition_point(|item| key(item) == wanted)]
+}
+
+fn call_graph(program: &Program<'_>) -> CallGraph {
     let (mut edges, mut unknown) = (Vec::new(), Vec::new());
     for from in program.image.function_ids() {
         let (function, cfg) = (program.image.function(from), program.cfg(from));
@@ -108,40 +173,35 @@ fn call_graph(program: &Program<'_>) -> (Vec<Edge>, Vec<(FunctionId, u64)>) {
             edges.extend(runs_on.map(|to| Edge { from, at, to }));
         }
     }
-    (edges, unknown)
+    CallGraph { edges, unknown }
 }
 
-fn reached_from(
-    roots: impl Iterator<Item = FunctionId>,
-    edges: &[Edge],
+/// For each pattern, the memory of the output sections and input sections that match, in order.
+fn matching<'p>(
     image: &Image<'_>,
-    stops: impl Fn(u64) -> bool,
-) -> Vec<bool> {
-    let mut reached = vec![false; image.functions.len()];
-    let mut pending: Vec<FunctionId> = roots.collect();
-    while let Some(function) = pending.pop() {
-        if !std::mem::replace(&mut reached[function.index()], true) {
-            let rest = &edges[edges.partition_point(|edge| edge.from < function)..];
-            let own = rest.iter().take_while(|edge| edge.from == function);
-            pending
-                .extend(own.filter(|it| !stops(it.to.address)).filter_map(|edge| edge.to.function));
-        }
+    inputs: &[Input<'_>],
+    patterns: &IndexSet<&'p [u8]>,
+) -> HashMap<&'p [u8], Vec<Range<u64>>> {
+    let set = PatternSet::new(patterns.iter().copied());
+    let outputs = image.sections.iter().filter(|it| it.allocated).map(|it| (it.name, it.range()));
+    let mut found = vec![Vec::new(); patterns.len()];
+    for (name, range) in outputs.chain(inputs.iter().map(|it| (it.section, it.range.clone()))) {
+        set.matches(name).into_iter().for_each(|pattern| found[pattern].push(range.clone()));
     }
-    reached
+    patterns
+        .iter()
+        .copied()
+        .zip(found.into_iter().map(|it| super::merged(it.into_iter())))
+        .collect()
 }
 
-/// The output sections that match, and the input sections that match outside those, in order.
-fn matching(image: &Image<'_>, inputs: &[Input<'_>], pattern: &[u8]) -> Vec<Range<u64>> {
-    let outputs =
-        image.sections.iter().filter(|it| it.allocated && glob::matches(pattern, it.name));
-    let inputs = inputs.iter().filter(|input| glob::matches(pattern, input.section));
-    super::merged(outputs.map(|section| section.range()).chain(inputs.map(|it| it.range.clone())))
+/// The start of the first range that ends after `address`.
+fn first_after(ranges: &[Range<u64>], address: u64) -> Option<u64> {
+    Some(ranges.get(ranges.partition_point(|range| range.end <= address))?.start)
 }
 
 fn holds(ranges: &[Range<u64>], address: u64) -> bool {
-    ranges
-        .get(ranges.partition_point(|range| range.end <= address))
-        .is_some_and(|it| it.start <= address)
+    first_after(ranges, address).is_some_and(|start| start <= address)
 }
 
 /// A veneer is a step on its caller's path, not a place to start from.
