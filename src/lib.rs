@@ -8,6 +8,7 @@
 
 mod allocs;
 mod analysis;
+mod audit;
 mod base;
 mod cli;
 mod commands;

@@ -1,6 +1,8 @@
-//! Symbol names as their authors wrote them. Used only when printing.
+//! Symbol names as their authors wrote them. Used only when printing, and for patterns that users type.
 
 use std::fmt;
+
+use super::glob;
 
 /// Back references let a short symbol stand for a name of any length, which is then left mangled.
 const LONGEST_NAME: usize = 64 << 10;
@@ -27,5 +29,15 @@ pub fn demangle(symbol: &[u8]) -> String {
     match cpp.map(|parsed| parsed.structured_demangle(&mut name, &Default::default())) {
         Some(Ok(())) => name.0,
         _ => text.into_owned(),
+    }
+}
+
+/// Whether a user's pattern matches a symbol, mangled or not. `operator[]` is a name, although it
+/// looks like a pattern; and `f` stands for `f(int)`.
+pub fn matches_symbol(pattern: &[u8], symbol: &[u8]) -> bool {
+    let fits = |name: &[u8]| name == pattern || glob::matches(pattern, name);
+    fits(symbol) || {
+        let label = demangle(symbol);
+        fits(label.as_bytes()) || label.split_once('(').is_some_and(|it| fits(it.0.as_bytes()))
     }
 }

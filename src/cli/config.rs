@@ -223,6 +223,8 @@ pub struct Config {
     pub verify: Checks,
     /// `--forbid-calls FROM=TO`, as section patterns.
     pub forbid_calls: Vec<(Vec<u8>, Vec<u8>)>,
+    /// `--forbid-reach FROM=TO`, as patterns for symbols or sections.
+    pub forbid_reach: Vec<(Vec<u8>, Vec<u8>)>,
     /// `--stack-limit ROOT=BYTES`.
     pub stack_limits: Vec<(Vec<u8>, u64)>,
     /// `--stack-hints`.

@@ -11,7 +11,7 @@ use crate::cli::describe;
 use crate::link::Outcome;
 use crate::lint::explain;
 use crate::report::diff;
-use crate::{allocs, stack};
+use crate::{allocs, audit, stack};
 
 pub struct Tool {
     name: &'static str,
@@ -21,7 +21,8 @@ pub struct Tool {
 
 const TOOLS: &[Tool] = &[
     Tool { name: "shim", command: shim::command, run: |matches| printing(shim::run(matches)) },
-    Tool { name: "verify", command: verify::command, run: verifying },
+    Tool { name: "verify", command: verify::command, run: |matches| judging(verify::run(matches)) },
+    Tool { name: "audit", command: audit::command, run: |matches| judging(audit::run(matches)) },
     Tool {
         name: "explain",
         command: explain::command,
@@ -89,8 +90,7 @@ fn printing(result: Result<impl Into<Vec<u8>>>) -> Outcome {
 }
 
 /// Findings are the command's output, yet make it fail.
-fn verifying(matches: &ArgMatches) -> Outcome {
-    let result = verify::run(matches);
+fn judging(result: std::result::Result<(String, bool), String>) -> Outcome {
     let is_sound = result.as_ref().is_ok_and(|(_, is_sound)| *is_sound);
     let text = result.map(|(text, _)| text).map_err(|reason| Diagnostic::error(reason).into());
     Outcome { succeeded: is_sound, ..printing(text) }

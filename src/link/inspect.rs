@@ -1,4 +1,5 @@
-//! The last steps on the finished bytes: checksums, warnings, `--verify` and `--stack-limit`.
+//! The last steps on the finished bytes: checksums, warnings, `--verify`, `--forbid-reach` and
+//! `--stack-limit`.
 
 use super::Prepared;
 use crate::analysis::verify::{self, Input};
@@ -10,13 +11,14 @@ use crate::cli::{Checks, Config, Discard, Strip};
 use crate::input::{SHF_PURECODE, Store, Traits};
 use crate::layout::{Home, View};
 use crate::output::{self, Image};
-use crate::{flash, lint, stack};
+use crate::{audit, flash, lint, stack};
 
 /// Refuses, before any work is done, what could not be honoured.
 pub fn check_options(config: &Config) -> Result<()> {
     let needs_addresses = [
         (config.verify != Checks::default(), "--verify"),
         (!config.forbid_calls.is_empty(), "--forbid-calls"),
+        (!config.forbid_reach.is_empty(), "--forbid-reach"),
         (!config.stack_limits.is_empty(), "--stack-limit"),
     ];
     if let Some((_, option)) =
@@ -68,31 +70,10 @@ fn analyse(
     if !analyses_image(view) {
         return Ok(());
     }
-    // Stripping moves nothing in memory, so a twin with all its symbols can stand for the output.
     let has_all_symbols = config.strip != Strip::All
         && config.discard != Discard::All
         && config.retain_symbols_file.is_none();
-    let twin = if has_all_symbols {
-        None
-    } else {
-        let config = Config {
-            strip: Strip::Debug,
-            discard: Discard::default(),
-            retain_symbols_file: None,
-            ..config.clone()
-        };
-        let (view, said_before) = (View { config: &config, ..view }, Diagnostics::default());
-        Some(
-            output::write(
-                view,
-                &*prepared.target.writer(view, &said_before)?,
-                true,
-                None,
-                &said_before,
-            )?
-            .0,
-        )
-    };
+    let twin = if has_all_symbols { None } else { Some(twin(prepared, view)?.0) };
     let mut parsed = match analysis::image::Image::parse(twin.as_ref().unwrap_or(image)) {
         Ok(parsed) => parsed,
         Err(reason) => bail!("cannot analyse the output: {reason}"),
@@ -102,6 +83,9 @@ fn analyse(
     let checks = || {
         if verifies {
             verify::link::check(&parsed, config, &inputs(view), diagnostics);
+        }
+        if !config.forbid_reach.is_empty() {
+            audit::check_rules(&parsed, &config.forbid_reach, &inputs(view), diagnostics)?;
         }
         if config.stack_limits.is_empty() {
             return Ok(());
@@ -115,8 +99,33 @@ fn analyse(
     }
 }
 
+/// Stripping moves nothing in memory, so a twin with all its symbols can stand for the output.
+/// Also returns whether every relocation could be applied.
+fn twin(prepared: &Prepared<'_>, view: View<'_, '_>) -> Result<(Image, bool)> {
+    let config = Config {
+        strip: Strip::Debug,
+        discard: Discard::default(),
+        retain_symbols_file: None,
+        ..view.config.clone()
+    };
+    let (view, said_elsewhere) = (View { config: &config, ..view }, Diagnostics::default());
+    let writer = prepared.target.writer(view, &said_elsewhere)?;
+    let (image, failures) = output::write(view, &*writer, true, None, &said_elsewhere)?;
+    Ok((image, failures.is_empty()))
+}
+
+/// The audit of a Morello image for the reports, which are written before the image is. There is
+/// none of bytes that a failed link has left wrong.
+pub fn audit(prepared: &Prepared<'_>, view: View<'_, '_>) -> Option<audit::Audit> {
+    let (image, true) = twin(prepared, view).ok()? else { return None };
+    let parsed = analysis::image::Image::parse(&image).ok()?;
+    let describe = || audit::describe(&parsed, &view.config.forbid_reach, &inputs(view));
+    parallel::limited(view.config.threads, describe).ok()?
+}
+
 pub fn analyses_image(view: View<'_, '_>) -> bool {
     verify::link::is_wanted(view.config, has_execute_only_code(view))
+        || !view.config.forbid_reach.is_empty()
         || !view.config.stack_limits.is_empty()
 }
 

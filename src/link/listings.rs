@@ -3,7 +3,7 @@
 
 use bstr::BStr;
 
-use super::{Delivery, Prepared};
+use super::{Delivery, Prepared, inspect};
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::cli::Destination;
 use crate::layout::{Event, Layout, View};
@@ -35,7 +35,11 @@ pub fn write(
         return Ok(());
     }
     let capabilities = prepared.target.capabilities(view);
-    let report = report::describe(view, &prepared.liveness, trace, capabilities);
+    let is_audited = !config.reports.is_empty() && !capabilities.is_empty();
+    let mut report = report::describe(view, &prepared.liveness, trace, capabilities);
+    if is_audited {
+        report.audit = inspect::audit(prepared, view);
+    }
     for path in &config.reports {
         let is_page = path.as_os_str().as_encoded_bytes().ends_with(b".html");
         let bytes = if is_page { report.to_html() } else { report.to_json() };

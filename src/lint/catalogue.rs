@@ -92,6 +92,14 @@ pub const WARNINGS: &[Warning] = &[
         cure: "List the branch's targets with the macros of tenon-annotate.h, or mend the pattern.",
     },
     Warning {
+        name: "forbid-reach-undecided",
+        summary: "--forbid-reach can neither prove its rule nor find a path",
+        cause: "Code that the rule covers does something whose result the image does not show, \
+            such as calling a pointer that it was given, or using DDC. It fails the link.",
+        cure: "Keep such code out of FROM's reach, or list a call's targets with the macros of \
+            tenon-annotate.h. Allow this to fail only for the paths that are found.",
+    },
+    Warning {
         name: "hidden-handler",
         summary: "a strong function was left in an archive, behind a weak default",
         cause: "An archive member is extracted only for a symbol that is undefined. A weak default \

@@ -7,33 +7,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::analysis::Address;
+use crate::audit::Audit;
+
 /// Raised when a field goes or changes its meaning, not when one is added.
 pub const VERSION: u32 = 1;
-
-/// Written as a string such as `"0x8000"`, since many JSON readers round numbers above 2^53.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct Address(pub u64);
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#x}", self.0)
-    }
-}
-
-impl From<Address> for String {
-    fn from(address: Address) -> Self {
-        address.to_string()
-    }
-}
-
-impl TryFrom<String> for Address {
-    type Error = String;
-    fn try_from(text: String) -> Result<Self, String> {
-        let value = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        value.map(Self).ok_or_else(|| format!("{text:?} is not an address"))
-    }
-}
 
 #[derive(Clone, Default, Debug, Serialize, Deserialize)]
 pub struct Report {
@@ -58,6 +36,9 @@ pub struct Report {
     pub padding: Vec<Padding>,
     pub rounds: Vec<Round>,
     pub capabilities: Vec<Capability>,
+    /// Who can reach which of them, as `tenon audit --json` has it. No reader of maps needs it.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Audit>,
 }
 
 /// A line of `MEMORY`.

@@ -7,6 +7,7 @@ mod a32;
 mod a64;
 mod a64_memory;
 mod arm;
+pub mod authority;
 mod coprocessor;
 mod morello;
 #[cfg(test)]
@@ -15,6 +16,8 @@ mod thumb16;
 mod thumb32;
 
 use std::ops::Range;
+
+pub use morello::CAPABILITY;
 
 use super::image::Image;
 use super::instruction::{

@@ -81,8 +81,8 @@ fn add_spans(
     spans: &mut Vec<Span>,
 ) {
     let state = |odd| match (image.format.is_64(), odd) {
-        (true, false) => Isa::A64,
-        (true, true) => Isa::C64,
+        (true, false) if !image.features.benchmark => Isa::A64,
+        (true, _) => Isa::C64,
         (false, false) if !image.features.microcontroller => Isa::A32,
         (false, _) => Isa::Thumb,
     };

@@ -28,6 +28,7 @@ pub struct Section<'a> {
     pub executable: bool,
     /// Whether it has `SHF_ARM_PURECODE` or `SHF_AARCH64_PURECODE`.
     pub pure_code: bool,
+    pub thread_local: bool,
     /// The `sh_type`.
     pub kind: object::elf::SectionType,
     compression: Option<debug::Compression<'a>>,
@@ -95,6 +96,8 @@ pub struct Features {
     pub bti: bool,
     /// Morello's pure-capability ABI.
     pub purecap: bool,
+    /// Morello's benchmark ABI, in which the symbols of C64 functions are even.
+    pub benchmark: bool,
 }
 
 /// A linked image.
@@ -113,8 +116,12 @@ pub struct Image<'a> {
     pub segments: Vec<Segment>,
     /// What `PT_GNU_RELRO` makes read-only after start-up.
     pub relro: Range<u64>,
+    /// What each `PT_CHERI_PCC` declares the bounds of the program counter to be.
+    pub declared_pccs: Vec<Range<u64>>,
     /// In order of address.
     pub symbols: Vec<Symbol<'a>>,
+    /// The thread-local variables, whose `address` is an offset in a thread's block.
+    pub thread_locals: Vec<Symbol<'a>>,
     /// In order of address, covering the executable sections.
     pub spans: Vec<Span>,
     /// In order of address and never overlapping. All code belongs to one.
@@ -206,6 +213,22 @@ impl<'a> Image<'a> {
         by_name.get(first).map(symbol).filter(|symbol| symbol.name == name)
     }
 
+    /// An address for people: `main+0x1c`, or by its object or section.
+    pub fn name_of(&self, address: u64) -> Option<String> {
+        let function = self.function_at(address).map(|id| self.function(id));
+        let named = function.and_then(|function| Some((function.name?, function.range.start)));
+        let named = self.object_at(address).map(|object| (object.name, object.address)).or(named);
+        let named = named.or_else(|| self.symbols_at(address).first().map(|it| (it.name, address)));
+        let (name, start) =
+            named.or_else(|| self.section_at(address).map(|it| (it.name, it.address)))?;
+        let name = crate::base::demangle::demangle(name);
+        Some(if address == start { name } else { format!("{name}+{:#x}", address - start) })
+    }
+
+    pub fn has_c64(&self) -> bool {
+        self.spans.iter().any(|span| span.isa == Some(Isa::C64))
+    }
+
     pub fn function(&self, id: FunctionId) -> &Function<'a> {
         &self.functions[id.index()]
     }
@@ -219,6 +242,11 @@ impl<'a> Image<'a> {
         let after = self.functions.partition_point(|function| function.range.start <= address);
         let index = after.checked_sub(1)?;
         (address < self.functions[index].range.end).then_some(FunctionId(index as u32))
+    }
+
+    /// The same, unless `address` is in its data.
+    pub fn function_with_code_at(&self, address: u64) -> Option<FunctionId> {
+        self.span_at(address)?.isa.and(self.function_at(address))
     }
 
     /// A function's name for people: demangled, or its address if it has no symbol.

@@ -15,6 +15,8 @@ use crate::base::format::{ByteOrder, EF_AARCH64_CHERI_PURECAP, Format, Machine};
 
 const SHF_PURECODE: u64 = 0x2000_0000;
 const EF_ARM_BE8: u32 = 0x0080_0000;
+const PT_CHERI_PCC: u32 = 0x6434_8450;
+const NT_CHERI_MORELLO_PURECAP_BENCHMARK_ABI: u32 = 0x8000_0000;
 
 // Tags of build attributes.
 const CPU_ARCH_PROFILE: u64 = 7;
@@ -79,17 +81,17 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
     let mut by_address: Vec<u32> = (0..sections.len() as u32).filter(takes_memory).collect();
     by_address.sort_by_key(|&index| sections[index as usize].address);
 
-    let loads = header.program_headers(endian, bytes)?.iter();
-    let relro =
-        loads.clone().find(|it| it.p_type(endian) == elf::PT_GNU_RELRO).map_or(0..0, |segment| {
-            let start: u64 = segment.p_vaddr(endian).into();
-            start..start.saturating_add(segment.p_memsz(endian).into())
-        });
-    let segments = loads.filter(|it| it.p_type(endian) == elf::PT_LOAD).map(|segment| {
+    let headers = header.program_headers(endian, bytes)?;
+    let of_type = |kind: u32| headers.iter().filter(move |it| it.p_type(endian).0 == kind);
+    let range_of = |segment: &Elf::ProgramHeader| {
         let start: u64 = segment.p_vaddr(endian).into();
+        start..start.saturating_add(segment.p_memsz(endian).into())
+    };
+    let relro = of_type(elf::PT_GNU_RELRO.0).next().map_or(0..0, range_of);
+    let segments = of_type(elf::PT_LOAD.0).map(|segment| {
         let flags = segment.p_flags(endian);
         Segment {
-            range: start..start.saturating_add(segment.p_memsz(endian).into()),
+            range: range_of(segment),
             readable: flags.0 & (elf::PF_R.0 | elf::PF_W.0) != 0,
             executable: flags.0 & elf::PF_X.0 != 0,
         }
@@ -99,7 +101,8 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
     if symbols.is_empty() {
         symbols = table.symbols(endian, bytes, elf::SHT_DYNSYM)?;
     }
-    let (symbols, mappings) = read_symbols(&symbols, endian, sections.len())?;
+    let Symbols { symbols, thread_locals, mappings } =
+        read_symbols(&symbols, endian, sections.len())?;
     let mut image = Image {
         bytes,
         format: Format { machine, order },
@@ -109,7 +112,9 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
         sections,
         segments: segments.collect(),
         relro,
+        declared_pccs: of_type(PT_CHERI_PCC).map(range_of).collect(),
         symbols,
+        thread_locals,
         spans: Vec::new(),
         functions: Vec::new(),
         by_address,
@@ -145,22 +150,30 @@ fn read_section<'a, Elf: FileHeader<Endian = Endianness>>(
         writable: has(elf::SHF_WRITE),
         executable: has(elf::SHF_EXECINSTR),
         pure_code: flags & SHF_PURECODE != 0,
+        thread_local: has(elf::SHF_TLS),
         kind,
         compression,
         inflated: OnceLock::new(),
     })
 }
 
+struct Symbols<'a> {
+    symbols: Vec<Symbol<'a>>,
+    thread_locals: Vec<Symbol<'a>>,
+    mappings: Vec<Mapping>,
+}
+
 fn read_symbols<'a, Elf: FileHeader<Endian = Endianness>>(
     table: &object::read::elf::SymbolTable<'a, Elf>,
     endian: Endianness,
     section_count: usize,
-) -> object::Result<(Vec<Symbol<'a>>, Vec<Mapping>)> {
+) -> object::Result<Symbols<'a>> {
     let (mut symbols, mut mappings, mut file) = (Vec::new(), Vec::new(), None);
+    let mut thread_locals = Vec::new();
     for (index, symbol) in table.enumerate() {
         let kind = match symbol.st_type() {
             elf::STT_FUNC | elf::STT_GNU_IFUNC => SymbolKind::Function,
-            elf::STT_OBJECT => SymbolKind::Object,
+            elf::STT_OBJECT | elf::STT_TLS => SymbolKind::Object,
             elf::STT_NOTYPE => SymbolKind::Label,
             elf::STT_FILE => {
                 file = Some(table.symbol_name(endian, symbol)?).filter(|name| !name.is_empty());
@@ -188,7 +201,8 @@ fn read_symbols<'a, Elf: FileHeader<Endian = Endianness>>(
             continue;
         }
         let odd = kind == SymbolKind::Function && value & 1 != 0;
-        symbols.push(Symbol {
+        let list = if symbol.st_type() == elf::STT_TLS { &mut thread_locals } else { &mut symbols };
+        list.push(Symbol {
             name,
             address: value - u64::from(odd),
             size: symbol.st_size(endian).into(),
@@ -201,10 +215,10 @@ fn read_symbols<'a, Elf: FileHeader<Endian = Endianness>>(
         });
     }
     symbols.sort_by_cached_key(|symbol| symbol.address);
-    Ok((symbols, mappings))
+    Ok(Symbols { symbols, thread_locals, mappings })
 }
 
-/// Takes what `features` holds from Arm build attributes or a GNU property note.
+/// Takes what `features` holds from Arm build attributes or notes.
 fn read_features<Elf: FileHeader<Endian = Endianness>>(
     section: &Elf::SectionHeader,
     machine: Machine,
@@ -214,7 +228,13 @@ fn read_features<Elf: FileHeader<Endian = Endianness>>(
 ) -> object::Result<()> {
     if machine == Machine::Aarch64 {
         for note in section.notes(endian, file)?.into_iter().flatten() {
-            for property in note?.gnu_properties(endian).into_iter().flatten() {
+            let note = note?;
+            if note.name() == b"CHERI"
+                && note.n_type(endian).0 == NT_CHERI_MORELLO_PURECAP_BENCHMARK_ABI
+            {
+                features.benchmark = note.desc().iter().any(|&byte| byte != 0);
+            }
+            for property in note.gnu_properties(endian).into_iter().flatten() {
                 let property = property?;
                 if property.pr_type() == elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND {
                     features.bti = property.data_u32(endian)? & 1 != 0;

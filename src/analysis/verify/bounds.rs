@@ -1,91 +1,23 @@
 //! The `bounds` check, for Morello images from any linker: every capability in the start-up tables
-//! is exact and reaches nothing foreign, and no direct branch crosses between A64 and C64.
+//! is exact and reaches nothing foreign, the PCC holds what code reaches through it, and no direct
+//! branch crosses between A64 and C64.
 
 use bstr::ByteSlice;
-use object::elf;
 
-use super::{Check, Finding, Report, describe};
+use super::{Check, Finding, Report, describe, pcc};
+use crate::analysis::capabilities::{Capabilities, Capability, Permissions};
+use crate::analysis::cfg::Program;
 use crate::analysis::decode::Stream;
 use crate::analysis::image::{Image, Section, Symbol, SymbolKind};
-use crate::analysis::instruction::{Flow, Isa};
+use crate::analysis::instruction::Flow;
+use crate::analysis::provenance::{self, Reference};
 use crate::base::HashSet;
 use crate::base::capability::{Bounds, representable_length, required_alignment};
 
-/// `R_MORELLO_RELATIVE`, `R_MORELLO_IRELATIVE` and `R_MORELLO_FUNC_RELATIVE`.
-const DESCRIBED: [u32; 3] = [59395, 59396, 59400];
 /// `bx #4`, which changes state and has one encoding in both.
 const SWITCH: u64 = 0xc2c2_73e0;
 const NOP: u64 = 0xd503_201f;
 const MOST_NAMES: usize = 4;
-
-#[derive(Clone, Copy)]
-struct Capability {
-    slot: u64,
-    bounds: Bounds,
-    offset: u64,
-    /// `None` if its permissions are none of the ABI's three.
-    is_code: Option<bool>,
-}
-
-/// Those of both table formats. One whose description cannot be read has no permissions.
-fn capabilities(image: &Image<'_>) -> Vec<Capability> {
-    let word = |row: &[u8], index: usize| image.format.order.read_u64(&row[8 * index..]);
-    let mut found = Vec::new();
-    for table in tables(
-        image,
-        |section| section.kind == elf::SHT_RELA,
-        [b"__rela_dyn_start", b"__rela_dyn_end"],
-    ) {
-        for row in table.chunks_exact(24).filter(|row| DESCRIBED.contains(&(word(row, 1) as u32))) {
-            let slot = word(row, 0);
-            let [base, rest] =
-                [0, 8].map(|offset| image.read(slot.wrapping_add(offset), 8).unwrap_or(0));
-            let is_code = [1, 2, 4].contains(&(rest >> 56)).then_some(rest >> 56 == 4);
-            found.push(Capability {
-                slot,
-                bounds: Bounds::new(base, rest << 8 >> 8),
-                offset: word(row, 2),
-                is_code,
-            });
-        }
-    }
-    let legacy = tables(
-        image,
-        |section| section.name == b"__cap_relocs",
-        [b"__cap_relocs_start", b"__cap_relocs_end"],
-    );
-    for row in legacy
-        .iter()
-        .flat_map(|table| table.chunks_exact(40))
-        .filter(|row| word(row, 1) | word(row, 4) != 0)
-    {
-        let is_code = [0x8000_0000_0001_3dbc, 0x8fbe, 0x1_bfbe]
-            .contains(&word(row, 4))
-            .then_some(word(row, 4) >> 63 != 0);
-        found.push(Capability {
-            slot: word(row, 0),
-            bounds: Bounds::new(word(row, 1), word(row, 3)),
-            offset: word(row, 2),
-            is_code,
-        });
-    }
-    found
-}
-
-/// The sections of one kind of table. Where a script has put it inside another, symbols mark its ends.
-fn tables<'a>(
-    image: &Image<'a>,
-    is_table: fn(&Section<'_>) -> bool,
-    ends: [&[u8]; 2],
-) -> Vec<&'a [u8]> {
-    let enclosed = || {
-        let [start, end] = ends.map(|name| image.symbol_named(name).map(|symbol| symbol.address));
-        image.section_at(start?).filter(|section| !is_table(section))?;
-        image.bytes_from(start?)?.get(..usize::try_from(end?.checked_sub(start?)?).ok()?)
-    };
-    let sections = image.sections.iter().filter(|section| section.allocated && is_table(section));
-    sections.map(|section| section.bytes).chain(enclosed()).collect()
-}
 
 fn bounds_of(section: &Section<'_>) -> Bounds {
     Bounds::new(section.address, section.size)
@@ -103,6 +35,9 @@ struct Checker<'i, 'a> {
     sections: Vec<&'i Section<'a>>,
     /// Those with a size, in order of address.
     objects: Vec<&'i Symbol<'a>>,
+    capabilities: &'i Capabilities,
+    /// The addresses that code loads capabilities from, relative to the program counter, in order.
+    pools: Vec<u64>,
 }
 
 type Fault = (String, &'static str);
@@ -117,6 +52,23 @@ impl Checker<'_, '_> {
         )
     }
 
+    /// Whether only start-up code writes a part of a section that has the writable flag. It is so
+    /// by the ABI's convention, or the part is seen to hold a pool or a constant, and no variable.
+    fn is_constant(&self, section: &Section<'_>, part: Bounds) -> bool {
+        let first_pool = self.pools.get(self.pools.partition_point(|&it| it < part.base));
+        let has_pool = first_pool.is_some_and(|&it| u128::from(it) < part.top);
+        let has_constant = || {
+            let mut all = self.capabilities.all.iter();
+            all.any(|it| {
+                it.permissions == Some(Permissions::Read) && it.bounds.overlap(part).is_some()
+            })
+        };
+        self.image.relro.contains(&section.address)
+            || section.name.starts_with(b".data.rel.ro")
+            || section.name == b"__cap_relocs"
+            || (has_pool || has_constant()) && !self.capabilities.can_write(part)
+    }
+
     /// What is wrong with the bounds of a capability to code.
     fn code_faults(&self, bounds: Bounds) -> Vec<Fault> {
         let is_needed = |section: &Section<'_>| {
@@ -126,15 +78,17 @@ impl Checker<'_, '_> {
             is_needed(section) && bounds_of(section).overlap(bounds) != Some(bounds_of(section))
         });
         let exposed = self.sections_where(|section| {
-            let is_protected = self.image.relro.contains(&section.address) || is_needed(section);
-            section.writable && !is_protected && bounds_of(section).overlap(bounds).is_some()
+            let part = bounds_of(section).overlap(bounds);
+            section.writable
+                && !is_needed(section)
+                && part.is_some_and(|part| !self.is_constant(section, part))
         });
         let left_out = left_out
             .map(|names| (format!("leaves out {names}"), "the PCC must span all code and the GOT"));
         let exposed = exposed.map(|names| {
             (
                 format!("reaches writable {names}"),
-                "place writable sections after the GOT and its padding",
+                "place variables after the GOT, the pools of `.data.rel.ro' and their padding",
             )
         });
         left_out.into_iter().chain(exposed).collect()
@@ -188,17 +142,14 @@ impl Checker<'_, '_> {
         ))
     }
 
-    fn check_capabilities(&self, capabilities: &[Capability], report: &mut Report) {
+    fn check_capabilities(&self, report: &mut Report) {
         // All capabilities to code have the same bounds, and so the same faults.
         let mut seen = HashSet::default();
-        for capability in capabilities {
-            let (Capability { slot, bounds: asked, is_code, .. }, image) =
+        for capability in &self.capabilities.all {
+            let (Capability { slot, bounds: asked, permissions, .. }, image) =
                 (*capability, self.image);
             let mut find = |problem: &str, remedy: Option<&str>| {
-                let target = describe(
-                    image,
-                    asked.base.wrapping_add(capability.offset) & !u64::from(is_code == Some(true)),
-                );
+                let target = describe(image, capability.target());
                 let message = format!(
                     "the capability at {slot:#x} to {target} ({:#x}..{:#x}) {problem}",
                     asked.base, asked.top
@@ -214,7 +165,7 @@ impl Checker<'_, '_> {
             if capability.offset > asked.length() {
                 find("points outside its bounds", None);
             }
-            let Some(is_code) = is_code else {
+            let Some(is_code) = permissions.map(|it| it == Permissions::Execute) else {
                 find("has permissions that the ABI does not define", None);
                 continue;
             };
@@ -281,10 +232,10 @@ fn check_branches(image: &Image<'_>, report: &mut Report) {
 }
 
 /// Does nothing unless the image has capabilities or C64 code.
-pub fn check(image: &Image<'_>, report: &mut Report) {
-    let capabilities = if image.format.is_64() { capabilities(image) } else { Vec::new() };
-    let has_c64 = image.spans.iter().any(|span| span.isa == Some(Isa::C64));
-    if capabilities.is_empty() && !has_c64 {
+pub fn check(program: &Program<'_>, report: &mut Report) {
+    let image = program.image;
+    let (capabilities, has_c64) = (&Capabilities::read(image), image.has_c64());
+    if capabilities.all.is_empty() && !has_c64 {
         return;
     }
     report.checks.push(Check::Bounds);
@@ -295,7 +246,11 @@ pub fn check(image: &Image<'_>, report: &mut Report) {
         .iter()
         .filter(|symbol| symbol.kind == SymbolKind::Object && symbol.size != 0)
         .collect();
-    Checker { image, sections, objects }.check_capabilities(&capabilities, report);
+    let references = provenance::trace(program, capabilities);
+    let mut pools: Vec<u64> = references.iter().flatten().filter_map(Reference::slot).collect();
+    pools.sort_unstable();
+    Checker { image, sections, objects, capabilities, pools }.check_capabilities(report);
+    pcc::check(image, capabilities, &references, report);
     if has_c64 {
         check_branches(image, report);
     }

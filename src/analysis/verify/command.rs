@@ -58,9 +58,9 @@ fn parse_range(text: &str) -> Result<Range<u64>, String> {
         .ok_or("END must be above START".into())
 }
 
-fn parse_rule(text: &str) -> Result<(Vec<u8>, Vec<u8>), &'static str> {
+pub fn parse_rule(text: &str) -> Result<(Vec<u8>, Vec<u8>), &'static str> {
     let rule = text.split_once('=').filter(|(from, to)| !from.is_empty() && !to.is_empty());
-    rule.map(|(from, to)| (from.into(), to.into())).ok_or("expected FROM=TO, two section patterns")
+    rule.map(|(from, to)| (from.into(), to.into())).ok_or("expected FROM=TO, two patterns")
 }
 
 #[derive(Serialize)]

@@ -40,7 +40,7 @@ pub fn check(image: &Image<'_>, config: &Config, inputs: &[Input<'_>], diagnosti
     let report = verify(image, &request);
 
     let lines = LazyCell::new(|| image.source_lines());
-    let placed = |finding: &Finding| place(finding, inputs, &lines) + &finding.message;
+    let placed = |finding: &Finding| place(finding.address, inputs, &lines) + &finding.message;
     let with_remedy =
         |diagnostic, finding: &Finding| finding.remedy.iter().fold(diagnostic, Diagnostic::note);
     let is_strict = config.verify.xom || config.execute_only_report == Some(ReportLevel::Error);
@@ -121,8 +121,8 @@ fn readable_parts(section: &Section<'_>, inputs: &[Input<'_>]) -> Vec<String> {
 }
 
 /// `main.o:(.text+0x4): main.c:12: `, or as much of that as is known.
-fn place(finding: &Finding, inputs: &[Input<'_>], lines: &SourceLines<'_>) -> String {
-    let Some(address) = finding.address else { return String::new() };
+pub fn place(address: Option<u64>, inputs: &[Input<'_>], lines: &SourceLines<'_>) -> String {
+    let Some(address) = address else { return String::new() };
     let input = inputs[..inputs.partition_point(|input| input.range.start <= address)].last();
     let input = input.filter(|input| input.range.contains(&address)).map(|input| {
         format!("{}:({}+{:#x}): ", input.file, input.section.as_bstr(), address - input.range.start)

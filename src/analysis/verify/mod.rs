@@ -9,6 +9,7 @@ mod flow;
 mod forbid;
 pub mod link;
 mod pac;
+mod pcc;
 mod pointers;
 mod xom;
 
@@ -166,7 +167,7 @@ fn verify(image: &Image<'_>, request: &Request<'_>) -> Report {
         flow::check(&program, &mut report);
     }
     if checks.bounds {
-        bounds::check(image, &mut report);
+        bounds::check(&program, &mut report);
     }
     if !request.forbid_calls.is_empty() {
         forbid::check(&program, request.forbid_calls, request.inputs, &mut report);
@@ -192,7 +193,7 @@ fn count_jumps(program: &Program<'_>) -> IndirectJumps {
 }
 
 /// The same addresses as ranges that are in order and apart.
-fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+pub fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
     let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
@@ -204,15 +205,6 @@ fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
 }
 
 /// An address for people, quoted: `` `main+0x1c' ``, or by its object or section.
-fn describe(image: &Image<'_>, address: u64) -> String {
-    let function = image.function_at(address).map(|id| image.function(id));
-    let named = function.and_then(|function| Some((function.name?, function.range.start)));
-    let named = image.object_at(address).map(|object| (object.name, object.address)).or(named);
-    let named = named.or_else(|| image.symbols_at(address).first().map(|it| (it.name, address)));
-    let named = named.or_else(|| image.section_at(address).map(|it| (it.name, it.address)));
-    match named.map(|(name, start)| (crate::base::demangle::demangle(name), address - start)) {
-        Some((name, 0)) => format!("`{name}'"),
-        Some((name, offset)) => format!("`{name}+{offset:#x}'"),
-        None => format!("{address:#x}"),
-    }
+pub fn describe(image: &Image<'_>, address: u64) -> String {
+    image.name_of(address).map_or_else(|| format!("{address:#x}"), |name| format!("`{name}'"))
 }

@@ -37,6 +37,7 @@ pub const PROTECTION: &[Opt] = &[
     report_level!("-z gcs-report", "Report inputs that are not marked for it", gcs_report),
     text(&["--verify"], "CHECKS", "Fail on findings in the final bytes: xom, bti, pac, cfg, bounds or all, with commas", verify).or("all").own(),
     text(&["--forbid-calls"], "FROM=TO", "Fail if code in sections FROM can reach sections TO", forbid_calls).own(),
+    text(&["--forbid-reach"], "FROM=TO", "Fail unless symbols or sections FROM can obtain no capability to TO", forbid_reach).own(),
     text(&["--stack-limit"], "ROOT=BYTES", "Fail if a function may use more stack", stack_limit).own(),
     path(&["--stack-hints"], "Read indirect targets and recursion depths for --stack-limit", |c, v| c.stack_hints = Some(v)).own(),
 ];
@@ -112,6 +113,10 @@ fn pair(value: &str) -> Result<(&str, &str), String> {
 
 fn forbid_calls(config: &mut Config, value: &str) -> Result<(), String> {
     pair(value).map(|(from, to)| config.forbid_calls.push((from.into(), to.into())))
+}
+
+fn forbid_reach(config: &mut Config, value: &str) -> Result<(), String> {
+    pair(value).map(|(from, to)| config.forbid_reach.push((from.into(), to.into())))
 }
 
 fn stack_limit(config: &mut Config, value: &str) -> Result<(), String> {

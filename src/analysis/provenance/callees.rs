@@ -1,0 +1,96 @@
+//! What becomes of a pointer that one function leaves in a register for another. Compilers leave
+//! spent ones there all the time, so it counts only if the callee does something with that register.
+
+use super::{Pointer, Reference, Use};
+use crate::analysis::cfg::{Exit, Program};
+use crate::analysis::image::FunctionId;
+use crate::analysis::instruction::Register;
+use crate::base::IndexMap;
+
+/// c0 to c18, and the link register.
+pub const CALLER_SAVED: u32 = 0x4007_ffff;
+
+/// The registers that a call of a function may change. Outlined code relies on a leaf keeping the rest.
+pub fn clobbers(program: &Program<'_>, function: FunctionId) -> u32 {
+    let stays = |exit| matches!(exit, Exit::Plain | Exit::Jump | Exit::Table | Exit::Return);
+    let blocks = &program.cfg(function).blocks;
+    if !blocks.iter().all(|block| stays(block.exit) && block.falls_into.is_none()) {
+        return CALLER_SAVED;
+    }
+    program.instructions(function).iter().fold(0, |all, it| all | it.writes) & CALLER_SAVED
+}
+
+/// What a function does with the registers that it is entered with, each as a mask.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub struct Treatment {
+    /// It accesses plain bytes through them.
+    pub accessed: u32,
+    /// It loads capabilities through them.
+    pub loaded: u32,
+    /// It stores them or branches to them.
+    pub kept: u32,
+    /// It leaves them where its caller, or an unknown callee, may take them to be meant.
+    pub left: u32,
+}
+
+impl Treatment {
+    fn masks(&mut self) -> [&mut u32; 4] {
+        [&mut self.accessed, &mut self.loaded, &mut self.kept, &mut self.left]
+    }
+}
+
+/// A pointer that is in a register at a direct call.
+pub struct Passing {
+    pub at: u64,
+    pub callee: FunctionId,
+    pub register: Register,
+    pub pointer: Pointer,
+    pub is_sure: bool,
+    /// Whether the caller has had its own use of it.
+    pub is_spent: bool,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub treatment: Treatment,
+    /// For each callee and each register, the arguments that may be in it at a call.
+    pub handed_on: IndexMap<FunctionId, [u32; 32]>,
+    pub passings: Vec<Passing>,
+}
+
+/// Adds to each function's references the pointers that its callees make use of.
+pub fn follow_arguments(summaries: Vec<Summary>, references: &mut [Vec<Reference>]) {
+    let mut callers = vec![Vec::new(); summaries.len()];
+    for (caller, summary) in summaries.iter().enumerate() {
+        for (callee, arguments) in &summary.handed_on {
+            callers[callee.index()].push((caller, arguments));
+        }
+    }
+    let mut treatments: Vec<Treatment> = summaries.iter().map(|it| it.treatment).collect();
+    let mut pending: Vec<usize> = (0..summaries.len()).collect();
+    while let Some(callee) = pending.pop() {
+        for &(caller, arguments) in &callers[callee] {
+            let (mut theirs, before) = (treatments[callee], treatments[caller]);
+            for (own, theirs) in treatments[caller].masks().into_iter().zip(theirs.masks()) {
+                let treated = (0..32).filter(|register| *theirs >> register & 1 != 0);
+                *own = treated.fold(*own, |all, register| all | arguments[register]);
+            }
+            if treatments[caller] != before {
+                pending.push(caller);
+            }
+        }
+    }
+    for (summary, references) in summaries.iter().zip(references) {
+        for &Passing { at, callee, register, pointer, is_sure, is_spent } in &summary.passings {
+            let Treatment { accessed, loaded, kept, left } = treatments[callee.index()];
+            let released = if is_spent { kept } else { kept | left };
+            let uses = [
+                (accessed, Use::Lends(pointer)),
+                (loaded, Use::Entrusts(pointer)),
+                (released, Use::Releases(pointer)),
+            ];
+            let made = uses.into_iter().filter(|(mask, _)| mask & register.bit() != 0);
+            references.extend(made.map(|(_, what)| Reference { at, what, is_sure }));
+        }
+    }
+}

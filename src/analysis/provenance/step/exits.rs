@@ -1,0 +1,166 @@
+//! Where control goes at the end of a block, and which pointers go with it.
+
+use super::Tracer;
+use crate::analysis::capabilities::Permissions;
+use crate::analysis::cfg::{Block, Exit, Target};
+use crate::analysis::decode::CAPABILITY;
+use crate::analysis::instruction::{Effect, Flow, Instruction, Register};
+use crate::analysis::provenance::Use;
+use crate::analysis::provenance::callees::{CALLER_SAVED, Passing};
+use crate::analysis::provenance::value::{Origin, State, Value};
+use crate::base::capability::Bounds;
+
+/// c0 to c9: the arguments, the address of a large result, and that of the variadic arguments.
+const ARGUMENTS: u32 = 0x3ff;
+
+impl Tracer<'_> {
+    /// What an instruction branches through, before it changes any register.
+    pub(super) fn branch_pointer(&mut self, instruction: &Instruction, state: &State) -> Value {
+        match instruction.flow {
+            Flow::JumpTo(register) | Flow::CallTo(Some(register)) => self.spend(state, register),
+            _ => Value::default(),
+        }
+    }
+
+    pub(super) fn leave(&mut self, index: usize, pointer: Value, state: &mut State) {
+        let cfg = self.program.cfg(self.function);
+        let block = &cfg.blocks[index];
+        let clobbered = match block.exit {
+            Exit::Call(target) => target
+                .entry(self.program.image)
+                .map_or(CALLER_SAVED, |it| self.clobbers[it.index()]),
+            Exit::IndirectCall => CALLER_SAVED,
+            _ => 0,
+        };
+        if self.is_recording {
+            self.summary.treatment.kept |= pointer.arguments;
+            let annotated: Vec<Target> = cfg.further_targets(index).collect();
+            annotated.iter().for_each(|target| self.call(target.address, state));
+            // What is put on the stack and never used is an argument.
+            if matches!(block.exit, Exit::Call(_) | Exit::IndirectCall) {
+                state.spilled().for_each(|value| self.release_unspent(value, false));
+            }
+            match block.exit {
+                Exit::Call(target) | Exit::TailCall(target) => self.call(target.address, state),
+                Exit::IndirectCall | Exit::IndirectTailCall | Exit::Unresolved
+                    if annotated.is_empty() =>
+                {
+                    self.call_through(&pointer, state);
+                }
+                Exit::Return => self.abandon(state, Register(0).bit()),
+                Exit::Unknown if self.is_live(block) => self.record(Use::Strays, true),
+                _ => {}
+            }
+        }
+        state.clobber(clobbered);
+        if let Some(next) = block.falls_into
+            && self.is_recording
+            && self.runs_on(block)
+        {
+            self.call(next.address, state);
+        }
+    }
+
+    /// What nothing leads to, in code without a size, is padding or unmarked data.
+    fn is_live(&self, block: &Block) -> bool {
+        block.reachable || self.program.image.function(self.function).sized
+    }
+
+    /// Whoever ends a function with a call, and perhaps padding, holds that it does not return.
+    fn runs_on(&self, block: &Block) -> bool {
+        let mut before = self.instructions[..=block.last()].iter();
+        let last = before.rfind(|instruction| instruction.effect != Effect::Nothing);
+        let ends_with_call =
+            last.is_some_and(|it| matches!(it.flow, Flow::Call(_) | Flow::CallTo(_)));
+        let function = self.program.image.function(self.function);
+        block.reachable && !(ends_with_call && function.sized && !function.continues)
+    }
+
+    fn call(&mut self, address: u64, state: &State) {
+        let image = self.program.image;
+        let Some(callee) = image.function_with_code_at(address) else {
+            // An undefined weak function is at 0.
+            return self.record(if address == 0 { Use::Calls(0) } else { Use::Strays }, true);
+        };
+        self.record(Use::Calls(address), true);
+        if image.function(callee).range.start != address {
+            // Nothing is known of what code does with its registers when it is entered part-way.
+            return state.registers().for_each(|(_, value)| self.store(value, &Value::default()));
+        }
+        let handed_on = self.summary.handed_on.entry(callee).or_default();
+        for (register, value) in state.registers() {
+            handed_on[usize::from(register.0)] |= value.arguments;
+            let passings = value.pointers().filter(|it| it.is_capability).map(|pointer| Passing {
+                at: self.at,
+                callee,
+                register,
+                pointer,
+                is_sure: value.is_sure,
+                is_spent: self.spent.contains(&pointer.address),
+            });
+            self.summary.passings.extend(passings);
+        }
+    }
+
+    fn call_through(&mut self, pointer: &Value, state: &State) {
+        let mut is_known = pointer.is_sure;
+        for &origin in pointer.origins() {
+            let in_slot = |slot| {
+                let is_constant =
+                    !self.capabilities.can_write(Bounds::new(slot, CAPABILITY.into()));
+                (self.capabilities.in_slot(slot), is_constant)
+            };
+            match origin {
+                Origin::Entry(address) => self.call(address, state),
+                Origin::Pointer(it) if it.is_exact => self.call(it.address & !1, state),
+                Origin::Pointer(_) | Origin::Number(1..) => self.record(Use::Strays, true),
+                Origin::Slot(slot) => {
+                    let (capability, is_constant) = in_slot(slot);
+                    is_known &= is_constant;
+                    match capability.filter(|it| !it.is_resolver) {
+                        Some(capability) => self.call(capability.target(), state),
+                        None => self.abandon(state, ARGUMENTS),
+                    }
+                }
+                // The functions of a constant table are reached with the table.
+                Origin::Inside(slot) => {
+                    let (table, is_constant) = in_slot(slot);
+                    is_known &= is_constant
+                        && table.is_some_and(|it| {
+                            it.permissions == Some(Permissions::Read)
+                                && !self.capabilities.can_write(it.bounds)
+                        });
+                    self.abandon(state, ARGUMENTS);
+                }
+                Origin::Number(0) => {}
+                Origin::Thread | Origin::Frame(_) => is_known = false,
+            }
+        }
+        if !is_known {
+            self.record(Use::CallsUnknown, true);
+            self.abandon(state, ARGUMENTS);
+        }
+    }
+
+    /// Leaves the registers to code that is not known, for which those of a mask have a meaning.
+    fn abandon(&mut self, state: &State, meant: u32) {
+        for (register, value) in state.registers() {
+            let is_meant = meant & register.bit() != 0;
+            if is_meant {
+                self.summary.treatment.left |= value.arguments;
+            }
+            self.release_unspent(value, is_meant);
+        }
+    }
+
+    /// A pointer to an object, where one is expected, may be meant although it has been used.
+    fn release_unspent(&mut self, value: &Value, is_meant: bool) {
+        for pointer in value.pointers().filter(|it| it.is_capability) {
+            let is_object = || self.program.image.object_at(pointer.address).is_some();
+            if !self.spent.contains(&pointer.address) || is_meant && !pointer.is_page && is_object()
+            {
+                self.record(Use::Releases(pointer), value.is_sure);
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! What a register or a slot of the stack may hold, over all paths to an instruction.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::analysis::instruction::Register;
+
+/// An address made from the program counter.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub struct Pointer {
+    pub address: u64,
+    /// False once an unknown amount has been added to `address`.
+    pub is_exact: bool,
+    /// Whether it is what `adrp` made, which is only half of an address.
+    pub is_page: bool,
+    /// Whether it has the PCC's authority, or is a plain number.
+    pub is_capability: bool,
+    /// Its base and top, if they have been narrowed from the PCC's.
+    pub bounds: Option<(u64, u64)>,
+}
+
+impl Pointer {
+    pub fn new(address: u64, is_capability: bool) -> Self {
+        Self { address, is_exact: true, is_page: false, is_capability, bounds: None }
+    }
+
+    /// Moved by an amount that may be unknown.
+    pub fn plus(self, amount: Option<u64>) -> Self {
+        match amount {
+            Some(amount) if self.is_exact => {
+                Self { address: self.address.wrapping_add(amount), is_page: false, ..self }
+            }
+            _ => Self { is_exact: false, ..self },
+        }
+    }
+
+    pub fn narrowed(&self) -> Option<Range<u64>> {
+        self.bounds.map(|(base, top)| base..top)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Origin {
+    Pointer(Pointer),
+    /// A sealed capability to the code at an address, made from the PCC.
+    Entry(u64),
+    /// The capability in the slot at an address, wherever it has since been moved to.
+    Slot(u64),
+    /// One that was loaded through that.
+    Inside(u64),
+    Thread,
+    Number(u64),
+    /// The stack pointer on entry, plus this.
+    Frame(i64),
+}
+
+/// More pointers than this in one place are those of a loop.
+const MOST_POINTERS: usize = 8;
+/// More origins than this would make the work quadratic. Each was recorded where it arose.
+const MOST_ORIGINS: usize = 32;
+
+/// The default is a value of which nothing is known.
+#[derive(Clone, PartialEq, Eq, Default, Debug)]
+pub struct Value {
+    /// In order.
+    origins: Option<Rc<[Origin]>>,
+    /// The registers whose values on entry it may be derived from.
+    pub arguments: u32,
+    /// Whether it has one of `origins` on every path.
+    pub is_sure: bool,
+}
+
+impl From<Origin> for Value {
+    fn from(origin: Origin) -> Self {
+        Self { origins: Some(Rc::new([origin])), arguments: 0, is_sure: true }
+    }
+}
+
+impl Value {
+    pub fn origins(&self) -> &[Origin] {
+        self.origins.as_deref().unwrap_or_default()
+    }
+
+    pub fn pointers(&self) -> impl Iterator<Item = Pointer> {
+        self.origins().iter().map_while(|origin| match origin {
+            Origin::Pointer(pointer) => Some(*pointer),
+            _ => None,
+        })
+    }
+
+    /// Its origin, if that is the same on every path.
+    pub fn only(&self) -> Option<Origin> {
+        match self.origins() {
+            [only] if self.is_sure => Some(*only),
+            _ => None,
+        }
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        match self.only()? {
+            Origin::Number(number) => Some(number),
+            Origin::Pointer(pointer) if pointer.is_exact => Some(pointer.address),
+            _ => None,
+        }
+    }
+
+    pub fn doubted(&self) -> Self {
+        Self { is_sure: false, ..self.clone() }
+    }
+
+    pub fn without_arguments(self) -> Self {
+        Self { arguments: 0, ..self }
+    }
+
+    /// What each origin becomes; `None` for something unknown.
+    pub fn map(&self, change: impl FnMut(Origin) -> Option<Origin>) -> Self {
+        let mut origins: Vec<_> = self.origins().iter().copied().filter_map(change).collect();
+        let is_sure = self.is_sure && origins.len() == self.origins().len();
+        origins.sort_unstable();
+        origins.dedup();
+        Self::of(origins, self.arguments, is_sure)
+    }
+
+    fn of(origins: Vec<Origin>, arguments: u32, is_sure: bool) -> Self {
+        Self { origins: (!origins.is_empty()).then(|| origins.into()), arguments, is_sure }
+    }
+
+    /// Widens it to hold what `other` may hold, and returns whether that changed it. It can change
+    /// only a few times, which is why following a loop ends.
+    pub fn join(&mut self, other: &Self) -> bool {
+        if self == other {
+            return false;
+        }
+        let mut is_sure = self.is_sure && other.is_sure;
+        let mut origins = self.origins().to_vec();
+        for &origin in other.origins().iter().filter(|it| !self.origins().contains(it)) {
+            let pointers = origins.iter().filter(|it| matches!(it, Origin::Pointer(_))).count();
+            match origin {
+                Origin::Pointer(_) if pointers >= MOST_POINTERS => {
+                    // One pointer that may lead anywhere stands for all the rest.
+                    if !origins.iter().any(leads_anywhere) {
+                        let first = self.pointers().chain(other.pointers()).next();
+                        let anywhere = first.map(|it| Pointer::new(it.address, true).plus(None));
+                        origins.extend(anywhere.map(Origin::Pointer));
+                    }
+                }
+                Origin::Pointer(_) => origins.push(origin),
+                _ if origins.len() < MOST_ORIGINS => origins.push(origin),
+                _ => is_sure = false,
+            }
+        }
+        // A number or a place in the frame is of use only if it is certain.
+        let count = origins.len();
+        if count > 1 || !is_sure {
+            origins.retain(|origin| !matches!(origin, Origin::Number(_) | Origin::Frame(_)));
+            is_sure &= origins.len() == count;
+        }
+        origins.sort_unstable();
+        let joined = Self::of(origins, self.arguments | other.arguments, is_sure);
+        let has_changed = joined != *self;
+        *self = joined;
+        has_changed
+    }
+}
+
+fn leads_anywhere(origin: &Origin) -> bool {
+    matches!(
+        origin,
+        Origin::Pointer(Pointer { is_exact: false, is_capability: true, bounds: None, .. })
+    )
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct State {
+    registers: [Value; 32],
+    /// The capabilities in the frame that anything is known of, by offset.
+    frame: Rc<BTreeMap<i64, Value>>,
+}
+
+impl State {
+    pub fn entry() -> Self {
+        let argument = |number: usize| Value { arguments: 1 << number, ..Value::default() };
+        let mut state = Self { registers: std::array::from_fn(argument), ..Self::default() };
+        state.set(Register::LR, Value::default());
+        state.set(Register::SP, Origin::Frame(0).into());
+        state
+    }
+
+    pub fn get(&self, register: Register) -> Value {
+        let held = self.registers.get(usize::from(register.0));
+        held.map_or_else(|| Origin::Number(0).into(), Value::clone)
+    }
+
+    pub fn set(&mut self, register: Register, value: Value) {
+        if let Some(held) = self.registers.get_mut(usize::from(register.0)) {
+            *held = value;
+        }
+    }
+
+    /// Forgets the registers of a mask.
+    pub fn clobber(&mut self, mut registers: u32) {
+        while registers != 0 {
+            self.registers[registers.trailing_zeros() as usize] = Value::default();
+            registers &= registers - 1;
+        }
+    }
+
+    pub fn registers(&self) -> impl Iterator<Item = (Register, &Value)> {
+        (0..).map(Register).zip(&self.registers)
+    }
+
+    pub fn spilled(&self) -> impl Iterator<Item = &Value> {
+        self.frame.values()
+    }
+
+    pub fn reload(&self, offset: i64) -> Value {
+        self.frame.get(&offset).cloned().unwrap_or_default()
+    }
+
+    pub fn spill(&mut self, offset: i64, value: Value) {
+        if value != Value::default() {
+            Rc::make_mut(&mut self.frame).insert(offset, value);
+        } else if self.frame.contains_key(&offset) {
+            Rc::make_mut(&mut self.frame).remove(&offset);
+        }
+    }
+
+    /// The same, but for the certainty that registers hold those values.
+    pub fn doubted(&self) -> Self {
+        let doubt = |value: &Value| match value.only() {
+            Some(Origin::Frame(_)) => value.clone(),
+            _ => value.doubted(),
+        };
+        let frame = self.frame.iter().map(|(&offset, value)| (offset, doubt(value))).collect();
+        Self { registers: self.registers.each_ref().map(doubt), frame: Rc::new(frame) }
+    }
+
+    /// Adds this to what may hold at the start of a block, and returns whether that is news.
+    pub fn flow_into(&self, entry: &mut Option<Self>) -> bool {
+        let Some(entry) = entry else {
+            *entry = Some(self.clone());
+            return true;
+        };
+        let mut has_changed = false;
+        for (held, arriving) in entry.registers.iter_mut().zip(&self.registers) {
+            has_changed |= held.join(arriving);
+        }
+        if entry.frame != self.frame {
+            let offsets: Vec<i64> = entry.frame.keys().chain(self.frame.keys()).copied().collect();
+            for offset in offsets {
+                let mut held = entry.reload(offset);
+                if held.join(&self.reload(offset)) {
+                    entry.spill(offset, held);
+                    has_changed = true;
+                }
+            }
+        }
+        has_changed
+    }
+}

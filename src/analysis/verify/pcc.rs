@@ -1,0 +1,127 @@
+//! Part of the `bounds` check: whatever Morello code reaches relative to the program counter lies
+//! within the PCC. Otherwise it faults, but only once it has been entered through a capability.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use super::{Check, Finding, Report, describe};
+use crate::analysis::capabilities::{Capabilities, Permissions};
+use crate::analysis::image::{FunctionId, Image};
+use crate::analysis::provenance::{Pointer, Reference, Use};
+use crate::base::IndexMap;
+
+/// An instruction that the PCC does not allow.
+struct Fault {
+    at: u64,
+    verb: &'static str,
+    address: u64,
+    pcc: Range<u64>,
+    is_store: bool,
+    /// Why it may yet be harmless.
+    doubt: Option<&'static str>,
+}
+
+pub fn check(
+    image: &Image<'_>,
+    capabilities: &Capabilities,
+    references: &[Vec<Reference>],
+    report: &mut Report,
+) {
+    let targets = capabilities.all.iter().filter(|it| it.permissions == Some(Permissions::Execute));
+    let bounded = reached(image, references, targets.map(|it| it.target()));
+    let from_reset = reached(image, references, [image.entry & !1].into_iter());
+    // A script that is wrong for one pool is wrong for thousands, so each section is told of once.
+    let mut alike: IndexMap<_, (Fault, usize)> = IndexMap::default();
+    for (index, references) in references.iter().enumerate() {
+        let is_start_up = from_reset[index] && !bounded[index];
+        for fault in references.iter().filter_map(|it| fault(capabilities, it, is_start_up)) {
+            let section = image.section_at(fault.address).map(|section| section.name);
+            alike.entry((section, fault.is_store, fault.doubt)).or_insert((fault, 0)).1 += 1;
+        }
+    }
+    for ((section, ..), (fault, count)) in alike {
+        let list = if fault.doubt.is_some() { &mut report.undecided } else { &mut report.findings };
+        list.push(fault.finding(image, section, count - 1));
+    }
+}
+
+/// Which functions run after those at `roots`, with no capability from the tables in between.
+fn reached(
+    image: &Image<'_>,
+    references: &[Vec<Reference>],
+    roots: impl Iterator<Item = u64>,
+) -> Vec<bool> {
+    let mut reached = vec![false; references.len()];
+    let mut pending: Vec<FunctionId> = roots.filter_map(|it| image.function_at(it)).collect();
+    while let Some(function) = pending.pop() {
+        if !std::mem::replace(&mut reached[function.index()], true) {
+            pending.extend(references[function.index()].iter().filter_map(|it| match it.what {
+                Use::Calls(address) | Use::Takes(address) => image.function_at(address),
+                _ => None,
+            }));
+        }
+    }
+    reached
+}
+
+fn fault(capabilities: &Capabilities, reference: &Reference, is_start_up: bool) -> Option<Fault> {
+    let (verb, pointer, bytes) = match reference.what {
+        Use::Loads(pointer, bytes) => ("loads a capability from", pointer, bytes),
+        Use::Reads(pointer, bytes) => ("reads", pointer, bytes),
+        Use::Writes(pointer, bytes) => ("writes", pointer, bytes),
+        Use::Lends(pointer) | Use::Entrusts(pointer) => ("has its callee access", pointer, 1),
+        Use::Releases(pointer) => ("hands on a pointer to", pointer, 0),
+        _ => return None,
+    };
+    let Pointer { address, is_page, is_capability, .. } = pointer;
+    let pcc = capabilities.pcc_at(reference.at)?;
+    // What is yet to be added to a page may be anything within it.
+    let slack = if is_page { 0xfff } else { 0 };
+    let is_inside = pcc.start <= address.saturating_add(slack)
+        && address.saturating_add(bytes.into()) <= pcc.end;
+    let is_store = matches!(reference.what, Use::Writes(..));
+    // An undefined weak symbol is at 0, and is tested before it is used.
+    if !is_capability || address == 0 || is_inside && !is_store {
+        return None;
+    }
+    let is_pool = reference.slot().is_some_and(|slot| capabilities.in_slot(slot).is_some());
+    let doubt = match reference.what {
+        Use::Releases(_) => Some("only its address is used"),
+        _ if !reference.is_sure && !is_pool => Some("no run takes that path"),
+        _ if is_start_up && !is_pool => Some("start-up code still runs under the bounds of reset"),
+        _ => None,
+    };
+    Some(Fault { at: reference.at, verb, address, pcc, is_store, doubt })
+}
+
+impl Fault {
+    fn finding(&self, image: &Image<'_>, section: Option<&[u8]>, others: usize) -> Finding {
+        let Self { at, verb, address, ref pcc, is_store, doubt } = *self;
+        let section = section.map(|name| format!("`{}'", name.as_bstr()));
+        let mut message = format!("{} {verb} {}", describe(image, at), describe(image, address));
+        if let Some(section) = &section {
+            message += &format!(" ({address:#x}, in {section})");
+        }
+        message += &match is_store {
+            true => " through the PCC, which allows no store".to_owned(),
+            false => format!(" through the PCC, which spans only {:#x}..{:#x}", pcc.start, pcc.end),
+        };
+        match others {
+            0 => {}
+            1 => message += "; so does 1 more instruction",
+            _ => message += &format!("; so do {others} more instructions"),
+        }
+        if let Some(doubt) = doubt {
+            message += &format!("; that faults unless {doubt}");
+        }
+        let remedy = match is_store {
+            true => "load a capability to it from the GOT",
+            false => {
+                "place pools and constants, such as `*(.data.rel.ro .data.rel.ro.*)', between the \
+                 code and the GOT's end; reach variables by a capability from the GOT"
+            }
+        };
+        Finding::new(Check::Bounds, at, message).remedy(remedy)
+    }
+}

@@ -1,0 +1,403 @@
+//! Functions, objects and capabilities, with an edge wherever one leads to another. What cannot be
+//! followed is an edge too, to all that it might lead to, and is marked as a doubt.
+
+use std::ops::Range;
+
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::model::{Kind, Origin};
+use super::places::{self, Place, span};
+use crate::analysis::capabilities::{Capabilities, Permissions};
+use crate::analysis::cfg::Program;
+use crate::analysis::image::{FunctionId, Image};
+use crate::analysis::provenance::{self, Pointer, Reference, Use};
+use crate::base::HashMap;
+
+/// Authority over some memory.
+pub struct Grant {
+    pub origin: Origin,
+    /// An index into [`Capabilities::all`].
+    pub entry: Option<usize>,
+    pub address: u64,
+    /// What it gives access to. For a capability to code, that is only where it points.
+    pub range: Range<u64>,
+    /// False for the pools, jump tables and literals that are part of a function's own workings.
+    pub is_listed: bool,
+}
+
+pub enum Node {
+    Function(FunctionId),
+    /// An object, or a function that cannot be decoded.
+    Place,
+    Grant(Grant),
+    /// A run of slots. Wide bounds lead to a few of these, and not to each slot.
+    Group,
+    /// A capability that the instruction at `by` stores.
+    Stored {
+        by: u64,
+    },
+    /// Every function that there is a pointer to.
+    Pointers,
+    Anything,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Doubt {
+    Call,
+    Index,
+    Escape,
+    Inner,
+    Unsealed,
+    Ddc,
+    SystemRegister,
+    Undecoded,
+}
+
+impl Doubt {
+    /// Follows the name of an instruction or a slot.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Call => "branches through a pointer that is given or changed at run time",
+            Self::Index => "adds an unknown offset to a capability with the PCC's bounds",
+            Self::Escape => "hands on a capability with the PCC's bounds",
+            Self::Inner => "stores a capability that it has loaded through another",
+            Self::Unsealed => "holds a capability to data with the PCC's bounds",
+            Self::Ddc => "uses DDC, whose bounds the image does not show",
+            Self::SystemRegister => "reads a capability from a system register",
+            Self::Undecoded => "leads to code that cannot be decoded or followed",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Link {
+    Calls,
+    /// Makes an address from the program counter, or reads the thread pointer.
+    Derives,
+    Loads,
+    /// From memory to a capability that is stored in it.
+    Holds,
+    /// From a capability to its function.
+    Enters,
+    Doubt(Doubt),
+}
+
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub link: Link,
+    /// The instruction or slot that makes it, or 0.
+    pub at: u64,
+}
+
+impl Edge {
+    pub fn is_sure(&self) -> bool {
+        !matches!(self.link, Link::Doubt(_))
+    }
+}
+
+pub struct Graph<'i> {
+    pub image: &'i Image<'i>,
+    pub capabilities: Capabilities,
+    /// The functions come first, then the capabilities of the tables, each in their order.
+    pub nodes: DiGraph<Node, Edge>,
+    /// In order of address.
+    pub places: Vec<(Place, NodeIndex)>,
+    /// What memory holds, in order of address.
+    held: Vec<(u64, NodeIndex)>,
+    /// A binary tree over `held`, with its root at 1 and `held` as its second half.
+    groups: Vec<NodeIndex>,
+    /// By range, and by whether the capabilities in that are loaded.
+    derived: HashMap<(Range<u64>, bool), NodeIndex>,
+    thread: NodeIndex,
+    pointers: NodeIndex,
+    anything: NodeIndex,
+}
+
+impl<'i> Graph<'i> {
+    /// Fails with the reason why an image cannot be audited.
+    pub fn new(image: &'i Image<'i>) -> Result<Self, &'static str> {
+        let capabilities = Capabilities::read(image);
+        if capabilities.all.is_empty() && !image.has_c64() && !image.features.purecap {
+            return Err("the image is not for Morello: it has neither capabilities nor C64 code");
+        }
+        if capabilities.has_imports {
+            return Err(
+                "the image is linked dynamically, so it does not show what its capabilities are to",
+            );
+        }
+        let references = provenance::trace(&Program::new(image), &capabilities);
+        let mut nodes = DiGraph::new();
+        image.function_ids().for_each(|id| _ = nodes.add_node(Node::Function(id)));
+        let mut held = Vec::new();
+        for (index, capability) in capabilities.all.iter().enumerate() {
+            let (address, bounds) = (capability.target(), capability.range());
+            let is_point =
+                capability.permissions == Some(Permissions::Execute) || bounds.is_empty();
+            let range = if is_point { span(address, 1) } else { bounds };
+            let grant = Grant {
+                origin: Origin::Table,
+                entry: Some(index),
+                address,
+                range,
+                is_listed: true,
+            };
+            held.push((capability.slot, nodes.add_node(Node::Grant(grant))));
+        }
+        let address = places::thread_block(image).unwrap_or_default().start;
+        let thread = Grant {
+            origin: Origin::ThreadPointer,
+            entry: None,
+            address,
+            range: 0..0,
+            is_listed: true,
+        };
+        let [thread, pointers, anything] =
+            [Node::Grant(thread), Node::Pointers, Node::Anything].map(|it| nodes.add_node(it));
+        let mut graph = Self {
+            image,
+            capabilities,
+            nodes,
+            places: Vec::new(),
+            held,
+            groups: Vec::new(),
+            derived: HashMap::default(),
+            thread,
+            pointers,
+            anything,
+        };
+        graph.add_stores(references.iter().flatten());
+        graph.add_groups();
+        graph.add_tables();
+        for (index, references) in references.iter().enumerate() {
+            references.iter().for_each(|it| graph.add_reference(NodeIndex::new(index), it));
+        }
+        graph.add_places();
+        Ok(graph)
+    }
+
+    fn join(&mut self, from: NodeIndex, to: NodeIndex, link: Link, at: u64) {
+        if from != to {
+            self.nodes.add_edge(from, to, Edge { link, at });
+        }
+    }
+
+    fn function_node(&self, address: u64) -> Option<NodeIndex> {
+        self.image.function_with_code_at(address).map(|id| NodeIndex::new(id.index()))
+    }
+
+    fn table_node(&self, index: usize) -> NodeIndex {
+        NodeIndex::new(self.image.functions.len() + index)
+    }
+
+    fn held_indices(&self, range: &Range<u64>) -> Range<usize> {
+        let before = |end: u64| self.held.partition_point(|it| it.0 < end);
+        before(range.start)..before(range.end)
+    }
+
+    /// The capabilities in some memory, each with its address.
+    pub fn held_in(&self, range: &Range<u64>) -> &[(u64, NodeIndex)] {
+        &self.held[self.held_indices(range)]
+    }
+
+    /// A capability that code puts in a variable is there for whoever reaches the variable.
+    fn add_stores<'r>(&mut self, references: impl Iterator<Item = &'r Reference>) {
+        for reference in references {
+            let Use::Stores { slot, is_inner, at } = reference.what else { continue };
+            let index = self.capabilities.all.partition_point(|it| it.slot < slot);
+            if self.capabilities.in_slot(slot).is_none() {
+                continue;
+            }
+            let stored = self.nodes.add_node(Node::Stored { by: reference.at });
+            let link = if is_inner { Link::Doubt(Doubt::Inner) } else { Link::Holds };
+            self.join(stored, self.table_node(index), link, reference.at);
+            match at {
+                Some(at) => self.held.push((at, stored)),
+                None => self.join(self.thread, stored, Link::Holds, 0),
+            }
+        }
+        self.held.sort_unstable();
+    }
+
+    fn add_groups(&mut self) {
+        self.groups = self.held.iter().map(|_| self.nodes.add_node(Node::Group)).collect();
+        self.groups.extend(self.held.iter().map(|it| it.1));
+        for child in 2..self.groups.len() {
+            self.join(self.groups[child / 2], self.groups[child], Link::Holds, 0);
+        }
+    }
+
+    /// Lets `node` load every capability in `range`.
+    fn open(&mut self, node: NodeIndex, range: &Range<u64>) {
+        let Range { start, end } = self.held_indices(range);
+        let (mut low, mut high) = (start + self.held.len(), end + self.held.len());
+        while low < high {
+            if low % 2 == 1 {
+                self.join(node, self.groups[low], Link::Holds, 0);
+            }
+            if high % 2 == 1 {
+                self.join(node, self.groups[high - 1], Link::Holds, 0);
+            }
+            (low, high) = (low.div_ceil(2), high / 2);
+        }
+    }
+
+    fn add_tables(&mut self) {
+        for index in 0..self.capabilities.all.len() {
+            let (capability, node) = (self.capabilities.all[index], self.table_node(index));
+            let target = capability.target();
+            if capability.permissions != Some(Permissions::Execute) {
+                self.open(node, &capability.range());
+            } else if let Some(function) = self.function_node(target) {
+                self.join(node, function, Link::Enters, 0);
+                self.join(self.pointers, function, Link::Enters, 0);
+            } else {
+                // A constant in an executable section, or code that is marked as data.
+                let is_object = self.image.object_at(target).is_some();
+                let (to, doubt) = match is_object {
+                    true => (self.derive(capability.range(), true, false), Doubt::Unsealed),
+                    false => (self.anything, Doubt::Undecoded),
+                };
+                self.open(node, &places::named_at(self.image, target).unwrap_or_default());
+                self.join(node, to, Link::Doubt(doubt), capability.slot);
+            }
+        }
+        let initial_values =
+            self.image.sections.iter().filter(|it| it.thread_local && it.allocated);
+        initial_values.for_each(|section| self.open(self.thread, &section.range()));
+    }
+
+    /// The use of the PCC for `range`; if it `opens` that, also to load capabilities.
+    fn derive(&mut self, range: Range<u64>, opens: bool, is_listed: bool) -> NodeIndex {
+        if let Some(&node) = self.derived.get(&(range.clone(), opens)) {
+            if let Node::Grant(grant) = &mut self.nodes[node] {
+                grant.is_listed |= is_listed;
+            }
+            return node;
+        }
+        let (origin, address) = (Origin::Pcc, range.start);
+        let grant = Grant { origin, entry: None, address, range: range.clone(), is_listed };
+        let node = self.nodes.add_node(Node::Grant(grant));
+        if opens {
+            self.open(node, &range);
+        }
+        self.derived.insert((range, opens), node);
+        node
+    }
+
+    fn add_reference(&mut self, function: NodeIndex, reference: &Reference) {
+        let at = reference.at;
+        let (to, link) = match reference.what {
+            Use::Takes(address) => match self.function_node(address & !1) {
+                Some(target) if target == function => return,
+                Some(target) => {
+                    self.join(self.pointers, target, Link::Enters, 0);
+                    (target, Link::Derives)
+                }
+                None => return self.add_access(function, at, span(address, 1)),
+            },
+            Use::Reads(pointer, bytes) | Use::Writes(pointer, bytes) if pointer.is_exact => {
+                return self.add_access(function, at, span(pointer.address, bytes.into()));
+            }
+            Use::Loads(pointer, bytes) if pointer.is_exact => {
+                let range = span(pointer.address, bytes.into());
+                for index in self.held_indices(&range) {
+                    self.join(function, self.held[index].1, Link::Loads, at);
+                }
+                (self.derive(range, false, false), Link::Derives)
+            }
+            Use::Reads(pointer, _) | Use::Writes(pointer, _) => {
+                return self.add_pointer(function, at, pointer, false, Doubt::Index);
+            }
+            Use::Loads(pointer, _) => {
+                return self.add_pointer(function, at, pointer, true, Doubt::Index);
+            }
+            Use::Lends(pointer) => {
+                return self.add_pointer(function, at, pointer, false, Doubt::Escape);
+            }
+            Use::Entrusts(pointer) | Use::Releases(pointer) => {
+                return self.add_pointer(function, at, pointer, true, Doubt::Escape);
+            }
+            Use::Calls(address) => {
+                let Some(callee) = self.function_node(address) else { return };
+                (callee, Link::Calls)
+            }
+            Use::Stores { .. } => return,
+            Use::ReadsThreadPointer => (self.thread, Link::Derives),
+            Use::CallsUnknown => (self.pointers, Link::Doubt(Doubt::Call)),
+            Use::UsesDdc => (self.anything, Link::Doubt(Doubt::Ddc)),
+            Use::ReadsSystemRegister => (self.anything, Link::Doubt(Doubt::SystemRegister)),
+            Use::Strays => (self.anything, Link::Doubt(Doubt::Undecoded)),
+        };
+        self.join(function, to, link, at);
+    }
+
+    /// Plain bytes at a known address, which stand for their object.
+    fn add_access(&mut self, function: NodeIndex, at: u64, bytes: Range<u64>) {
+        let object = places::named_at(self.image, bytes.start);
+        let is_listed = object.is_some();
+        let range = object.map_or(bytes.clone(), |it| it.start..it.end.max(bytes.end));
+        let node = self.derive(range, false, is_listed);
+        self.join(function, node, Link::Derives, at);
+    }
+
+    /// A pointer whose further offsets are not known. Unless it is narrowed, only good manners keep
+    /// them within its object.
+    fn add_pointer(
+        &mut self,
+        function: NodeIndex,
+        at: u64,
+        pointer: Pointer,
+        opens: bool,
+        doubt: Doubt,
+    ) {
+        if pointer.narrowed().is_none() {
+            let pcc = self.capabilities.pcc_at(at).unwrap_or(0..u64::MAX);
+            let node = self.derive(pcc, opens, false);
+            self.join(function, node, Link::Doubt(doubt), at);
+        }
+        if pointer.narrowed().is_some() || !pointer.is_page {
+            let object =
+                pointer.narrowed().or_else(|| places::named_at(self.image, pointer.address));
+            let node = self.derive(object.unwrap_or(span(pointer.address, 1)), opens, true);
+            self.join(function, node, Link::Derives, at);
+        }
+    }
+
+    fn add_places(&mut self) {
+        for place in places::all(self.image) {
+            if !place.is_declared && self.held_in(&place.range).is_empty() {
+                continue;
+            }
+            let node = match place.function {
+                Some(id) => NodeIndex::new(id.index()),
+                None => self.nodes.add_node(Node::Place),
+            };
+            match (place.kind, place.function) {
+                (Kind::Object, _) => self.open(node, &place.range),
+                (Kind::Function, Some(_)) => {}
+                (Kind::Function, None) => {
+                    self.join(
+                        node,
+                        self.anything,
+                        Link::Doubt(Doubt::Undecoded),
+                        place.range.start,
+                    );
+                }
+            }
+            self.places.push((place, node));
+        }
+    }
+
+    /// An address for people.
+    pub fn name_of(&self, address: u64) -> String {
+        self.image.name_of(address).unwrap_or_else(|| format!("{address:#x}"))
+    }
+
+    /// What a grant is to.
+    pub fn target_of(&self, grant: &Grant) -> String {
+        match grant.origin {
+            Origin::ThreadPointer => "thread-local storage".into(),
+            _ => self.name_of(grant.address),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! An audit for people.
+
+use std::fmt::{Display, Formatter, Result};
+
+use super::model::{Audit, Capability, Holder, Kind, Origin, Outcome, Run};
+use super::places::{Selection, span};
+use crate::base::IndexSet;
+
+/// What a list is cut to, since in a large program most functions reach most things.
+const MOST_NAMES: usize = 24;
+const WIDTH: usize = 100;
+
+pub struct Text<'a> {
+    pub audit: &'a Audit,
+    /// Without a choice, all holders are listed, unless there are rules to answer.
+    pub chosen: Option<&'a Selection>,
+}
+
+fn members(runs: &[Run]) -> impl Iterator<Item = usize> {
+    runs.iter().flat_map(|&[first, last]| first as usize..=last as usize)
+}
+
+fn count(runs: &[Run]) -> usize {
+    runs.iter().map(|[first, last]| (last - first) as usize + 1).sum()
+}
+
+impl Text<'_> {
+    /// Lists `total` things, of which some may have the same name.
+    fn names(&self, names: impl Iterator<Item = String>, total: usize) -> String {
+        let shown = if self.chosen.is_some() { total } else { total.min(MOST_NAMES) };
+        let mut names: Vec<_> = names.take(shown).collect::<IndexSet<_>>().into_iter().collect();
+        if shown < total {
+            names.push(format!("and {} more", total - shown));
+        }
+        names.join(", ")
+    }
+
+    fn capability(
+        &self,
+        f: &mut Formatter<'_>,
+        holder: &Holder,
+        capability: &Capability,
+    ) -> Result {
+        let Capability { origin, location, target, base, length, permissions, covers, .. } =
+            capability;
+        let verb = match (holder.kind, origin) {
+            (Kind::Object, _) => "holds",
+            (_, Origin::Table) => "loads",
+            _ => "derives",
+        };
+        write!(f, "  {verb:<8} {permissions:<2} {target}")?;
+        match (location, origin) {
+            (Some(slot), _) => write!(f, " ({length} bytes at {base}, made at {slot})")?,
+            (_, Origin::Pcc) => write!(f, " ({length} bytes at {base}, from the PCC)")?,
+            _ => {}
+        }
+        let covers = covers.as_slice();
+        if count(covers) > 1 {
+            let names = members(covers).map(|index| self.audit.holders[index].name.clone());
+            write!(f, ", which covers {}", self.names(names, count(covers)))?;
+        }
+        writeln!(f)
+    }
+
+    fn holder(&self, f: &mut Formatter<'_>, holder: &Holder) -> Result {
+        let Audit { holders, capabilities, .. } = self.audit;
+        let kind = if holder.kind == Kind::Function { "function" } else { "object" };
+        writeln!(f, "{} ({kind} at {})", holder.name, holder.address)?;
+        for &index in &holder.direct {
+            self.capability(f, holder, &capabilities[index as usize])?;
+        }
+        if !holder.calls.is_empty() {
+            let names = holder.calls.iter().map(|&index| holders[index as usize].name.clone());
+            writeln!(f, "  calls    {}", self.names(names, holder.calls.len()))?;
+        }
+        if !holder.indirect.is_empty() {
+            let reached = members(&holder.indirect).map(|index| &capabilities[index]);
+            let names = reached.map(|it| format!("{} ({})", it.target, it.permissions));
+            writeln!(f, "  through others: {}", self.names(names, count(&holder.indirect)))?;
+        }
+        holder.unknown.iter().try_for_each(|doubt| writeln!(f, "  unknown: {doubt}"))?;
+        if let (Some(other), []) = (holder.unknown_in, holder.unknown.as_slice()) {
+            writeln!(
+                f,
+                "  unknown: it may reach more, by way of `{}'",
+                holders[other as usize].name
+            )?;
+        }
+        writeln!(f)
+    }
+
+    fn summary(&self, f: &mut Formatter<'_>) -> Result {
+        let Audit { holders, capabilities, pcc, limits, .. } = self.audit;
+        let functions = holders.iter().filter(|it| it.kind == Kind::Function).count();
+        writeln!(
+            f,
+            "Functions: {functions}. Objects: {}. Capabilities: {}. Reach partly unknown: {}.",
+            holders.len() - functions,
+            capabilities.len(),
+            holders.iter().filter(|it| it.unknown_in.is_some()).count(),
+        )?;
+        match pcc {
+            Some(pcc) => writeln!(
+                f,
+                "The PCC is {} bytes at {}. Capabilities stored in it: {}.",
+                pcc.length, pcc.base, pcc.slots
+            )?,
+            None => writeln!(f, "The image does not show the bounds of the PCC.")?,
+        }
+        limits.iter().try_for_each(|limit| writeln!(f, "\n{}", textwrap::fill(limit, WIDTH)))
+    }
+}
+
+impl Display for Text<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let Audit { holders, rules, .. } = self.audit;
+        let is_shown = |holder: &&Holder| match self.chosen {
+            Some(chosen) => chosen.meets(&span(holder.address.0, holder.size)).is_some(),
+            None => {
+                let is_idle = holder.direct.is_empty() && holder.calls.is_empty();
+                rules.is_empty() && (!is_idle || holder.unknown_in.is_some())
+            }
+        };
+        holders.iter().filter(is_shown).try_for_each(|holder| self.holder(f, holder))?;
+        for verdict in rules {
+            if verdict.outcome == Outcome::Holds {
+                writeln!(f, "{} holds", verdict.rule())?;
+            }
+            for path in &verdict.paths {
+                writeln!(f, "{}", verdict.headline(path))?;
+                path.steps.iter().try_for_each(|step| writeln!(f, "  {step}"))?;
+            }
+            verdict.remainder().iter().try_for_each(|rest| writeln!(f, "{rest}"))?;
+            writeln!(f)?;
+        }
+        self.summary(f)
+    }
+}
