@@ -22,6 +22,7 @@ SECTIONS
   } > FLASH
 
   .rodata : { *(.rodata .rodata.*) } > FLASH
+  .note.gnu.build-id : { KEEP(*(.note.gnu.build-id)) } > FLASH
   .ARM.extab : { *(.ARM.extab .ARM.extab.*) } > FLASH
 
   .ARM.exidx : ALIGN(4)

@@ -9,16 +9,18 @@ SEARCH_DIR("=/usr/lib/aarch64-linux-gnu")                                       
 SEARCH_DIR("=/usr/aarch64-linux-gnu/lib")                                        #if !arm
 
 SECTIONS {
-  /* Where the image starts. A loader needs the ELF headers in it. */
-  . = SEGMENT_START("text-segment", 0);                                          #if moves
-  . = SEGMENT_START("text-segment", 32K);                                        #if !moves arm
-  . = SEGMENT_START("text-segment", 4M);                                         #if !moves !arm
+  /* Where the image starts. A loader needs the ELF headers in it. An orphan that goes first
+     follows the first assignment to the counter, so there is only one. */
+  . = SEGMENT_START("text-segment", 0)                                           #if moves
+  . = SEGMENT_START("text-segment", 32K)                                         #if !moves arm
+  . = SEGMENT_START("text-segment", 4M)                                          #if !moves !arm
+    + SIZEOF_HEADERS                                                             #if headers
+  ;
 #if !shared
   PROVIDE(__executable_start = SEGMENT_START("text-segment", 0));                #if moves
   PROVIDE(__executable_start = SEGMENT_START("text-segment", 32K));              #if !moves arm
   PROVIDE(__executable_start = SEGMENT_START("text-segment", 4M));               #if !moves !arm
 #endif
-  . += SIZEOF_HEADERS;                                                           #if headers
 
   /* What a loader reads. */
   .interp : { *(.interp) }                                                       #if !shared
@@ -101,17 +103,22 @@ SECTIONS {
     PROVIDE_HIDDEN(__exidx_end = .);
   }
 #endif
-  .eh_frame_hdr : { *(.eh_frame_hdr) }
+  .eh_frame_hdr : { *(.eh_frame_hdr) *(.eh_frame_entry .eh_frame_entry.*) }
   .eh_frame : ONLY_IF_RO { KEEP(*(.eh_frame)) *(.eh_frame.*) }
-  .sframe : { *(.sframe) }
+  .sframe : ONLY_IF_RO { *(.sframe) *(.sframe.*) }
   .gcc_except_table : ONLY_IF_RO { *(.gcc_except_table .gcc_except_table.*) }
+  .gnu_extab : ONLY_IF_RO { *(.gnu_extab*) }
+  .exception_ranges : ONLY_IF_RO { *(.exception_ranges*) }
 
   /* Writable data starts one page on, so that the file needs no padding. */
   . = ALIGN(CONSTANT(MAXPAGESIZE)) + (. & (CONSTANT(MAXPAGESIZE) - 1));          #if !omagic !linux
   . = DATA_SEGMENT_ALIGN(CONSTANT(MAXPAGESIZE), CONSTANT(COMMONPAGESIZE));       #if !omagic linux
   . = .;                                                                         #if omagic
   .eh_frame : ONLY_IF_RW { KEEP(*(.eh_frame)) *(.eh_frame.*) }
+  .sframe : ONLY_IF_RW { *(.sframe) *(.sframe.*) }
+  .gnu_extab : ONLY_IF_RW { *(.gnu_extab) }
   .gcc_except_table : ONLY_IF_RW { *(.gcc_except_table .gcc_except_table.*) }
+  .exception_ranges : ONLY_IF_RW { *(.exception_ranges*) }
   .tdata : {
     PROVIDE_HIDDEN(__tdata_start = .);                                           #if !shared
     *(.tdata .tdata.* .gnu.linkonce.td.*)
@@ -171,7 +178,7 @@ SECTIONS {
 #if arm
   .persistent : {
     . = ALIGN(4); PROVIDE(__persistent_start = .);
-    *(.persistent .persistent.*)
+    *(.persistent .persistent.* .gnu.linkonce.p.*)
     . = ALIGN(4); PROVIDE(__persistent_end = .);
   }
 #endif
@@ -190,7 +197,7 @@ SECTIONS {
 #if arm
   .noinit (NOLOAD) : {
     . = ALIGN(4); PROVIDE(__noinit_start = .);
-    *(.noinit .noinit.*)
+    *(.noinit .noinit.* .gnu.linkonce.n.*)
     . = ALIGN(4); PROVIDE(__noinit_end = .);
   }
 #endif

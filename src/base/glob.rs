@@ -12,6 +12,25 @@ pub fn literal_prefix(pattern: &[u8]) -> &[u8] {
     &pattern[..pattern.iter().take_while(|byte| !b"*?[\\".contains(byte)).count()]
 }
 
+/// The stretches of `pattern` between wildcards, each of which is somewhere in every match.
+pub fn literal_runs(pattern: &[u8]) -> Vec<&[u8]> {
+    if !has_wildcard(pattern) {
+        return vec![pattern];
+    }
+    let (mut runs, mut rest) = (Vec::new(), pattern);
+    while let Some(end) = rest.iter().position(|byte| b"*?[\\".contains(byte)) {
+        let length = match rest[end..] {
+            [b'[', ..] => match_class(&rest[end..], 0).map_or(1, |(_, length)| length),
+            [b'\\', _, ..] => 2,
+            _ => 1,
+        };
+        runs.push(&rest[..end]);
+        rest = &rest[end + length..];
+    }
+    runs.push(rest);
+    runs
+}
+
 /// Whether `pattern` matches all of `name`. Without a wildcard, a backslash is an ordinary byte.
 pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
     if !has_wildcard(pattern) {
@@ -97,6 +116,9 @@ mod tests {
         ] {
             let found = super::matches(pattern.as_bytes(), name.as_bytes());
             assert_eq!(found, expected, "{pattern} against {name}");
+            let runs = super::literal_runs(pattern.as_bytes());
+            let is_inside = |run| memchr::memmem::find(name.as_bytes(), run).is_some();
+            assert!(!found || runs.into_iter().all(is_inside), "the runs of {pattern}");
         }
     }
 }

@@ -87,6 +87,8 @@ pub struct Config {
     pub section_starts: Vec<(Vec<u8>, u64)>,
     /// What `SEGMENT_START` sees: `text-segment` for `-Ttext-segment`, `text` for `-Ttext`, and so on.
     pub segment_starts: Vec<(Vec<u8>, u64)>,
+    /// `--image-base`, which is also in [`Config::segment_starts`].
+    pub image_base: Option<u64>,
     /// `-n`, `-N`.
     pub paging: Paging,
     /// `-z max-page-size`, a power of two.
@@ -109,6 +111,8 @@ pub struct Config {
     pub output: Option<PathBuf>,
     /// `-r`, `-pie`, `-shared`.
     pub output_kind: OutputKind,
+    /// `-Ur`: define `__start_` and `__stop_` symbols even with `-r`.
+    pub define_bounds: bool,
     /// `--oformat`, which overrides `OUTPUT_FORMAT`.
     pub output_format: Option<OutputFormat>,
     /// `--emit-relocs`.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bstr::BStr;
+use object::elf;
 
 use crate::base::ids::{SectionId, SymbolId};
 
@@ -87,6 +88,11 @@ impl<'a> InputFile<'a> {
     /// Its local symbols, without the null symbol.
     pub fn locals(&self) -> &[SymbolId] {
         self.symbols.get(1..self.first_global).unwrap_or_default()
+    }
+
+    /// Whether its section flags in the range for operating systems have GNU's meanings.
+    pub fn has_gnu_flags(&self) -> bool {
+        [elf::ELFOSABI_GNU.0, elf::ELFOSABI_FREEBSD.0].contains(&self.os_abi)
     }
 
     /// The global symbols that it defines or refers to.

@@ -36,6 +36,8 @@ bitflags::bitflags! {
         const NEVER_LOAD = 1 << 10;
         /// Under `KEEP`, or a root. Its output section stays even if it is empty.
         const KEEP = 1 << 11;
+        /// Of an empty `.sdata` only, while orphans are placed.
+        const SMALL_DATA = 1 << 12;
     }
 }
 

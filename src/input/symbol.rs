@@ -2,7 +2,7 @@
 
 use object::elf::{self, SymbolBind, SymbolOther, SymbolType};
 
-use crate::base::ids::{FileId, SectionId};
+use crate::base::ids::{FileId, OutputId, SectionId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Definition {
@@ -21,6 +21,10 @@ pub enum Definition {
     StartOf(SectionId),
     /// `__stop_NAME`: the end of that output section.
     EndOf(SectionId),
+    /// `.startof.NAME`: the address of an output section.
+    AddressOf(OutputId),
+    /// `.sizeof.NAME`: its size.
+    SizeOf(OutputId),
     /// `__ehdr_start`: the ELF header, where it is loaded.
     FileHeader,
     /// In compiler IR, until the plugin has compiled it.
@@ -46,10 +50,12 @@ bitflags::bitflags! {
         const LINKER_DEFINED = 1 << 6;
         /// A global that the output lists as local.
         const FORCED_LOCAL = 1 << 7;
-        /// Undefined because its only definition was in a duplicate COMDAT group.
+        /// Undefined because its only definition was in a duplicate COMDAT group or an excluded section.
         const WAS_DISCARDED = 1 << 8;
         /// Named by `--trace-symbol`.
         const TRACED = 1 << 9;
+        /// The linker defined it as `__start_` or `__stop_`, even if a script has since taken over.
+        const SECTION_BOUND = 1 << 13;
         /// Listed in `.dynsym`.
         const DYNAMIC = 1 << 14;
         /// A section that `--gc-sections` keeps refers to it, or it is a root.
@@ -99,6 +105,11 @@ impl<'a> Symbol<'a> {
 
     pub fn is_undefined(&self) -> bool {
         self.definition == Definition::Undefined
+    }
+
+    /// Whether something refers to it and nothing defines it.
+    pub fn is_wanted(&self) -> bool {
+        self.is_undefined() && self.marks.contains(Marks::MENTIONED)
     }
 
     /// Whether it is a Thumb or C64 function.

@@ -79,7 +79,7 @@ pub struct Adjustments {
 impl Adjustments {
     pub fn new(program: &Program<'_>, plan: &Plan<'_>) -> Self {
         let sections = program.sections.entries();
-        Self {
+        let mut adjustments = Self {
             order: plan.lists.iter().map(|list| list.sections.clone()).collect(),
             size: sections
                 .map(|(id, section)| plan.merged.size(id).unwrap_or(section.size))
@@ -101,7 +101,12 @@ impl Adjustments {
             pins: HashMap::default(),
             header_count: 0,
             padding_only_grows: false,
+        };
+        for &id in &plan.reversed {
+            let rewrite = Rewrite::reversed(program.sections[id].data, program.pointer_size(id));
+            adjustments.apply(Edit::Rewrite(id, rewrite));
         }
+        adjustments
     }
 
     #[inline]

@@ -42,6 +42,17 @@ pub struct Rewrite {
 }
 
 impl Rewrite {
+    /// `input` with its entries of `size` bytes in the opposite order.
+    pub fn reversed(input: &[u8], size: u64) -> Self {
+        let last = input.len() as u64 - size;
+        let offsets = (0..=last).step_by(size as usize);
+        Self {
+            bytes: input.rchunks(size as usize).flatten().copied().collect(),
+            runs: offsets.map(|old| Run { old, new: last - old, length: size }).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Appends `input[old..old + length]` to the new contents.
     pub fn keep(&mut self, input: &[u8], old: u64, length: u64) {
         let new = self.bytes.len() as u64;

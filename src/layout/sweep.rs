@@ -28,6 +28,10 @@ impl Places for View<'_, '_> {
         self.addresses.extents[output].address
     }
 
+    fn size(&self, output: OutputId) -> u64 {
+        self.addresses.extents[output].size
+    }
+
     fn output(&self, name: &[u8]) -> Option<OutputFacts<'_>> {
         let id = self.plan.output_named(name)?;
         let (output, extent) = (&self.plan.outputs[id], &self.addresses.extents[id]);
@@ -39,6 +43,11 @@ impl Places for View<'_, '_> {
             size: extent.size,
             alignment: if output.exists { extent.alignment } else { 0 },
         })
+    }
+
+    fn next_section(&self, span: Span) -> (u64, u64) {
+        let extent = self.plan.next_sections.get(&span).map(|&id| self.extent(id));
+        extent.map_or((0, 1), |extent| (extent.size, extent.alignment))
     }
 
     fn input(&self, section: SectionId, offset: u64) -> Value {
@@ -124,7 +133,8 @@ impl<'a> Sweep<'_, 'a> {
             self.addresses.regions[id] =
                 RegionUse { next: region.origin, overflowed_by: None, last: None };
         }
-        let mut dot = 0;
+        let mut dot = self.program.scripts.first_address;
+        self.addresses.regions[Scripts::default_region()].next = dot;
         for statement in &self.plan.statements {
             match *statement {
                 Statement::Output(id) => {

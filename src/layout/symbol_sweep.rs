@@ -13,7 +13,7 @@ use crate::script::ast::Assignment;
 impl Sweep<'_, '_> {
     pub fn assign_all(&mut self) -> Result<()> {
         self.addresses.script.next_round();
-        let mut dot = 0;
+        let mut dot = self.program.scripts.first_address;
         for statement in &self.plan.statements {
             match *statement {
                 Statement::Assign(assignment, id) => {

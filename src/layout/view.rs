@@ -185,6 +185,10 @@ impl<'v, 'a> View<'v, 'a> {
                     self.in_output(id, self.extent(id).size.saturating_sub(padding))
                 })
             }
+            Definition::AddressOf(output) => self.in_output(output, 0),
+            Definition::SizeOf(output) => {
+                Located { address: self.extent(output).size, home: Home::Absolute }
+            }
             Definition::FileHeader => {
                 segments::file_header(self).map_or(UNDEFINED, |(address, first)| Located {
                     address,

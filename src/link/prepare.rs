@@ -115,6 +115,7 @@ fn arrange<'a>(
     selection.catch_up(&mut program);
     let mut plan =
         clock.time("place", || plan::place(&program, &selection, config, store, diagnostics))?;
+    plan::settle_section_symbols(&mut program, &plan, config)?;
     eh_frame::settle_header(&mut program, &plan, config);
     let subject = Subject { config, program: &program, plan: &plan, target: &*target };
     let (folded, used) = clock.time("shrink", || shrink::find(subject, diagnostics));

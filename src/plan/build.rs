@@ -5,12 +5,14 @@ use object::elf::SectionFlags;
 
 use super::statements::{Node, Statements};
 use super::{
-    Address, Merged, OutputSection, Plan, Statement, UsedLiterals, ValueId, special_names,
+    Address, Merged, OutputSection, Plan, Statement, UsedLiterals, ValueId, constructors,
+    next_section, special_names,
 };
+use crate::base::HashMap;
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
 use crate::base::ids::{Id, IdVec, OutputId, SectionId};
-use crate::cli::Config;
-use crate::input::{Fate, Store, Traits};
+use crate::cli::{Config, OrphanHandling};
+use crate::input::{Store, Traits};
 use crate::resolve::expression::{Evaluator, Phase, ScriptState, Unplaced};
 use crate::resolve::{OverlayRole, Program, Scripts, Step, walk_expression};
 use crate::script::Span;
@@ -69,6 +71,8 @@ pub fn place<'a>(
     let Builder { mut plan, statements, headers, .. } = builder;
     plan.header_order = headers.outputs_after(Statements::HEAD).collect();
     plan.statements = statements.after(Statements::HEAD).map(|(_, statement)| statement).collect();
+    plan.next_sections = next_section::resolve(&plan);
+    plan.reversed = constructors::to_reverse(program, &plan)?;
     plan.inherit_load_regions();
     plan.align_thread_local_start();
     if let Some(text) = plan.output_named(b".text").filter(|_| !config.is_relocatable()) {
@@ -372,20 +376,37 @@ impl<'a> Builder<'_, 'a> {
         Ok(unscripted)
     }
 
-    /// An unwind table or the like goes when the section that it describes does.
+    /// An unwind table or the like goes when the section that it describes does, and so does
+    /// whatever describes that table in turn.
     fn drop_descriptions_of_discarded(&mut self) {
-        let mut is_any_dropped = false;
+        let mut descriptions: HashMap<SectionId, Vec<SectionId>> = HashMap::default();
+        let mut dropped = Vec::new();
         for (id, section) in self.program.sections.entries() {
             let Some(described) = section.linked_to else { continue };
-            if self.program.sections[described].fate != Fate::Live
-                || self.is_taken[described] && self.plan.list_of[described].is_none()
-            {
-                self.is_taken[id] = true;
-                is_any_dropped |= self.plan.list_of[id].take().is_some();
+            if self.is_discarded(described) {
+                dropped.push(id);
+            } else if self.program.sections[described].linked_to.is_some() {
+                descriptions.entry(described).or_default().push(id);
             }
         }
-        for list in self.plan.lists.iter_mut().take_while(|_| is_any_dropped) {
-            list.sections.retain(|&id| self.plan.list_of[id].is_some());
+        let mut is_any_dropped = false;
+        while let Some(id) = dropped.pop() {
+            self.is_taken[id] = true;
+            is_any_dropped |= self.plan.list_of[id].take().is_some();
+            dropped.extend(descriptions.remove(&id).into_iter().flatten());
         }
+        if is_any_dropped {
+            for list in self.plan.lists.iter_mut() {
+                list.sections.retain(|&id| self.plan.list_of[id].is_some());
+            }
+        }
+    }
+
+    /// Whether a section will be left out, once the script has been followed.
+    fn is_discarded(&self, id: SectionId) -> bool {
+        let section = &self.program.sections[id];
+        let discards_orphans = self.config.orphan_handling == OrphanHandling::Discard;
+        !section.is_live()
+            || self.plan.list_of[id].is_none() && (self.is_taken[id] || discards_orphans)
     }
 }

@@ -73,31 +73,23 @@ impl<'a> Builder<'_, 'a> {
         item: Item<'a>,
         source: &ast::OutputSection,
     ) -> Result<()> {
-        let expression = match item {
-            Item::Inputs(_) => return Ok(()),
-            Item::Data { value, .. } => {
-                self.create_mentioned(value)?;
-                return self.account_for_data(id, source);
-            }
-            Item::Assign(assignment, _) => Some(&assignment.value),
-            Item::Assert(assertion) => Some(&assertion.condition),
-            Item::Fill(_) => None,
-        };
+        if matches!(item, Item::Inputs(_)) {
+            return Ok(());
+        }
         if self.plan.outputs[id].is_discard() {
             return Err(self
                 .error(source.span, "illegal use of `/DISCARD/' section".into())
                 .into());
         }
+        if let Item::Data { value, .. } = item {
+            self.create_mentioned(value)?;
+            return self.account_for_data(id, source);
+        }
         self.create(id, Traits::empty())?;
-        expression.map_or(Ok(()), |expression| self.create_mentioned(expression))
+        item.expression().map_or(Ok(()), |expression| self.create_mentioned(expression))
     }
 
     fn account_for_data(&mut self, id: OutputId, source: &ast::OutputSection) -> Result<()> {
-        if self.plan.outputs[id].is_discard() {
-            return Err(self
-                .error(source.span, "illegal use of `/DISCARD/' section".into())
-                .into());
-        }
         let loaded = Traits::ALLOC | Traits::LOAD | Traits::CONTENTS;
         let traits = match source.kind {
             SectionKind::Normal => loaded,

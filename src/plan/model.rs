@@ -43,6 +43,17 @@ pub enum Item<'a> {
     Fill(&'a [u8]),
 }
 
+impl<'a> Item<'a> {
+    pub fn expression(&self) -> Option<&'a Expr> {
+        match *self {
+            Self::Assign(assignment, _) => Some(&assignment.value),
+            Self::Assert(assertion) => Some(&assertion.condition),
+            Self::Data { value, .. } => Some(value),
+            Self::Inputs(_) | Self::Fill(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct List<'a> {
     pub output: OutputId,
@@ -152,6 +163,10 @@ pub struct Plan<'a> {
     pub merged: Merged<'a>,
     /// Sections that `--icf` has replaced by an identical one. They are in no list.
     pub folded: HashMap<SectionId, SectionId>,
+    /// The output section that each `NEXT_SECTION` in the script stands for, if one follows it.
+    pub next_sections: HashMap<Span, OutputId>,
+    /// Lists in the `.ctors` form, whose words are stored in reverse.
+    pub reversed: Vec<SectionId>,
     pub(super) by_name: HashMap<&'a [u8], Vec<OutputId>>,
 }
 

@@ -72,6 +72,8 @@ struct Anchors {
     /// For each name and placement, the traits of all its orphans together.
     combined_traits: HashMap<(Vec<u8>, Traits, elf::SectionType), Traits>,
     has_sorted_notes: bool,
+    /// The class that notes are placed with, and their anchor, once one has had to give way.
+    displaced_notes: Option<(Class, Option<OutputId>)>,
 }
 
 fn is_loaded_note(output: &OutputSection<'_>) -> bool {
@@ -91,6 +93,10 @@ impl<'a> Builder<'_, 'a> {
                 anchors.by_class.insert(class, output);
                 anchors.assumed_traits.insert(output, traits);
             }
+        }
+        // No orphan on Arm is small data, but an empty `.sdata` still counts as a loaded section.
+        if let Some(output) = self.plan.output_named(b".sdata") {
+            anchors.assumed_traits.insert(output, LOADED | Traits::SMALL_DATA);
         }
         for (_, section) in &orphans {
             let key = (section.name.to_vec(), section.traits & PLACEMENT, section.kind);
@@ -173,13 +179,17 @@ impl<'a> Builder<'_, 'a> {
         } else {
             anchors.combined_traits[&key]
         };
-        let class = Class::of(section, traits);
-        // To ld the build id has no contents yet, so it is like no other section and goes first.
-        let is_build_id = section.origin == Origin::Linker(Synthetic::BuildId);
-        let traits = if is_build_id { traits - Traits::CONTENTS } else { traits };
-        let anchor = class.and_then(|class| {
-            self.anchor_for(class, section, traits, name != section.name, anchors)
-        });
+        let (class, anchor) = match Class::of(section, traits) {
+            Some(Class::Note) => {
+                let (class, anchor) = self.anchor_for_note(section, traits, anchors);
+                (Some(class), anchor)
+            }
+            Some(class) => {
+                let is_combined = name != section.name;
+                (Some(class), self.anchor_for(class, section, traits, is_combined, anchors))
+            }
+            None => (None, None),
+        };
         let place = match class {
             None => self.statements.last(),
             Some(class) => self.place_after(anchor, class, section, anchors),
@@ -189,7 +199,9 @@ impl<'a> Builder<'_, 'a> {
         let is_note = |&id: &OutputId| is_loaded_note(&self.plan.outputs[id]);
         let next_note = self.statements.outputs_after(node).next().filter(is_note);
         let next_header = next_note.and_then(|id| self.headers.node_of(id));
-        if let Some(next) = next_header.filter(|_| class == Some(Class::Note)) {
+        if let Some(next) = next_header
+            && Class::of(section, traits) == Some(Class::Note)
+        {
             self.headers
                 .insert_after(self.headers.previous_output(next), Statement::Output(output));
         } else if class.is_some() {
@@ -240,6 +252,66 @@ impl<'a> Builder<'_, 'a> {
         let named = || self.plan.outputs_named(name).map(|id| (id, &self.plan.outputs[id]));
         let found = named().find(|(_, output)| output.exists && fits(output));
         found.or_else(|| named().filter(|(_, output)| !output.exists).last()).map(|(id, _)| id)
+    }
+
+    /// GNU ld 2.40 may put a note before everything else, where the vector table or the entry point
+    /// of a raw image has to be. Such a note goes where 2.44 puts it, with the constants or else
+    /// the code. If that is still first, it follows the most similar section that is not empty.
+    fn anchor_for_note(
+        &self,
+        note: &InputSection<'_>,
+        traits: Traits,
+        anchors: &mut Anchors,
+    ) -> (Class, Option<OutputId>) {
+        if let Some(displaced) = anchors.displaced_notes {
+            return displaced;
+        }
+        // To ld the build id has no contents yet, so it is like no other section.
+        let is_build_id = note.origin == Origin::Linker(Synthetic::BuildId);
+        let seen = if is_build_id { traits - Traits::CONTENTS } else { traits };
+        let usual = (Class::Note, self.anchor_for(Class::Note, note, seen, false, anchors));
+        let outputs = || self.statements.outputs_after(Statements::HEAD);
+        let has_own_place = self.config.is_relocatable()
+            || self.program.scripts.is_builtin
+            || outputs().any(|id| is_loaded_note(&self.plan.outputs[id]));
+        if has_own_place || usual.1.is_some_and(|anchor| !self.displaces_start(anchor)) {
+            return usual;
+        }
+        let named = [(Class::ReadOnly, &b".rodata"[..]), (Class::Code, b".text")].into_iter();
+        let named = named.filter_map(|(class, name)| Some((class, self.plan.output_named(name)?)));
+        let filled = || outputs().filter(|&id| self.has_loaded_bytes(id));
+        let is_read_only =
+            |&id: &OutputId| self.plan.outputs[id].traits.contains(Traits::READ_ONLY);
+        let alike = filled().filter(is_read_only).last().or_else(|| filled().next());
+        let mut choices = named.chain(alike.map(|anchor| (Class::Note, anchor)));
+        let chosen = choices.find(|&(_, anchor)| !self.displaces_start(anchor));
+        anchors.displaced_notes = chosen.map(|(class, anchor)| (class, Some(anchor)));
+        anchors.displaced_notes.unwrap_or(usual)
+    }
+
+    /// Whether a section placed after `anchor` would come before all else in a region that is in use.
+    fn displaces_start(&self, anchor: OutputId) -> bool {
+        let Some(node) = self.statements.node_of(anchor) else { return false };
+        let region = self.plan.outputs[anchor].region;
+        let is_in_region = |id: OutputId| {
+            let other = self.plan.outputs[id].region;
+            (other == region || [other, region].contains(&Scripts::default_region()))
+                && self.has_loaded_bytes(id)
+        };
+        !std::iter::once(anchor).chain(self.statements.outputs_before(node)).any(is_in_region)
+            && self.statements.outputs_after(node).any(is_in_region)
+    }
+
+    fn has_loaded_bytes(&self, id: OutputId) -> bool {
+        let output = &self.plan.outputs[id];
+        let has_bytes = |item: &Item<'_>| match *item {
+            Item::Inputs(list) => {
+                self.plan.lists[list].sections.iter().any(|&id| self.program.sections[id].size != 0)
+            }
+            Item::Data { .. } => true,
+            _ => false,
+        };
+        output.traits.contains(Traits::LOAD) && output.items.iter().any(has_bytes)
     }
 
     fn anchor_for(
@@ -329,7 +401,7 @@ impl<'a> Builder<'_, 'a> {
         let last_orphan = anchors.last_orphan.get(&class).copied();
         let anchor = anchor.map_or(Statements::HEAD, node);
         // Notes stay in one run, by falling alignment, so that few program headers cover them.
-        if class == Class::Note {
+        if Class::of(section, section.traits) == Some(Class::Note) {
             let run: Vec<_> = existing(Statements::HEAD)
                 .skip_while(|id| !is_note(id))
                 .take_while(is_note)
@@ -355,7 +427,8 @@ impl<'a> Builder<'_, 'a> {
 /// An output section, its traits, and whether its type is the orphan's.
 type Candidate = (OutputId, Traits, bool);
 
-const EXACT: Traits = LOADED.union(Traits::READ_ONLY).union(Traits::CODE).union(Traits::TLS);
+const WRITABLE: Traits = LOADED.union(Traits::TLS).union(Traits::SMALL_DATA);
+const EXACT: Traits = WRITABLE.union(Traits::READ_ONLY).union(Traits::CODE);
 
 fn last_agreeing(
     candidates: &[Candidate],
@@ -380,7 +453,7 @@ fn most_alike(candidates: &[Candidate], traits: Traits) -> Option<OutputId> {
     } else if traits.contains(Traits::TLS) {
         return thread_local_anchor(candidates, traits);
     } else if traits.contains(Traits::CONTENTS) {
-        LOADED | Traits::TLS
+        WRITABLE
     } else {
         Traits::ALLOC
     };

@@ -3,7 +3,7 @@
 use object::elf;
 
 use crate::cli::{Config, OutputKind, Symbolic};
-use crate::input::{Definition, Marks, Symbol};
+use crate::input::{Marks, Symbol};
 
 pub fn is_hidden(symbol: &Symbol<'_>) -> bool {
     [elf::STV_HIDDEN, elf::STV_INTERNAL].contains(&symbol.other.visibility())
@@ -11,8 +11,8 @@ pub fn is_hidden(symbol: &Symbol<'_>) -> bool {
 
 /// Whether a definition cannot be replaced at run time, whatever its visibility.
 pub fn is_bound_to_definition(config: &Config, symbol: &Symbol<'_>) -> bool {
-    let is_symbolic = match (symbol.definition, config.symbolic) {
-        (Definition::StartOf(_) | Definition::EndOf(_), _) | (_, Symbolic::All) => true,
+    let is_symbolic = match (symbol.marks.contains(Marks::SECTION_BOUND), config.symbolic) {
+        (true, _) | (_, Symbolic::All) => true,
         (_, Symbolic::Functions) => ![elf::STT_OBJECT, elf::STT_COMMON].contains(&symbol.kind),
         (_, Symbolic::None) => false,
     };

@@ -7,7 +7,7 @@ use bstr::{BStr, ByteSlice};
 use super::load::{Action, Loader, Lookup};
 use super::names::{Names, program_header_expressions};
 use super::search::library_file;
-use super::{LoadEvent, NoCrossRefs, Region, Step, overlay};
+use super::{LoadEvent, NoCrossRefs, Region, Scripts, Step, overlay};
 use crate::base::diag::{Diagnostic, Error, Result, bail};
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::cli::{Destination, FlatFormat, InputState, OutputFormat};
@@ -82,7 +82,7 @@ impl<'a> Loader<'_, 'a> {
             }
             CommandKind::Assign(assignment) => actions.push(Action::Step(Step::Assign(assignment))),
             CommandKind::Assert(assertion) => actions.push(Action::Step(Step::Assert(assertion))),
-            CommandKind::Entry(name) => self.program.entry = Some(name),
+            CommandKind::Entry(name) => self.set_entry(name),
             CommandKind::Extern(names) => names.iter().for_each(|name| self.add_root(name)),
             CommandKind::Memory(regions) => {
                 regions.iter().for_each(|region| self.declare_region(region))
@@ -146,11 +146,18 @@ impl<'a> Loader<'_, 'a> {
         Ok(())
     }
 
+    /// The command line wins over every script, whenever that is read.
+    fn set_entry(&mut self, name: &'a [u8]) {
+        if self.config.entry.is_none() && self.config.thumb_entry.is_none() {
+            self.program.entry = Some(name);
+        }
+    }
+
     fn take_item(&mut self, item: &'a SectionsItem, actions: &mut Vec<Action<'a>>) {
         let steps = match item {
             SectionsItem::Assign(assignment) => vec![Step::Assign(assignment)],
             SectionsItem::Assert(assertion) => vec![Step::Assert(assertion)],
-            SectionsItem::Entry(name) => return self.program.entry = Some(name),
+            SectionsItem::Entry(name) => return self.set_entry(name),
             SectionsItem::Section(section) => vec![Step::Section(section, None)],
             SectionsItem::Overlay(overlay) => {
                 overlay::expand(overlay, self.store, &mut self.program.scripts)
@@ -226,6 +233,9 @@ impl<'a> Loader<'_, 'a> {
         let scripts = &mut self.program.scripts;
         let (alias_text, region_text) = (BStr::new(alias), BStr::new(region));
         let message = match scripts.region(region) {
+            _ if alias == scripts.regions[Scripts::default_region()].name => {
+                "alias for default memory region".into()
+            }
             _ if scripts.region(alias).is_some() => {
                 format!("redefinition of memory region alias `{alias_text}'")
             }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use bstr::BStr;
 
 use super::archives::OpenArchive;
+use super::comdat::LinkOnce;
 use super::expression::Phase;
 use super::intake::Inherited;
 use super::ir::Lto;
@@ -84,8 +85,7 @@ pub(super) struct Loader<'l, 'a> {
     pub contents: HashMap<PathBuf, &'a [u8]>,
     pub archives: Vec<OpenArchive<'a>>,
     pub comdats: HashMap<&'a [u8], GroupId>,
-    /// `.gnu.linkonce` sections, the forerunners of COMDAT groups.
-    pub link_once: HashMap<&'a [u8], SectionId>,
+    pub link_once: LinkOnce<'a>,
     /// Scripts with output sections that were given as inputs, which take effect last.
     pub late_actions: Vec<Action<'a>>,
     /// Whether a script has been read that does more than add to the default one.
@@ -124,7 +124,7 @@ pub fn load<'a>(
         contents: HashMap::default(),
         archives: Vec::new(),
         comdats: HashMap::default(),
-        link_once: HashMap::default(),
+        link_once: LinkOnce::default(),
         late_actions: Vec::new(),
         has_whole_script: false,
         next_gnu_id: 0,
@@ -139,6 +139,7 @@ pub fn load<'a>(
     loader.make_names_known(&actions);
     script_symbols::mention_region_symbols(&mut loader.program, loader.config)?;
     loader.program.scripts.state.next_round();
+    let early_entry = loader.program.entry;
     loader.run(&actions, true)?;
     loader.program.load_log.push(LoadEvent::Output);
     let named_by_patterns = loader.named_by_patterns.iter().map(|&input| &loader.inputs[input]);
@@ -146,6 +147,12 @@ pub fn load<'a>(
     while !loader.late_actions.is_empty() {
         let late = std::mem::take(&mut loader.late_actions);
         loader.run(&late, true)?;
+    }
+    // A script that is given as an input names its entry too late to extract archive members.
+    if let Some(name) = loader.program.entry.filter(|&name| Some(name) != early_entry) {
+        let id = loader.program.symbols.intern(name);
+        loader.program.symbols[id].marks |= Marks::OUTSIDE_IR;
+        loader.program.roots.push(id);
     }
     loader.finish_lto(&actions)?;
     diagnostics.check()?;
@@ -214,12 +221,14 @@ impl<'a> Loader<'_, 'a> {
             replaces_default_script = true;
         }
         let emulation = self.choose_format()?;
+        // lld, whose users these are, starts any script at the base. GNU ld starts it at 0.
+        if let Some(base) = self.config.image_base
+            && self.is_purecap_image()
+        {
+            self.program.scripts.first_address = base;
+        }
         if !replaces_default_script {
-            let is_morello = emulation == Emulation::Aarch64Elf
-                && !self.config.is_relocatable()
-                && self
-                    .first_header()
-                    .is_some_and(|header| header.flags & EF_AARCH64_CHERI_PURECAP != 0);
+            let is_morello = emulation == Emulation::Aarch64Elf && self.is_purecap_image();
             if is_morello && self.config.is_position_independent() {
                 // A PIE starts at 0, unless the command line, which comes later, says otherwise.
                 self.config.segment_starts.insert(0, (b"text-segment".into(), 0));
@@ -243,6 +252,12 @@ impl<'a> Loader<'_, 'a> {
         self.read_version_scripts()?;
         actions.splice(..0, self.startup.map(Action::Input));
         Ok(actions)
+    }
+
+    fn is_purecap_image(&mut self) -> bool {
+        self.program.format.machine == Machine::Aarch64
+            && !self.config.is_relocatable()
+            && self.first_header().is_some_and(|it| it.flags & EF_AARCH64_CHERI_PURECAP != 0)
     }
 
     fn read_version_scripts(&mut self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod archives;
 pub mod binding;
+mod comdat;
 mod common;
 pub mod expression;
 mod intake;
@@ -19,8 +20,9 @@ mod splice;
 mod symbols;
 
 pub use load::{load, split_archive_pattern};
-pub use names::walk as walk_expression;
+pub use names::{header_expressions, walk as walk_expression};
 pub use program::{Duplicate, Extraction, LoadEvent, Mention, Program, SearchedArchive};
+pub use script_symbols::mark_script_symbols;
 pub use scripts::{NoCrossRefs, OverlayRole, Region, Scripts, Step};
 pub use search::library_file;
 pub use symbols::SymbolTable;

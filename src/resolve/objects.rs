@@ -1,7 +1,5 @@
 //! Adds one object to the program: its sections, its COMDAT groups and its symbols.
 
-use std::collections::hash_map::Entry;
-
 use bstr::BStr;
 use object::elf;
 
@@ -14,7 +12,8 @@ use crate::cli::Strip;
 use crate::input::archive::Member;
 use crate::input::elf::{Damage, Header, Sink};
 use crate::input::{
-    self, Definition, Fate, FileKind, FileName, GroupId, InputFile, Marks, Symbol, Traits,
+    self, Definition, Fate, FileKind, FileName, GroupId, InputFile, InputSection, Marks, Symbol,
+    Traits,
 };
 use crate::lto::is_bitcode;
 
@@ -93,6 +92,7 @@ impl<'a> Loader<'_, 'a> {
             (first_section..self.program.sections.len()).map(SectionId::from_index).collect();
         let mut sections = file.sections.iter().rev().map(|&id| &self.program.sections[id]);
         let note = sections.find(|section| section.name == b".note.GNU-stack");
+        self.refuse_memory_binding(&file)?;
         file.stack_note = note.map(|note| note.traits.contains(Traits::CODE));
         self.program.files.push(file);
         self.program.link_order.push(id);
@@ -144,11 +144,22 @@ impl<'a> Loader<'_, 'a> {
         }
     }
 
+    fn refuse_memory_binding(&self, file: &InputFile<'a>) -> Result<()> {
+        let mut sections = file.sections.iter().map(|&id| &self.program.sections[id]);
+        if file.has_gnu_flags()
+            && let Some(section) = sections.find(|it| it.flags.contains(elf::SHF_GNU_MBIND))
+        {
+            let (file, section) = (file.name, BStr::new(section.name));
+            bail!("{file}: section {section}: SHF_GNU_MBIND is not supported");
+        }
+        Ok(())
+    }
+
     /// Numbers a file's sections, and drops those that are not meant for the output.
     fn sort_out_sections(&mut self, file: FileId, first: u32) {
         let sections = &self.program.files[file].sections;
         let is_final = !self.config.is_relocatable();
-        let mut stabs = (None, None);
+        let (mut stabs, mut link_once) = ((None, None), Vec::new());
         for (gnu_id, &id) in (first..).zip(sections) {
             let section = &mut self.program.sections[id];
             section.gnu_id = gnu_id;
@@ -176,36 +187,15 @@ impl<'a> Loader<'_, 'a> {
                 stabs.0 = Some(id);
             } else if section.name == b".stabstr" && !section.data.is_empty() {
                 stabs.1 = Some(id);
-            } else if section.name.starts_with(b".gnu.linkonce")
-                && section.group.is_none()
-                && *self.link_once.entry(section.name).or_insert(id) != id
-            {
-                section.fate = Fate::Duplicate;
+            } else if section.name.starts_with(b".gnu.linkonce") && section.group.is_none() {
+                link_once.push(id);
             }
         }
+        link_once.into_iter().for_each(|id| self.choose_link_once(id));
         if let Some(pair) = stabs.0.zip(stabs.1) {
             // ld makes a section for the joined strings.
             self.next_gnu_id += u32::from(self.program.stabs.is_empty());
             self.program.stabs.push(pair);
-        }
-    }
-
-    /// The first COMDAT group of each signature wins.
-    fn choose_group(&mut self, id: GroupId) {
-        let group = &mut self.program.groups[id];
-        if !group.is_comdat {
-            return;
-        }
-        match self.comdats.entry(group.signature) {
-            Entry::Occupied(entry) => group.replaced_by = Some(*entry.get()),
-            Entry::Vacant(_) if self.lto.comdats.contains_key(group.signature) => {}
-            Entry::Vacant(entry) => {
-                entry.insert(id);
-                return;
-            }
-        }
-        for &member in group.members.iter().chain([&group.header]) {
-            self.program.sections[member].fate = Fate::Duplicate;
         }
     }
 
@@ -243,8 +233,11 @@ impl<'a> Loader<'_, 'a> {
         if symbol.is_undefined() && !program.scripts.wrapped.is_empty() {
             id = program.scripts.wrapped.get(&id).copied().unwrap_or(id);
         }
-        if symbol.section().is_some_and(|section| program.sections[section].fate == Fate::Duplicate)
-        {
+        let is_left_out = |section: &InputSection<'_>| {
+            section.fate == Fate::Duplicate
+                || section.fate == Fate::Dropped && section.flags.contains(elf::SHF_EXCLUDE)
+        };
+        if symbol.section().is_some_and(|section| is_left_out(&program.sections[section])) {
             symbol.definition = Definition::Undefined;
             symbol.marks = Marks::WAS_DISCARDED;
         }

@@ -5,7 +5,7 @@ use object::elf::{self, SectionFlags, SectionType};
 
 use super::{Scripts, Step, SymbolTable};
 use crate::base::demangle::demangle;
-use crate::base::format::{ByteOrder, Format, Machine};
+use crate::base::format::{ByteOrder, EF_AARCH64_CHERI_PURECAP, Format, Machine};
 use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
 use crate::input::{
     Definition, FileKind, FileName, Group, GroupId, InputFile, InputSection, Marks, Origin,
@@ -186,6 +186,13 @@ impl<'a> Program<'a> {
             symbol.marks |= Marks::LINKER_DEFINED;
         }
         id
+    }
+
+    /// The size of a pointer in a section's data: a capability's, in a purecap object.
+    pub fn pointer_size(&self, section: SectionId) -> u64 {
+        let flags = self.files[self.sections[section].file].flags;
+        let is_purecap = self.format.is_64() && flags & EF_AARCH64_CHERI_PURECAP != 0;
+        self.format.word_size() << u32::from(is_purecap)
     }
 
     pub fn file_name(&self, section: SectionId) -> FileName<'a> {

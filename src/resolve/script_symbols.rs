@@ -114,9 +114,17 @@ pub fn mention_region_symbols(program: &mut Program<'_>, config: &Config) -> Res
 /// Runs once all inputs are loaded.
 pub fn finish(program: &mut Program<'_>, config: &Config, diagnostics: &Diagnostics) -> Result<()> {
     evaluate_regions(program, config, diagnostics)?;
-    if !config.is_relocatable() {
+    if !config.is_relocatable() || config.define_bounds {
         define_section_bounds(program);
     }
+    if !config.is_relocatable() {
+        define_file_header(program);
+    }
+    mark_script_symbols(program, config)
+}
+
+/// Walks the scripts until every assignment that takes effect has defined its symbol.
+pub fn mark_script_symbols(program: &mut Program<'_>, config: &Config) -> Result<()> {
     for _ in 0..MARK_ROUND_LIMIT {
         let wanted = program.scripts.state.wanted.len();
         if !mark(program, config)? && wanted == program.scripts.state.wanted.len() {
@@ -155,14 +163,11 @@ fn evaluate_regions(
     Ok(())
 }
 
-/// `__start_NAME`, `__stop_NAME` and `__ehdr_start`, where something wants them.
+/// `__start_NAME` and `__stop_NAME`, where something wants them and an input section has that
+/// name. That keeps the section alive. Whether they stay defined depends on where it is placed.
 fn define_section_bounds(program: &mut Program<'_>) {
-    let is_wanted = |id: SymbolId| {
-        let symbol = &program.symbols[id];
-        symbol.is_undefined() && symbol.marks.contains(Marks::MENTIONED)
-    };
     let mut wanted: HashMap<&[u8], Vec<(SymbolId, bool)>> = HashMap::default();
-    for id in program.symbols.globals().filter(|&id| is_wanted(id)) {
+    for id in program.symbols.globals().filter(|&id| program.symbols[id].is_wanted()) {
         let name = program.symbols[id].name;
         for (prefix, is_end) in [(&b"__start_"[..], false), (b"__stop_", true)] {
             if let Some(section) =
@@ -172,7 +177,6 @@ fn define_section_bounds(program: &mut Program<'_>) {
             }
         }
     }
-    let file_header = program.symbols.find(b"__ehdr_start").filter(|&id| is_wanted(id));
     let mut bounds = Vec::new();
     for (id, section) in program.sections_in_order() {
         if wanted.is_empty() {
@@ -188,11 +192,17 @@ fn define_section_bounds(program: &mut Program<'_>) {
     for (id, definition) in bounds {
         let symbol = &mut program.symbols[id];
         (symbol.definition, symbol.binding) = (definition, elf::STB_GLOBAL);
+        symbol.marks |= Marks::SECTION_BOUND;
         if symbol.other.visibility() == elf::STV_DEFAULT {
             symbol.other = symbol.other.with_visibility(elf::STV_PROTECTED);
         }
     }
-    if let Some(id) = file_header {
+}
+
+fn define_file_header(program: &mut Program<'_>) {
+    if let Some(id) = program.symbols.find(b"__ehdr_start")
+        && program.symbols[id].is_wanted()
+    {
         let symbol = &mut program.symbols[id];
         (symbol.definition, symbol.other) =
             (Definition::FileHeader, symbol.other.with_visibility(elf::STV_HIDDEN));

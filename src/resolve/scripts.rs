@@ -73,6 +73,8 @@ pub struct Scripts<'a> {
     /// From `VERSION` and `--version-script`.
     pub versions: Vec<&'a ast::VersionNode>,
     pub sane_expressions: bool,
+    /// The location counter before the first statement.
+    pub first_address: u64,
     /// Whether the layout is that of the built-in script alone.
     pub is_builtin: bool,
     /// The symbols as assigned before layout.
@@ -95,6 +97,7 @@ impl Default for Scripts<'_> {
             no_cross_refs: Vec::new(),
             versions: Vec::new(),
             sane_expressions: false,
+            first_address: 0,
             is_builtin: false,
             state: ScriptState::default(),
             named_files: HashMap::default(),

@@ -6,6 +6,9 @@ pub use super::source::Span;
 /// A name, without quotes. Scripts are bytes, not text.
 pub type Name = Vec<u8>;
 
+/// In `SIZEOF` and `ALIGNOF`, the next output section that has anything in it.
+pub const NEXT_SECTION: &[u8] = b"NEXT_SECTION";
+
 /// One script, as named by `-T` or given as an input file.
 #[derive(Clone, Default, Debug)]
 pub struct Script {
@@ -312,7 +315,8 @@ pub enum Fill {
     Value(Expr),
 }
 
-/// A statement inside an output section. `CONSTRUCTORS` means nothing in ELF and is dropped.
+/// A statement inside an output section. `CONSTRUCTORS` and `LINKER_VERSION` store nothing and
+/// are dropped.
 #[derive(Clone, Debug)]
 pub enum Statement {
     Assign(Assignment),

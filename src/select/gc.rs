@@ -84,6 +84,15 @@ pub fn collect_garbage(
             match reasons[id] {
                 Some(Reason::RootSymbol(_)) => section.traits |= Traits::KEEP,
                 None if section.is_live() => {
+                    // Nothing refers to this table, so without a tie to its code it would vanish.
+                    if section.name == b"__patchable_function_entries"
+                        && section.linked_to.is_none()
+                    {
+                        diagnostics.push(Diagnostic::error(format!(
+                            "{}(__patchable_function_entries): need linked-to section for --gc-sections",
+                            file.name
+                        )));
+                    }
                     section.fate = Fate::Collected;
                     if config.print_gc_sections && section.size != 0 {
                         let (name, file) = (BStr::new(section.name), file.name);
@@ -223,10 +232,8 @@ impl<'m, 'a> Marker<'m, 'a> {
     fn is_inherently_kept(&self, section: &InputSection<'_>) -> bool {
         let is_array = [elf::SHT_PREINIT_ARRAY, elf::SHT_INIT_ARRAY, elf::SHT_FINI_ARRAY]
             .contains(&section.kind);
-        // The flag is in the range that each operating system defines for itself.
         let is_retained = section.flags.contains(elf::SHF_GNU_RETAIN)
-            && [elf::ELFOSABI_GNU.0, elf::ELFOSABI_FREEBSD.0]
-                .contains(&self.program.files[section.file].os_abi);
+            && self.program.files[section.file].has_gnu_flags();
         section.is_synthetic()
             || is_retained
             || section.kind == elf::SHT_NOTE

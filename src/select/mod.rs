@@ -1,6 +1,7 @@
 //! Which script patterns match each section, and which sections `--gc-sections` keeps.
 
 mod gc;
+mod index;
 mod patterns;
 mod stabs;
 mod trie;

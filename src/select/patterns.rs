@@ -1,39 +1,19 @@
 //! Matches sections against the script's input section descriptions.
 //!
-//! Trying every pattern on every section would cost their product. So a description is filed under
-//! the literal start of its section patterns or, if it picks out few files, under the literal end
-//! of its file pattern.
+//! Trying every pattern on every section would cost their product, so an [`Index`] narrows them
+//! down first.
 
-use super::trie::Trie;
+use super::index::{Index, Match};
+use crate::base::glob;
 use crate::base::ids::{FileId, Id, SectionId};
-use crate::base::{HashMap, glob};
 use crate::input::{Fate, FileName, Traits};
 use crate::resolve::{Program, Step, split_archive_pattern};
 use crate::script::ast::{InputSections, Statement};
 
-/// With more descriptions than this for the same files, section names tell them apart better.
-const SHARED_SUFFIX_LIMIT: usize = 8;
-
-/// A description, by its place among all of them, and the first of its patterns that matches.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub struct Match {
-    pub description: u32,
-    pub pattern: u32,
-}
-
-/// What must follow a pattern's literal start.
-#[derive(Clone, Copy)]
-enum Rest {
-    Nothing,
-    Anything,
-    Wildcards,
-}
-
 pub struct Selection<'a> {
     /// In the order of the script's steps.
     pub descriptions: Vec<&'a InputSections>,
-    by_section_name: Trie<(Match, Rest)>,
-    by_file_suffix: Trie<u32>,
+    index: Index,
     /// The matches of section `i` are `matches[starts[i]..starts[i + 1]]`.
     starts: Vec<u32>,
     matches: Vec<Match>,
@@ -52,35 +32,8 @@ impl<'a> Selection<'a> {
                     if let Statement::Input(input) = statement { Some(input) } else { None }
                 })
                 .collect();
-        let suffixes: Vec<_> =
-            descriptions.iter().map(|description| file_suffix(program, description)).collect();
-        let mut sharing: HashMap<&[u8], usize> = HashMap::default();
-        suffixes.iter().for_each(|suffix| *sharing.entry(suffix).or_default() += 1);
-        let (mut by_section_name, mut by_file_suffix) = (Trie::new(), Trie::new());
-        for (index, (description, suffix)) in (0..).zip(descriptions.iter().zip(suffixes)) {
-            if !suffix.is_empty() && sharing[suffix] <= SHARED_SUFFIX_LIMIT {
-                by_file_suffix.insert(&reversed(suffix), index);
-                continue;
-            }
-            let globs = description.sections.iter().map(|pattern| &pattern.glob[..]);
-            let all = description.sections.is_empty().then_some(&b"*"[..]);
-            for (pattern, glob) in (0..).zip(globs.chain(all)) {
-                let prefix = glob::literal_prefix(glob);
-                let rest = match &glob[prefix.len()..] {
-                    b"" => Rest::Nothing,
-                    b"*" => Rest::Anything,
-                    _ => Rest::Wildcards,
-                };
-                by_section_name.insert(prefix, (Match { description: index, pattern }, rest));
-            }
-        }
-        let mut selection = Self {
-            descriptions,
-            by_section_name,
-            by_file_suffix,
-            starts: vec![0],
-            matches: Vec::new(),
-        };
+        let index = Index::new(program, &descriptions);
+        let mut selection = Self { descriptions, index, starts: vec![0], matches: Vec::new() };
         selection.catch_up(program);
         selection
     }
@@ -105,30 +58,18 @@ impl<'a> Selection<'a> {
     }
 
     fn descriptions_for(&self, program: &Program<'_>, file: FileId, found: &mut Vec<u32>) {
-        found.clear();
-        self.by_file_suffix.for_each_prefix(
-            &reversed(program.files[file].name.name),
-            |&index, _| {
-                if takes_file(program, self.descriptions[index as usize], file) {
-                    found.push(index);
-                }
-            },
-        );
+        self.index.for_file(program.files[file].name, found);
+        found.retain(|&index| takes_file(program, self.descriptions[index as usize], file));
     }
 
     fn find(&self, program: &Program<'_>, id: SectionId, for_file: &[u32], found: &mut Vec<Match>) {
         let section = &program.sections[id];
         let (name, file_name) = (section.name, program.files[section.file].name);
-        self.by_section_name.for_each_prefix(name, |&(candidate, rest), length| {
+        self.index.for_section(name, |candidate, is_certain| {
             let description = self.descriptions[candidate.description as usize];
             let pattern = description.sections.get(candidate.pattern as usize);
-            let is_named = match rest {
-                Rest::Nothing => length == name.len(),
-                Rest::Anything => true,
-                Rest::Wildcards => {
-                    pattern.is_some_and(|pattern| glob::matches(&pattern.glob, name))
-                }
-            };
+            let is_named =
+                is_certain || pattern.is_some_and(|pattern| glob::matches(&pattern.glob, name));
             if is_named
                 && !pattern.is_some_and(|pattern| is_excluded(&pattern.excluded_files, file_name))
                 && takes_file(program, description, section.file)
@@ -156,20 +97,6 @@ impl<'a> Selection<'a> {
         &self.matches
             [self.starts[section.index()] as usize..self.starts[section.index() + 1] as usize]
     }
-}
-
-fn reversed(name: &[u8]) -> Vec<u8> {
-    name.iter().rev().copied().collect()
-}
-
-/// What the name of every file that a description takes ends with.
-fn file_suffix<'a>(program: &Program<'a>, description: &'a InputSections) -> &'a [u8] {
-    let glob = &description.file.glob[..];
-    if let Some(&file) = program.scripts.named_files.get(glob) {
-        return program.files[file].name.name;
-    }
-    let member = split_archive_pattern(glob).map_or(glob, |(_, member)| member);
-    &member[member.iter().rposition(|byte| b"*?[]\\".contains(byte)).map_or(0, |last| last + 1)..]
 }
 
 pub fn takes_file(program: &Program<'_>, description: &InputSections, file: FileId) -> bool {

@@ -57,6 +57,13 @@ impl<T> Trie<T> {
         index
     }
 
+    /// Calls `visit` with each entry whose key is inside `name`, as often as it is.
+    pub fn for_each_inside(&self, name: &[u8], mut visit: impl FnMut(&T)) {
+        if self.nodes.len() > 1 {
+            (0..name.len()).for_each(|at| self.for_each_prefix(&name[at..], |it, _| visit(it)));
+        }
+    }
+
     /// Calls `visit` with each entry whose key starts `name`, and with the key's length.
     pub fn for_each_prefix(&self, name: &[u8], mut visit: impl FnMut(&T, usize)) {
         let (mut node, mut depth) = (&self.nodes[0], 0);

@@ -23,7 +23,7 @@ fn every_board_boots() {
         let flags = format!("-mcpu={core} {LIBRARY}");
         scratch.tool("gcc", format!("{flags} {VENDOR_NAMES} -Os -c startup.c report.c in_ram.c"));
         let link = format!(
-            "{flags} startup.o report.o in_ram.o -lm -Wl,--gc-sections -L{BOARDS} -T {board}.ld"
+            "{flags} startup.o report.o in_ram.o -lm -Wl,--gc-sections,--build-id -L{BOARDS} -T {board}.ld"
         );
         let elf = scratch.driver_same_as_gnu("gcc", &link);
         assert_eq!(scratch.boot(machine, &elf), REPORT);

@@ -204,15 +204,31 @@ fn segments(gnu: &Elf, ours: &Elf) -> Option<String> {
         )
     };
     // ld loads the ELF headers unasked and tenon does not, which is a listed difference.
-    let headers =
-        |elf: &Elf| elf.loads().into_iter().position(|it| it.offset == 0 && it.file_size != 0);
-    if headers(gnu).is_some() && headers(ours).is_none() {
-        let ends = |elf: &Elf| -> std::collections::BTreeSet<_> {
-            elf.loads().iter().map(|it| it.address.wrapping_add(it.memory_size)).collect()
-        };
-        return (!ends(ours).is_subset(&ends(gnu)))
-            .then(|| "the segments end elsewhere than GNU ld's".into());
-    }
-    let [wanted, found] = [gnu, ours].map(|elf| elf.segments.iter().map(row).collect::<String>());
+    let wanted: String = if ours.segments.iter().any(Segment::loads_headers) {
+        gnu.segments.iter().map(row).collect()
+    } else {
+        gnu.segments.iter().filter_map(|it| without_headers(gnu, it)).map(|it| row(&it)).collect()
+    };
+    let found: String = ours.segments.iter().map(row).collect();
     (wanted != found).then(|| format!("the segments are{found}\nGNU ld has{wanted}"))
+}
+
+/// A segment from its first section on, or `None` if it holds nothing but the ELF headers.
+fn without_headers(elf: &Elf, segment: &Segment) -> Option<Segment> {
+    if !segment.loads_headers() {
+        return Some(segment.clone());
+    }
+    let distances = allocated(elf).into_iter().filter_map(|section| {
+        let distance = section.address.wrapping_sub(segment.address);
+        let is_in_file = distance == section.offset || section.kind == elf::SHT_NOBITS;
+        (distance != 0 && distance <= segment.memory_size && is_in_file).then_some(distance)
+    });
+    let skipped = distances.min()?;
+    Some(Segment {
+        address: segment.address + skipped,
+        lma: segment.lma + skipped,
+        file_size: segment.file_size.saturating_sub(skipped),
+        memory_size: segment.memory_size - skipped,
+        ..segment.clone()
+    })
 }

@@ -97,6 +97,12 @@ impl Section {
     }
 }
 
+impl Segment {
+    pub fn loads_headers(&self) -> bool {
+        self.kind == elf::PT_LOAD && self.offset == 0 && self.file_size != 0
+    }
+}
+
 impl Symbol {
     pub fn is_defined(&self) -> bool {
         self.section != "*UND*"

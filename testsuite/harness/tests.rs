@@ -1,5 +1,6 @@
 //! The comparison must be able to fail, and point at the right place when it does.
 
+use super::elf::Segment;
 use super::{Aspect, Elf, Linker, Scratch, difference, difference_in};
 
 const SCRIPT: &str =
@@ -43,6 +44,26 @@ fn a_changed_size_is_traced_to_the_first_symbol_that_moves() {
     let report = difference(&gnu, &changed).unwrap();
     assert!(report.contains("first symbol to move is last: 0x110, GNU ld has 0x10c"), "{report}");
     assert!(difference_in(&[Aspect::Image], &gnu, &changed).is_some());
+}
+
+#[test]
+fn segments_are_compared_whole_where_ld_loads_the_headers() {
+    let (scratch, gnu, _) = pair("table: .word 2, 3", "");
+    let ours = scratch.link("-T a.ld first.o second.o last.o");
+    assert!(gnu.segments[0].loads_headers() && !ours.segments[0].loads_headers());
+    assert_eq!(difference(&gnu, &ours), None);
+    let damages: [fn(&mut Vec<Segment>); 5] = [
+        |segments| segments[0].flags |= 2,
+        |segments| segments[0].lma += 4,
+        |segments| segments[1].file_size = 0,
+        |segments| segments[1].alignment = 4,
+        |segments| segments.clear(),
+    ];
+    for damage in damages {
+        let mut damaged = scratch.elf("tenon.elf");
+        damage(&mut damaged.segments);
+        assert!(difference(&gnu, &damaged).unwrap().contains("the segments are"));
+    }
 }
 
 #[test]

@@ -65,3 +65,23 @@ fn symbols_are_traced() {
     let run = scratch.try_link(Linker::Tenon, "-T a.ld a.o b.o -y f").succeeds();
     run.says("a.o: reference to f").says("b.o: definition of f");
 }
+
+#[test]
+fn the_entry_option_wins_over_every_script() {
+    let source = r#"
+        .section .text.usual, "ax"
+        .globl usual
+        usual: nop
+        .section .text.loader, "ax"
+        .globl loader
+        loader: nop"#;
+    let scratch = with_objects(&[("a.o", source)]);
+    scratch.write("top.ld", "ENTRY(usual)");
+    scratch.write("inner.ld", "SECTIONS { ENTRY(usual) }");
+    for script in ["top.ld", "inner.ld", "-T top.ld"] {
+        for (option, entry) in [("-e loader", "loader"), ("", "usual")] {
+            let elf = scratch.same_as_gnu(format!("-T a.ld {script} a.o --gc-sections {option}"));
+            assert_eq!((elf.entry, elf.section(".text").size), (elf.address(entry), 4));
+        }
+    }
+}

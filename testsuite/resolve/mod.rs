@@ -1,5 +1,6 @@
 //! Loading inputs and resolving their symbols, and what is said when that fails.
 
+mod duplicates;
 mod inputs;
 mod messages;
 mod symbols;

@@ -3,6 +3,9 @@
 mod commands;
 mod differences;
 mod generator;
+mod orphans;
+mod patterns;
+mod sections;
 
 use crate::harness::Scratch;
 

@@ -70,5 +70,4 @@ pub const REFUSED: &[Opt] = &[
     refused(&["-z common", "-z unique-symbol"], "", "Symbols keep the names and types that the inputs give"),
     refused(&["-z start-stop-visibility"], "VISIBILITY", "__start_ and __stop_ symbols are always protected"),
     refused(&["--start-lib", "--end-lib"], "", "Use an archive; a thin one copies nothing").own(),
-    refused(&["--image-base"], "ADDRESS", "Use -Ttext-segment").own(),
 ];

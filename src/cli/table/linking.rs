@@ -74,6 +74,7 @@ pub const LAYOUT: &[Opt] = &[
     address(&["-Tdata"], "Set the address of .data", |c, v| start(c, "data", v)),
     address(&["-Tbss"], "Set the address of .bss", |c, v| start(c, "bss", v)),
     address(&["-Ttext-segment"], "Set the address of the first segment", |c, v| segment_start(c, "text-segment", v)),
+    text(&["--image-base"], "ADDRESS", "As -Ttext-segment; a purecap image also starts there if its script gives no address", image_base).own(),
     address(&["-Trodata-segment"], "Set the address of the read-only segment", |c, v| segment_start(c, "rodata-segment", v)),
     address(&["-Tldata-segment"], "Set what SEGMENT_START gives for ldata-segment", |c, v| segment_start(c, "ldata-segment", v)),
     positional(&["-n", "--nmagic"], "", "Do not align segments to pages", Positional::Unpaged(Paging::Nmagic)),
@@ -95,7 +96,8 @@ pub const LAYOUT: &[Opt] = &[
 pub const OUTPUT: &[Opt] = &[
     path(&["-o", "--output"], "Name the output (default: a.out)", |c, v| c.output = Some(v)).two_dashes(),
     text(&["--oformat"], "FORMAT", "Write binary, ihex, srec, uf2 or an ELF format such as elf32-littlearm", output_format).two_dashes(),
-    flag(&["-r", "-i", "--relocatable", "-Ur"], "Make an object for a later link", |c| c.output_kind = OutputKind::Relocatable),
+    flag(&["-r", "-i", "--relocatable"], "Make an object for a later link", |c| (c.output_kind, c.define_bounds) = (OutputKind::Relocatable, false)),
+    flag(&["-Ur"], "As -r, and define __start_ and __stop_ symbols", |c| (c.output_kind, c.define_bounds) = (OutputKind::Relocatable, true)),
     flag(&["-q", "--emit-relocs"], "Keep relocations in the image", |c| c.emit_relocs = true),
     flag(&["-s", "--strip-all"], "Leave out all symbols and debug sections", |c| c.strip = Strip::All),
     flag(&["-S", "--strip-debug"], "Leave out debug sections", |c| c.strip = Strip::Debug),
@@ -171,6 +173,17 @@ fn set_start(config: &mut Config, section: Vec<u8>, address: u64) {
 fn segment_start(config: &mut Config, segment: &str, address: u64) {
     config.segment_starts.retain(|(name, _)| name != segment.as_bytes());
     config.segment_starts.push((segment.into(), address));
+}
+
+/// lld reads the address as C would, and GNU ld always as hexadecimal. They agree only after `0x`.
+fn image_base(config: &mut Config, value: &str) -> Result<(), String> {
+    let address = parse_address(value)?;
+    if parse_number(value).is_ok_and(|as_lld| as_lld != address) {
+        return Err("GNU ld and lld read this differently; write it with 0x".into());
+    }
+    segment_start(config, "text-segment", address);
+    config.image_base = Some(address);
+    Ok(())
 }
 
 fn start(config: &mut Config, name: &str, address: u64) {

@@ -15,12 +15,21 @@ pub(in crate::layout) fn declared(sweep: &mut Sweep<'_, '_>) -> Result<Vec<Segme
     let (scripts, plan) = (&sweep.program.scripts, sweep.plan);
     let mut segments = Vec::new();
     let mut by_name: HashMap<&[u8], Vec<usize>> = HashMap::default();
+    let mut follows_plain_load = false;
     for (index, header) in scripts.program_headers.iter().enumerate() {
         let mut value = |expression: Option<&_>, what| match expression {
             Some(expression) => sweep.required(expression, header.span, what),
             None => Ok(None),
         };
         let kind = value(Some(&header.kind), "program header type")?.unwrap_or(0);
+        let is_load = ProgramType(kind as u32) == elf::PT_LOAD;
+        let has_headers = header.file_header || header.program_headers;
+        if is_load && has_headers && follows_plain_load {
+            let message =
+                "PHDRS and FILEHDR are not supported when prior PT_LOAD headers lack them";
+            return Err(Diagnostic::error(message).at(scripts.sources.snippet(header.span)).into());
+        }
+        follows_plain_load |= is_load && !has_headers;
         segments.push(Segment {
             kind: ProgramType(kind as u32),
             stated_flags: value(header.flags.as_ref(), "phdr flags")?

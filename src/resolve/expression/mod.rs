@@ -17,7 +17,7 @@ use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::cli::Config;
 use crate::input::{Definition, Marks};
 use crate::script::Span;
-use crate::script::ast::{Assertion, Expr, Query};
+use crate::script::ast::{Assertion, Expr, NEXT_SECTION, Query};
 
 /// How far `LOADADDR` may lead through other sections' `AT` expressions.
 const LOAD_ADDRESS_DEPTH: u32 = 8;
@@ -38,8 +38,17 @@ pub trait Places {
         0
     }
 
+    fn size(&self, _: OutputId) -> u64 {
+        0
+    }
+
     fn output(&self, _name: &[u8]) -> Option<OutputFacts<'_>> {
         None
+    }
+
+    /// The size and alignment of what `NEXT_SECTION` stands for at this place in a script.
+    fn next_section(&self, _: Span) -> (u64, u64) {
+        (0, 1)
     }
 
     /// Where a place in an input section is.
@@ -224,6 +233,8 @@ impl<'e, 'a> Evaluator<'e, 'a> {
                     offset: if is_end { facts.size } else { 0 },
                 })
             }
+            (_, Definition::AddressOf(output)) => Value { base: Base::Output(output), offset: 0 },
+            (_, Definition::SizeOf(output)) => Value::absolute(self.places.size(output)),
             (_, Definition::Ir) => Value { base: Base::Nowhere, offset: 0 },
             _ => return None,
         };
@@ -284,6 +295,11 @@ impl<'e, 'a> Evaluator<'e, 'a> {
         }
         let places = self.places;
         let Some(facts) = places.output(name) else {
+            if name == NEXT_SECTION && matches!(query, Query::Sizeof | Query::Alignof) {
+                let (size, alignment) = places.next_section(span);
+                let value = if query == Query::Sizeof { size } else { alignment };
+                return Ok(Some(Value::number(value)));
+            }
             if self.phase == Phase::Final {
                 let name = BStr::new(name);
                 return Err(self

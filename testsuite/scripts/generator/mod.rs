@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use crate::harness::{Aspect, Linker, Scratch, Toolchain, difference_in};
+use crate::harness::{Aspect, Elf, Linker, Scratch, Toolchain, difference_in};
 
 /// Assembling takes longer than linking, so this many scripts share their objects.
 const SCRIPTS_PER_PROGRAM: u64 = 20;
@@ -75,8 +75,10 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
             ));
         }
     }
-    let loads_headers =
-        scratch.elf("gnu.elf").loads().iter().any(|it| it.offset == 0 && it.file_size != 0);
+    if starts_with_orphan_note(&scratch.elf("gnu.elf")) {
+        return Ok(false);
+    }
+    let loads_headers = scratch.elf("gnu.elf").segments.iter().any(|it| it.loads_headers());
     let [gnu, tenon] = ["gnu.elf", "tenon.elf"].map(|name| {
         let mut elf = scratch.elf(name);
         // ld measures the thread-local template by load addresses, which a script may scatter.
@@ -91,6 +93,15 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
     let aspects =
         Aspect::ALL.iter().copied().filter(|&it| it != Aspect::Segments || !has_lost_segment);
     difference_in(&aspects.collect::<Vec<_>>(), &gnu, &tenon).map_or(Ok(true), Err)
+}
+
+/// A listed difference: ld has put the note below all that the script names in its 64 KiB.
+fn starts_with_orphan_note(gnu: &Elf) -> bool {
+    gnu.find_section(".note.vendor").is_some_and(|note| {
+        let mut named =
+            gnu.sections.iter().filter(|it| it.is_loaded() && script::may_name(&it.name));
+        !named.any(|it| (note.address & !0xffff..note.address).contains(&it.address))
+    })
 }
 
 fn compare_all(toolchain: Toolchain, seeds: Range<u64>) {

@@ -13,7 +13,7 @@ const OUTPUTS: &[(&str, &[&str], bool)] = &[
     (".rodata", &[".rodata", ".rodata*", ".rodata.* table", ".config"], false),
     (".init_array", &[".init_array.*", ".init_array", ".init_array*"], false),
     (".notes", &[".note*"], false),
-    (".empty", &[".nothing"], false),
+    (".sdata", &[".nothing"], false),
     (".fast", &[".ramfunc", ".text.two"], true),
     (".data", &[".data", ".data.*", ".data*", ".data.? hooks", ".shared"], true),
     (".tdata", &[".tdata"], true),
@@ -23,6 +23,10 @@ const OUTPUTS: &[(&str, &[&str], bool)] = &[
     (".stack", &[".stack"], true),
     (".info", &[".info", ".debug_info"], false),
 ];
+
+pub fn may_name(section: &str) -> bool {
+    OUTPUTS.iter().any(|(name, ..)| section.trim_end_matches("_only") == *name)
+}
 
 struct Generator<'g> {
     rng: &'g mut Rng,

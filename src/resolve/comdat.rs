@@ -1,0 +1,106 @@
+//! Keeps one copy of what many objects define: a COMDAT group for each signature, and a
+//! `.gnu.linkonce.KIND.SIGNATURE` section, its forerunner, for each name.
+
+use std::collections::hash_map::Entry;
+
+use object::elf;
+
+use super::load::Loader;
+use crate::base::ids::{FileId, SectionId};
+use crate::base::{HashMap, HashSet};
+use crate::input::{Fate, GroupId, Symbol};
+
+const LINK_ONCE: &[u8] = b".gnu.linkonce.";
+
+#[derive(Default)]
+pub(super) struct LinkOnce<'a> {
+    /// The first section of each name, under its signature.
+    by_signature: HashMap<&'a [u8], Vec<SectionId>>,
+    /// What each section defines, sorted. Only files whose copies have been compared are here.
+    definitions: HashMap<SectionId, Vec<(&'a [u8], u8, u8)>>,
+    compared: HashSet<FileId>,
+}
+
+fn signature_of(name: &[u8]) -> &[u8] {
+    let rest = name.strip_prefix(LINK_ONCE);
+    rest.and_then(|rest| Some(&rest[memchr::memchr(b'.', rest)? + 1..])).unwrap_or(name)
+}
+
+impl<'a> Loader<'_, 'a> {
+    pub(super) fn choose_group(&mut self, id: GroupId) {
+        let group = &mut self.program.groups[id];
+        if !group.is_comdat {
+            return;
+        }
+        let (signature, members, header) = (group.signature, group.members, group.header);
+        let is_duplicate = match self.comdats.entry(signature) {
+            Entry::Occupied(entry) => {
+                group.replaced_by = Some(*entry.get());
+                true
+            }
+            Entry::Vacant(_) if self.lto.comdats.contains_key(signature) => true,
+            Entry::Vacant(entry) => {
+                entry.insert(id);
+                let older = self.link_once.by_signature.get(signature).cloned();
+                older.into_iter().flatten().any(|older| self.stands_for(older, members))
+            }
+        };
+        if is_duplicate {
+            for &member in members.iter().chain([&header]) {
+                self.program.sections[member].fate = Fate::Duplicate;
+            }
+        }
+    }
+
+    pub(super) fn choose_link_once(&mut self, id: SectionId) {
+        let sections = &self.program.sections;
+        let (name, file) = (sections[id].name, sections[id].file);
+        let signature = signature_of(name);
+        let older = self.link_once.by_signature.entry(signature).or_default();
+        let is_repeated = older.iter().any(|&older| sections[older].name == name);
+        // Constants belong to their own file's code, which another file's copy has replaced.
+        let has_lost_code = name.starts_with(b".gnu.linkonce.r.")
+            && older
+                .iter()
+                .map(|&older| &sections[older])
+                .any(|older| older.name.starts_with(b".gnu.linkonce.t.") && older.file != file);
+        if !is_repeated {
+            older.push(id);
+        }
+        let group = self.comdats.get(signature).map(|&group| self.program.groups[group].members);
+        if is_repeated || has_lost_code || group.is_some_and(|group| self.stands_for(id, group)) {
+            self.program.sections[id].fate = Fate::Duplicate;
+        }
+    }
+
+    /// Whether a section and a group are one thing in the two forms: the group has a single
+    /// member, which defines the same symbols.
+    fn stands_for(&mut self, section: SectionId, group: &[SectionId]) -> bool {
+        let &[member] = group else { return false };
+        for id in [section, member] {
+            self.list_definitions(self.program.sections[id].file);
+        }
+        let definitions = |id| self.link_once.definitions.get(&id);
+        definitions(section).is_some() && definitions(section) == definitions(member)
+    }
+
+    fn list_definitions(&mut self, file: FileId) {
+        if !self.link_once.compared.insert(file) {
+            return;
+        }
+        let program = &self.program;
+        // The symbols of the file that is being added are not in the table yet.
+        let mut symbols: Vec<&Symbol<'a>> = match &program.files[file].symbols[..] {
+            [] => self.scratch.iter().collect(),
+            ids => ids.iter().map(|&id| &program.symbols[id]).collect(),
+        };
+        symbols.retain(|symbol| symbol.file == Some(file) && symbol.kind != elf::STT_SECTION);
+        symbols.sort_by_key(|symbol| symbol.name);
+        for symbol in symbols {
+            if let Some(section) = symbol.section() {
+                let definitions = self.link_once.definitions.entry(section).or_default();
+                definitions.push((symbol.name, symbol.kind.0, symbol.binding.0));
+            }
+        }
+    }
+}
