@@ -182,8 +182,9 @@ impl<R: Relocator> Job<'_, '_, R> {
             Some(destination) => (self.view.destination(destination), 0),
             None => self.view.target(relocation.symbol, addend),
         };
+        let is_missing = target.home == Home::Undefined && self.must_be_defined(relocation.symbol);
         match target.home {
-            Home::Undefined if self.must_be_defined(relocation.symbol) => {
+            _ if is_missing && !self.view.config.warn_unresolved_symbols => {
                 return Err(Fault::Undefined);
             }
             Home::Discarded(discarded) => {
@@ -207,7 +208,9 @@ impl<R: Relocator> Job<'_, '_, R> {
             target,
             addend,
         };
-        relocator.apply(howto, &site, bytes)
+        relocator.apply(howto, &site, bytes)?;
+        // This is only a warning, so the symbol has been taken to be 0.
+        if is_missing { Err(Fault::Undefined) } else { Ok(()) }
     }
 
     #[cold]

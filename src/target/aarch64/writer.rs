@@ -209,9 +209,14 @@ impl Relocator for Writer<'_, '_> {
     #[inline]
     fn apply(&self, howto: Self::Howto, site: &Site, bytes: &mut [u8]) -> Outcome<()> {
         let is_missing = site.target.home == Home::Undefined;
+        // Any other that the user lets through is at address 0.
+        let is_optional = is_missing && {
+            let symbol = &self.view.program.symbols[site.relocation.symbol];
+            symbol.is_weak() || !symbol.is_undefined()
+        };
         let value = match howto.value {
             // A call to a weak function that is not there does nothing.
-            Value::Branch if is_missing && howto.field == Field::Branch26 => {
+            Value::Branch if is_optional && howto.field == Field::Branch26 => {
                 write_instruction(&mut bytes[site.offset..], NOP);
                 return Ok(());
             }
@@ -223,10 +228,10 @@ impl Relocator for Writer<'_, '_> {
                 return fault("a conditional branch to an undefined symbol is not allowed");
             }
             // Address 0 may be out of reach, so a missing symbol is taken to be at the place.
-            Value::Symbol | Value::Branch if is_missing && howto.origin == Origin::Page => {
+            Value::Symbol | Value::Branch if is_optional && howto.origin == Origin::Page => {
                 page(site.place).wrapping_add_signed(site.addend)
             }
-            Value::Symbol | Value::Branch if is_missing && howto.origin == Origin::Place => {
+            Value::Symbol | Value::Branch if is_optional && howto.origin == Origin::Place => {
                 site.place.wrapping_add_signed(site.addend)
             }
             Value::Symbol if howto.origin == Origin::GotStart => return Err(Fault::Unsupported),
