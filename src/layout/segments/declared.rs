@@ -9,7 +9,22 @@ use crate::base::diag::{Diagnostic, Result, bail};
 use crate::input::Traits;
 use crate::layout::Presence;
 use crate::layout::sweep::Sweep;
+use crate::plan::{Address, OutputSection};
 use crate::script::ast::SectionKind;
+
+/// Whether the script does not know of a section, and `--section-start` puts it where `segment`
+/// must not stretch: a loader would fill all that lies between with zeros.
+fn lies_apart(sweep: &Sweep<'_, '_>, output: &OutputSection<'_>, segment: &Segment) -> bool {
+    let (None, Some(Address::Fixed(address))) = (output.source, output.address) else {
+        return false;
+    };
+    let is_elsewhere = segment.sections.last().is_some_and(|&last| {
+        let region = &sweep.program.scripts.regions[sweep.plan.outputs[last].region];
+        address.wrapping_sub(region.origin) >= region.length
+    });
+    // GNU ld leaves secure gateways out of every segment.
+    segment.kind == elf::PT_LOAD && (is_elsewhere || output.name == b".gnu.sgstubs")
+}
 
 pub(in crate::layout) fn declared(sweep: &mut Sweep<'_, '_>) -> Result<Vec<Segment>> {
     let (scripts, plan) = (&sweep.program.scripts, sweep.plan);
@@ -62,6 +77,13 @@ pub(in crate::layout) fn declared(sweep: &mut Sweep<'_, '_>) -> Result<Vec<Segme
             }
             bail!("no sections assigned to phdrs");
         };
+        let mut inherited = list.iter().filter_map(|(name, _)| by_name.get(&name[..])).flatten();
+        if extent.traits.contains(Traits::ALLOC)
+            && inherited.any(|&index| lies_apart(sweep, output, &segments[index]))
+        {
+            segments.push(Segment::new(elf::PT_LOAD, vec![id]));
+            continue;
+        }
         for (name, span) in list.iter().filter(|(name, _)| name != b"NONE") {
             let Some(indices) = by_name.get(&name[..]) else {
                 let (section, name) = (BStr::new(output.name), BStr::new(name));
