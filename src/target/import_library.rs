@@ -19,6 +19,16 @@ pub fn write(
     view: View<'_, '_>,
     is_wanted: impl Fn(SymbolId) -> bool,
 ) -> Result<Option<(PathBuf, Vec<u8>)>> {
+    write_with(target, view, is_wanted, |_| ())
+}
+
+/// As [`write`], but the target has a last chance to add to the file.
+pub fn write_with(
+    target: &dyn Target,
+    view: View<'_, '_>,
+    is_wanted: impl Fn(SymbolId) -> bool,
+    finish: impl FnOnce(&mut Object<'_>),
+) -> Result<Option<(PathBuf, Vec<u8>)>> {
     let Some(path) = &view.config.out_implib else { return Ok(None) };
     // Whatever the writer has to say, it has said for the image.
     let writer = target.writer(view, &Diagnostics::default())?;
@@ -60,6 +70,7 @@ pub fn write(
     if is_empty {
         bail!("{}: no symbol found for import library", path.display());
     }
+    finish(&mut library);
     let bytes =
         library.write().map_err(|why| Diagnostic::error(format!("{}: {why}", path.display())))?;
     Ok(Some((path.clone(), bytes)))

@@ -121,6 +121,163 @@ fn gateways_need_a_place_and_well_formed_names() {
     scratch.link_fails("lonely.o").says("only allowed for ARMv8-M architecture or later");
 }
 
+/// Links the next version of a chain, and returns the image.
+fn update(scratch: &Scratch, version: usize) -> Elf {
+    let earlier = version.checked_sub(1).map(|it| format!("--in-implib={it}.lib"));
+    let libraries = format!("{} --out-implib={version}.lib", earlier.unwrap_or_default());
+    scratch.link(format!("-T secure.ld secure.o --cmse-implib {libraries}"))
+}
+
+/// `name` and its special symbol, with `gateway` between them.
+fn entry(name: &str, gateway: &str) -> String {
+    format!(
+        ".syntax unified
+         .thumb
+         .globl {name}, __acle_se_{name}
+         .type {name}, %function
+         .type __acle_se_{name}, %function
+         {name}: {gateway}
+         __acle_se_{name}: bxns lr
+         .size {name}, . - {name}\n"
+    )
+}
+
+fn assemble(scratch: &Scratch, entries: &str) {
+    let source = super::function("thumb", "reset") + "nop\n" + entries;
+    scratch.assemble_with("secure.o", "-mcpu=cortex-m33", &source);
+}
+
+#[test]
+fn no_later_version_reuses_a_retired_slot() {
+    let scratch = entries(&["unused"]);
+    for seed in crate::harness::seeds(4) {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let (mut live, mut owners) = (Vec::new(), std::collections::HashMap::new());
+        for version in 0..8 {
+            live.retain(|_| rng.u8(..3) != 0);
+            let added = rng.usize(usize::from(live.is_empty())..3);
+            live.extend((0..added).map(|index| format!("f{version}_{index}")));
+            assemble(&scratch, &live.iter().map(|name| entry(name, "")).collect::<String>());
+            let elf = update(&scratch, version);
+            for name in &live {
+                assert_eq!(owners.entry(elf.address(name)).or_insert(name.clone()), name);
+            }
+            for (&address, name) in &owners {
+                assert_eq!(elf.number_at(address, 8) != 0, live.contains(name), "{name}");
+            }
+            assert_eq!(imports(&scratch.elf(&format!("{version}.lib"))).len(), live.len());
+        }
+    }
+}
+
+#[test]
+fn other_linkers_take_a_library_that_records_retired_slots() {
+    let scratch = entries(&["sign", "verify"]);
+    let first = update(&scratch, 0);
+    let kept = ["sign", "verify"].into_iter().min_by_key(|name| first.address(name)).unwrap();
+    compile(&scratch, &[kept]);
+    update(&scratch, 1);
+    assert!(scratch.elf("1.lib").find_section(".tenon.gateways").is_some());
+    scratch.link_with(Linker::Gnu, "-T secure.ld secure.o --cmse-implib --in-implib=1.lib");
+    let user = super::function("thumb", "_start") + "bl " + kept;
+    scratch.assemble_with("user.o", "-mcpu=cortex-m33", &user);
+    for linker in [Linker::Tenon, Linker::Gnu, Linker::Lld] {
+        assert!(
+            scratch.link_with(linker, "user.o 1.lib").find_section(".tenon.gateways").is_none()
+        );
+    }
+}
+
+#[test]
+fn a_gateway_by_hand_must_keep_its_sg_and_its_place() {
+    let scratch = entries(&["unused"]);
+    let arguments = "-T secure.ld secure.o --cmse-implib --in-implib=0.lib";
+    assemble(&scratch, &(entry("by_hand", "sg") + &entry("by_linker", "")));
+    let old = update(&scratch, 0);
+    assert_eq!(scratch.try_link(Linker::Tenon, arguments).succeeds().text(), "");
+
+    assemble(&scratch, &(entry("by_hand", "nop.w") + &entry("by_linker", "")));
+    scratch.try_link(Linker::Gnu, arguments).fails();
+    scratch.link_fails(arguments).says("`by_hand' refers to a non entry function");
+    let first_link = scratch.try_link(Linker::Tenon, "-T secure.ld secure.o").succeeds();
+    first_link.says("`by_hand' does not start with `sg'");
+
+    assemble(&scratch, &(entry("by_linker", "") + &entry("by_hand", "sg")));
+    scratch.try_link(Linker::Tenon, arguments).succeeds().says("`by_hand' has moved");
+
+    assemble(&scratch, &entry("by_linker", ""));
+    assert_eq!(update(&scratch, 1).address("by_linker"), old.address("by_linker"));
+}
+
+#[test]
+fn a_function_that_gets_its_own_sg_retires_its_slot() {
+    let scratch = entries(&["unused"]);
+    let names = ["one", "two"];
+    assemble(&scratch, &names.map(|name| entry(name, "")).concat());
+    let old = update(&scratch, 0);
+    for [changed, kept] in [names, ["two", "one"]] {
+        assemble(&scratch, &(entry(changed, "sg") + &entry(kept, "") + &entry("new", "")));
+        let new = update(&scratch, 1);
+        assert_eq!(new.address(kept), old.address(kept));
+        assert_eq!(new.number_at(old.address(changed), 8), 0);
+    }
+
+    // The library does not say whether the first of a granule was the linker's.
+    let mut names = ["one", "two", "three", "four", "five"];
+    assemble(&scratch, &names.map(|name| entry(name, "")).concat());
+    let old = update(&scratch, 0);
+    names.sort_by_key(|name| old.address(name));
+    let kept: String = names[..4].iter().map(|name| entry(name, "")).collect();
+    assemble(&scratch, &(entry(names[4], "sg") + &kept + &entry("new", "")));
+    scratch
+        .link_fails("-T secure.ld secure.o --cmse-implib --in-implib=0.lib")
+        .says("`new' would take its calls");
+}
+
+#[test]
+fn an_entry_function_may_lie_in_rom() {
+    let scratch = entries(&["unused"]);
+    let in_rom = |special: u32| {
+        format!(
+            ".globl in_rom, __acle_se_in_rom
+             .type in_rom, %function
+             .type __acle_se_in_rom, %function
+             .size in_rom, 8
+             in_rom = 0x10100001
+             __acle_se_in_rom = {special}\n"
+        )
+    };
+    assemble(&scratch, &(in_rom(0x1010_0005) + &entry("in_flash", "")));
+    same_as_gnu(&scratch, "--cmse-implib", "0.lib");
+    assert_eq!(update(&scratch, 1).address("in_rom"), 0x1010_0000);
+    // Under one address it has no `sg` of its own.
+    assemble(&scratch, &in_rom(0x1010_0001));
+    assert_eq!(update(&scratch, 0).address("in_rom"), 0x1000_f000);
+    assert!(scratch.tool("objdump", "-d -j .gnu.sgstubs tenon.elf").contains("b.w\t10100000"));
+}
+
+#[test]
+fn what_is_placed_apart_from_declared_segments_gets_its_own() {
+    let scratch = Scratch::arm();
+    let others = ".section .settings, \"a\"\n .word 1\n .bss\n .space 4";
+    assemble(&scratch, &(entry("sign", "") + others));
+    scratch.write(
+        "secure.ld",
+        "MEMORY { FLASH : ORIGIN = 0x10000000, LENGTH = 64K  RAM : ORIGIN = 0x30000000, LENGTH = 16K }
+         PHDRS { code PT_LOAD; zeros PT_LOAD; }
+         ENTRY(reset)
+         SECTIONS {
+           .text : { *(.text) } >FLASH :code
+           .bss (NOLOAD) : { *(.bss) } >RAM :zeros
+         }",
+    );
+    let places = "--section-start=.gnu.sgstubs=0x1000f000 --section-start=.settings=0x1000e000";
+    let elf = scratch.link(format!("-T secure.ld secure.o {places}"));
+    let mut loads: Vec<_> = elf.loads().iter().map(|it| (it.address, it.memory_size)).collect();
+    loads.sort_unstable();
+    assert_eq!(loads, [(0x1000_0000, 4), (0x1000_e000, 4), (0x1000_f000, 32), (0x3000_0000, 4)]);
+}
+
 /// The gateways are placed by region alone, and the symbols around them set up the hardware.
 #[test]
 fn a_secure_and_a_non_secure_image_run_together() {

@@ -122,7 +122,9 @@ impl Target for Arm {
 
     fn side_outputs(&self, view: View<'_, '_>, _: &Diagnostics) -> Result<SideOutputs> {
         let is_wanted = |id| !view.config.cmse_implib || self.gateways.is_entry(id);
-        let files = super::import_library::write(self, view, is_wanted)?.into_iter().collect();
-        Ok(SideOutputs { files, ..<_>::default() })
+        let library = super::import_library::write_with(self, view, is_wanted, |library| {
+            self.gateways.record_slots(view, library);
+        })?;
+        Ok(SideOutputs { files: library.into_iter().collect(), ..<_>::default() })
     }
 }

@@ -1,13 +1,36 @@
-//! Reads the import library of an earlier link, for `--in-implib`.
+//! What one link's import library tells the next, through `--in-implib`.
 
+use std::ops::Range;
 use std::path::Path;
 
 use bstr::BStr;
 use object::read::elf::{ElfFile32, Sym};
-use object::{Endianness, elf};
+use object::write::Object;
+use object::{Endianness, Object as _, ObjectSection, SectionFlags, SectionKind, elf};
 
 use crate::base::diag::{Diagnostic, Result, bail};
+use crate::base::format::ByteOrder;
 use crate::input::Store;
+
+/// Two words: where the slots that any version has used start and end. Symbols could not say so,
+/// since other linkers take each for an entry function. No link copies the section.
+const SLOTS_SECTION: &str = ".tenon.gateways";
+
+pub struct Library<'a> {
+    pub imports: Vec<Import<'a>>,
+    /// Stated only if a slot at either end is retired.
+    pub slots: Option<Range<u64>>,
+}
+
+pub fn record_slots(library: &mut Object<'_>, slots: Range<u64>, order: ByteOrder) {
+    let mut words = [0; 8];
+    order.write_u32(&mut words, slots.start as u32);
+    order.write_u32(&mut words[4..], slots.end as u32);
+    let id = library.add_section(Vec::new(), SLOTS_SECTION.into(), SectionKind::Other);
+    library.append_section_data(id, &words, 4);
+    library.section_mut(id).flags =
+        SectionFlags::Elf { sh_type: elf::SHT_PROGBITS, sh_flags: elf::SHF_EXCLUDE };
+}
 
 /// A gateway of an earlier link.
 pub struct Import<'a> {
@@ -18,7 +41,7 @@ pub struct Import<'a> {
     pub is_weak: bool,
 }
 
-pub fn read<'a>(path: &Path, store: &'a Store) -> Result<Vec<Import<'a>>> {
+pub fn read<'a>(path: &Path, store: &'a Store) -> Result<Library<'a>> {
     let library = path.display();
     let bytes = store
         .read(path)
@@ -38,5 +61,21 @@ pub fn read<'a>(path: &Path, store: &'a Store) -> Result<Vec<Import<'a>>> {
         }
         Ok(Import { name, address: value & !1, size, is_weak: symbol.is_weak() })
     };
-    table.iter().skip(1).map(import).collect()
+    let imports = table
+        .iter()
+        .skip(1)
+        .filter(|it| it.st_type() != elf::STT_SECTION)
+        .map(import)
+        .collect::<Result<_>>()?;
+    let Some(section) = file.section_by_name(SLOTS_SECTION) else {
+        return Ok(Library { imports, slots: None });
+    };
+    let order = if file.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big };
+    let words = section.data().map_err(damaged)?.chunks_exact(4);
+    match words.map(|word| u64::from(order.read_u32(word))).collect::<Vec<_>>()[..] {
+        [start, end] if start < end && (end - start).is_multiple_of(super::GATEWAY_SIZE) => {
+            Ok(Library { imports, slots: Some(start..end) })
+        }
+        _ => bail!("{library}: section `{SLOTS_SECTION}' is damaged"),
+    }
 }

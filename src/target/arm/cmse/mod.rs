@@ -3,18 +3,21 @@
 //! makes `sg; b.w __acle_se_f`, and lists that as `f` for non-secure code to call.
 
 mod import_library;
+mod previous;
 
 use bstr::BStr;
 use object::elf;
 
+use self::previous::Previous;
 use super::core::Core;
+use super::field::Unit;
 use super::glue::add_code;
-use super::veneers::templates::GATEWAY;
+use super::veneers::templates::{GATEWAY, SG};
 use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::base::gnu_hash_order::visiting_order;
 use crate::base::ids::{FileId, SectionId, SymbolId};
 use crate::base::{IndexMap, align_up};
-use crate::input::Symbol;
+use crate::input::{Definition, Symbol};
 use crate::layout::{Destination, Located, Veneer, View};
 use crate::output::ExtraSymbol;
 use crate::plan::Plan;
@@ -32,12 +35,21 @@ pub struct Gateways {
     pub section: Option<SectionId>,
     /// The plain name of each entry function, with the offset of its gateway unless it has its own `sg`.
     entries: IndexMap<SymbolId, Option<u64>>,
-    /// Where `--in-implib` has the first gateway.
-    previous_start: Option<u64>,
+    /// The bytes that gateways take or once took.
+    used: u64,
+    previous: Previous,
 }
 
 fn is_global_function(symbol: &Symbol<'_>) -> bool {
     !symbol.is_local() && !symbol.is_undefined() && symbol.kind == elf::STT_FUNC
+}
+
+/// Whether a gateway that is written by hand is seen not to start with `sg`.
+fn lacks_sg(program: &Program<'_>, id: SymbolId) -> bool {
+    let symbol = &program.symbols[id];
+    let Definition::Section(section) = symbol.definition else { return false };
+    let code = program.sections[section].data.get(symbol.value as usize..).unwrap_or_default();
+    code.get(..4).is_none_or(|first| Unit::HalfPair.load(program.format.order, first) != SG)
 }
 
 /// The plain name for a special one, and whether it needs a gateway.
@@ -57,9 +69,10 @@ fn entry(
     let id = id.ok_or_else(|| format!("absent standard symbol `{name}'"))?;
     let plain = &program.symbols[id];
     let is_same_place = plain.value == special.value;
+    let is_placed = plain.section().is_some() || plain.definition == Definition::Absolute;
     Err(match () {
         _ if !is_global_function(plain) => format!("invalid standard symbol `{name}'; {RULE}"),
-        _ if plain.definition != special.definition || plain.section().is_none() => {
+        _ if plain.definition != special.definition || !is_placed => {
             format!("`{name}' and its special symbol are in different sections")
         }
         _ if is_same_place && plain.size == 0 => format!("entry function `{name}' is empty"),
@@ -100,7 +113,8 @@ impl Gateways {
         let names = needed.iter().map(|&id| program.symbols[id].name);
         let order = visiting_order(names, context.config.hash_size);
         let needed: Vec<_> = order.into_iter().map(|index| needed[index]).collect();
-        let mut size = gateways.keep_previous(program, &needed, context)?;
+        gateways.previous = Previous::read(program, &mut gateways.entries, &needed, context)?;
+        let mut size = gateways.previous.used;
         let mut new = Vec::new();
         for id in needed {
             gateways.entries[&id].get_or_insert_with(|| {
@@ -108,6 +122,15 @@ impl Gateways {
                 size += GATEWAY_SIZE;
                 size - GATEWAY_SIZE
             });
+        }
+        gateways.used = size;
+        for (&id, _) in
+            gateways.entries.iter().filter(|it| it.1.is_none() && lacks_sg(program, *it.0))
+        {
+            let name = program.describe_symbol(id);
+            context.diagnostics.push(Diagnostic::warning(format!(
+                "entry function `{name}' does not start with `sg', so non-secure calls to it will fault"
+            )));
         }
         if context.config.in_implib.is_some()
             && context.config.out_implib.is_none()
@@ -124,58 +147,6 @@ impl Gateways {
             gateways.section = Some(section);
         }
         Ok(gateways)
-    }
-
-    /// Gives gateways the offsets that `--in-implib` has, and returns the offset after its last.
-    fn keep_previous<'a>(
-        &mut self,
-        program: &Program<'a>,
-        needed: &[SymbolId],
-        context: Context<'_, 'a>,
-    ) -> Result<u64> {
-        let Some(path) = &context.config.in_implib else { return Ok(0) };
-        let library = path.display();
-        if !context.config.cmse_implib {
-            bail!("{library}: --in-implib only supported for Secure Gateway import libraries");
-        }
-        let needed: crate::base::HashSet<_> = needed.iter().collect();
-        let mut previous = Vec::new();
-        for import in import_library::read(path, context.store)? {
-            let name = BStr::new(import.name);
-            let id = program.symbols.find(name).filter(|&id| !program.symbols[id].is_undefined());
-            let warn = |message| context.diagnostics.push(Diagnostic::warning(message));
-            match id {
-                None => warn(format!("entry function `{name}' disappeared from secure code")),
-                Some(id) if !self.entries.contains_key(&id) => {
-                    bail!("`{name}' refers to a non entry function")
-                }
-                Some(id) if !needed.contains(&id) => continue,
-                Some(id) if program.symbols[id].is_weak() != import.is_weak => {
-                    warn(format!("{library}: visibility of symbol `{name}' has changed"));
-                }
-                Some(_) => {}
-            }
-            if import.size != GATEWAY_SIZE {
-                bail!("{library}: incorrect size for symbol `{name}'");
-            }
-            previous.push((import.address, name, id));
-        }
-        previous.sort_unstable();
-        if let Some(pair) = previous.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            bail!("{library}: `{}' and `{}' have the same address", pair[0].1, pair[1].1);
-        }
-        self.previous_start = previous.first().map(|first| first.0);
-        let mut end = 0;
-        for (address, name, id) in previous {
-            let offset = address - self.previous_start.unwrap_or(0);
-            if !offset.is_multiple_of(GATEWAY_SIZE) {
-                bail!("offset of veneer for entry function `{name}' not a multiple of its size");
-            }
-            // The slot of a function that is gone stays empty, so that a call to it faults.
-            self.entries.extend(id.map(|id| (id, Some(offset))));
-            end = offset + GATEWAY_SIZE;
-        }
-        Ok(end)
     }
 
     pub fn is_entry(&self, symbol: SymbolId) -> bool {
@@ -220,21 +191,27 @@ impl Gateways {
 
     pub fn check_address(&self, view: View<'_, '_>, diagnostics: &Diagnostics) {
         let start = self.section.and_then(|section| view.section_address(section));
-        if let (Some(start), Some(previous)) = (start, self.previous_start)
-            && start != previous
-        {
-            let error = Diagnostic::error(
-                "start address of `.gnu.sgstubs' is different from previous link",
-            )
-            .note(format!("the gateways were at {previous:#x}, and are now at {start:#x}"));
-            diagnostics.push(error);
+        self.previous.check(view, start, &self.entries, diagnostics);
+    }
+
+    /// Tells the next link of retired slots that the import library's symbols do not enclose.
+    pub fn record_slots(&self, view: View<'_, '_>, library: &mut object::write::Object<'_>) {
+        let Some(start) = self.section.and_then(|id| view.section_address(id)) else { return };
+        let used = self.used.max(self.previous.vacated(view, start, self.used));
+        let is_taken = |offset| self.entries.values().any(|&slot| slot == Some(offset));
+        if !(is_taken(0) && is_taken(used - GATEWAY_SIZE)) {
+            let slots = start..start.wrapping_add(used);
+            import_library::record_slots(library, slots, view.program.format.order);
         }
     }
 
     pub fn veneers(&self, program: &Program<'_>) -> impl Iterator<Item = Veneer> {
         self.entries.iter().filter_map(|(&id, &offset)| {
             let (symbol, destination) = (&program.symbols[id], Destination::Symbol(id, 0));
-            let cause = (symbol.section()?, symbol.value);
+            let cause = match symbol.section() {
+                Some(section) => (section, symbol.value),
+                None => (self.section?, offset?),
+            };
             Some(Veneer {
                 name: Vec::new(),
                 template: &GATEWAY,
