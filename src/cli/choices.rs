@@ -178,6 +178,18 @@ pub enum Target2 {
     GotRelative,
 }
 
+/// Which `ldm` and `vldm` go through a veneer, for an erratum of the STM32L4.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub enum FixStm32l4xx {
+    /// None do.
+    #[default]
+    None,
+    /// Those of more than eight words.
+    Long,
+    /// All 32-bit ones.
+    All,
+}
+
 /// What becomes of `bx` for Armv4.
 #[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
 pub enum FixV4bx {

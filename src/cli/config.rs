@@ -183,6 +183,8 @@ pub struct Config {
     pub target2: Target2,
     /// `--fix-v4bx`, `--fix-v4bx-interworking`.
     pub fix_v4bx: FixV4bx,
+    /// `--fix-stm32l4xx-629360`.
+    pub fix_stm32l4xx: FixStm32l4xx,
     /// `--use-blx`.
     pub use_blx: bool,
     /// `--pic-veneer`.

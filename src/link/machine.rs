@@ -29,6 +29,7 @@ pub fn check_options(config: &Config, machine: Machine, diagnostics: &Diagnostic
                 (config.fix_v4bx != unset.fix_v4bx, "--fix-v4bx"),
                 (config.use_blx, "--use-blx"),
                 (config.fix_cortex_a8 == Some(true), "--fix-cortex-a8"),
+                (config.fix_stm32l4xx != unset.fix_stm32l4xx, "--fix-stm32l4xx-629360"),
                 (config.cmse_implib, "--cmse-implib"),
                 (config.in_implib.is_some(), "--in-implib"),
             ],

@@ -136,6 +136,7 @@ impl<'a> Loader<'_, 'a> {
         self.program.common_page_size = common_page.unwrap_or(max_page.min(0x1000));
         // ld's numbers start at 16, and on Arm it has made four glue sections by now.
         self.next_gnu_id = if machine == Machine::Arm { 20 } else { 16 };
+        self.next_gnu_id += u32::from(self.config.fix_stm32l4xx != crate::cli::FixStm32l4xx::None);
         Ok(emulation)
     }
 

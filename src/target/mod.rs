@@ -13,6 +13,7 @@ use std::path::PathBuf;
 pub use reference::{Form, Reference};
 
 pub use self::aarch64::ListedCapability;
+pub use self::arm::stm32l4xx;
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::format::Machine;
 use crate::base::ids::SectionId;

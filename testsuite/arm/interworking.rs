@@ -94,3 +94,24 @@ fn cortex_a8_detours_are_those_of_gnu_ld() {
     }
     assert!(detoured > 8);
 }
+
+/// GNU ld takes `nop.w` for a branch, after which the erratum cannot strike.
+#[test]
+fn a_branch_after_a_wide_hint_gets_a_cortex_a8_detour() {
+    let scratch = Scratch::arm();
+    let code = "
+        movs r0, #42
+        b.w 2f
+        1: b.w 3f
+        .org 4090
+        2: nop.w
+        b.w 1b
+        3:";
+    let source = function("thumb", "_start") + code + &super::exit("thumb", false);
+    scratch.assemble_with("code.o", "-march=armv7-a", &source);
+    let elf = scratch.link("code.o -Ttext=0x10000");
+    let listing = scratch.tool("objdump", "-d --start-address=0x10ffe tenon.elf");
+    let target = listing.split("b.w\t").nth(1).and_then(|rest| rest.split(' ').next()).unwrap();
+    assert!(u64::from_str_radix(target, 16).unwrap() >= 0x11000, "{listing}");
+    assert_eq!(scratch.run_user("-cpu cortex-a8", &elf).code, Some(42));
+}

@@ -87,7 +87,7 @@ fn a_mistake_is_named() {
         ("-r -pie", "-r may not be used together"),
         ("--build-id=uuid", "use sha1"),
         ("-pie -rpath /lib", "-rpath is not supported with -pie"),
-        ("--fix-stm32l4xx-629360", "no workaround"),
+        ("--vfp11-denorm-fix=scalar", "no workaround"),
     ] {
         scratch.link_fails(format!("a.o helper.o {arguments}")).says(message);
     }

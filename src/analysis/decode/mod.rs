@@ -28,6 +28,7 @@ use crate::base::format::ByteOrder;
 
 /// Appends the instructions in `range`, passing over what mapping symbols mark as data.
 pub fn decode_range(image: &Image<'_>, range: Range<u64>, out: &mut Vec<Instruction>) {
+    let first = out.len();
     for span in image.spans_from(range.start).iter().take_while(|it| it.range.start < range.end) {
         let (start, end) = (span.range.start.max(range.start), span.range.end.min(range.end));
         let bytes = image.bytes_from(start).and_then(|bytes| bytes.get(..(end - start) as usize));
@@ -37,6 +38,14 @@ pub fn decode_range(image: &Image<'_>, range: Range<u64>, out: &mut Vec<Instruct
             while stream.decode_into(out) {}
         } else {
             decode_unmapped(stream, out);
+        }
+    }
+    let replaced = &image.replaced[image.replaced.partition_point(|it| it.address < range.start)..];
+    for load in replaced.iter().take_while(|it| it.address < range.end) {
+        if let Ok(index) = out[first..].binary_search_by_key(&load.address, |it| it.address) {
+            let branch = &mut out[first + index];
+            (branch.bits, branch.flow) = (load.bits, Flow::Next);
+            thumb32::decode(branch);
         }
     }
 }

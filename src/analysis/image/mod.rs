@@ -1,6 +1,7 @@
 //! A linked ELF file seen by address: its sections, symbols, functions and debug information.
 
 mod debug;
+mod detours;
 mod functions;
 mod parse;
 
@@ -124,8 +125,11 @@ pub struct Image<'a> {
     pub thread_locals: Vec<Symbol<'a>>,
     /// In order of address, covering the executable sections.
     pub spans: Vec<Span>,
-    /// In order of address and never overlapping. All code belongs to one.
+    /// In order of address and never overlapping. All code belongs to one, but for the veneers of
+    /// what is `replaced`.
     pub functions: Vec<Function<'a>>,
+    /// In order of address: the loads that an erratum's veneers have taken over.
+    pub replaced: Vec<detours::Replaced>,
     /// The indices of the sections that take memory, in order of address.
     by_address: Vec<u32>,
     /// The indices of the symbols, in order of name.

@@ -117,10 +117,13 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
         thread_locals,
         spans: Vec::new(),
         functions: Vec::new(),
+        replaced: Vec::new(),
         by_address,
         by_name: OnceLock::new(),
     };
+    let veneers = super::detours::undo(&mut image);
     (image.spans, image.functions) = functions::find(&image, mappings);
+    image.functions.retain(|function| !veneers.contains(&function.range.start));
     Ok(Ok(image))
 }
 

@@ -55,7 +55,9 @@ pub const ARM: &[Opt] = &[
     flag(&["--fix-arm1176"], "Avoid the ARM1176 blx erratum (default)", |c| c.no_fix_arm1176 = false),
     flag(&["--no-fix-arm1176"], "Do not", |c| c.no_fix_arm1176 = true),
     text(&["--vfp11-denorm-fix"], "MODE", "Only `none` is supported", no_workaround),
-    text(&["--fix-stm32l4xx-629360"], "MODE", "Only `none` is supported", no_workaround).or("default"),
+    choice!(&["--fix-stm32l4xx-629360"], "MODE", "Split loads of over eight words, for an erratum of the STM32L4", config.fix_stm32l4xx, {
+        "none" => FixStm32l4xx::None, "default" => FixStm32l4xx::Long, "all" => FixStm32l4xx::All,
+    }).or("default"),
     flag(&["--no-merge-exidx-entries"], "Keep equal neighbours in .ARM.exidx", |c| c.no_merge_exidx_entries = true),
     flag(&["--cmse-implib"], "Put only secure gateways into the import library", |c| c.cmse_implib = true),
     path(&["--out-implib"], "Write an import library", |c, v| c.out_implib = Some(v)),

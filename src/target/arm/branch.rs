@@ -1,15 +1,8 @@
-//! Branches: what they lead to, and how one is aimed, which may turn `bl` into `blx` or back.
+//! How a branch is aimed, which may turn `bl` into `blx` or back.
 
-use object::elf;
-
-use super::Arm;
 use super::core::Core;
-use super::field::{ARM_BLX, ARM_BRANCH, THUMB_BRANCH, THUMB_JUMP19, within};
-use super::pic::needs_thumb_entry;
+use super::field::{ARM_BRANCH, Field, THUMB_BRANCH, THUMB_JUMP19, is_arm_blx, within};
 use super::relocations::Branch;
-use crate::base::ids::SymbolId;
-use crate::input::Symbol;
-use crate::layout::{Destination, Home, Located, View};
 use crate::reloc::Fault;
 
 /// The instruction set at a branch's destination.
@@ -19,93 +12,70 @@ pub enum State {
     Thumb,
     /// A label without `.type`. The branch keeps the form that it was written in.
     Untyped,
-    /// A place named by its section. It is in the caller's state, and gets no veneer.
-    Local,
 }
 
 impl State {
-    fn of(symbol: &Symbol<'_>, branch: Branch, core: Core) -> Self {
-        match symbol.kind {
-            elf::STT_SECTION => Self::Local,
-            _ if symbol.low_bit() || core.is_thumb_only && branch.is_thumb() => Self::Thumb,
-            elf::STT_FUNC | elf::STT_GNU_IFUNC => Self::Arm,
-            _ => Self::Untyped,
-        }
-    }
-}
-
-/// Where a branch leads.
-#[derive(Clone, Copy, Debug)]
-pub struct Callee {
-    pub destination: Destination,
-    pub address: u64,
-    pub state: State,
-}
-
-impl Callee {
-    /// Whether it is in the other state, and the branch cannot change to that.
-    pub fn needs_exchange(&self, branch: Branch, core: Core) -> bool {
-        let other = if branch.is_thumb() { State::Arm } else { State::Thumb };
-        self.state == other
-            && !(core.has_blx && matches!(branch, Branch::ArmCall | Branch::ThumbCall))
-    }
-}
-
-impl Arm {
-    /// `None` if the symbol is undefined or discarded. `addend` is the relocation's.
-    #[inline]
-    pub fn callee(
-        &self,
-        view: View<'_, '_>,
-        branch: Branch,
-        symbol: SymbolId,
-        addend: i64,
-    ) -> Option<Callee> {
-        if let Some((destination, is_thumb)) =
-            self.tables.plt_entry(symbol, needs_thumb_entry(branch, self.core))
-        {
-            let state = if is_thumb || self.core.is_thumb_only { State::Thumb } else { State::Arm };
-            return Some(Callee {
-                destination,
-                address: view.destination(destination).address,
-                state,
-            });
-        }
-        let destination = Destination::Symbol(symbol, addend.wrapping_add(branch.pc_bias()));
-        let Located { address, home } = view.destination(destination);
-        let state = State::of(&view.program.symbols[symbol], branch, self.core);
-        let address = address & view.program.format.address_mask();
-        matches!(home, Home::Output(_) | Home::Absolute).then_some(Callee {
-            destination,
-            address,
-            state,
-        })
+    /// Whether it is not the branch's own, and the branch cannot change to it.
+    pub fn needs_exchange(self, branch: Branch, core: Core) -> bool {
+        let other = if branch.is_thumb() { Self::Arm } else { Self::Thumb };
+        self == other && !(core.has_blx && matches!(branch, Branch::ArmCall | Branch::ThumbCall))
     }
 }
 
 /// The bit that `bl` has and `blx` lacks, in Thumb code.
 const THUMB_STAYS: u32 = 1 << 12;
+pub const THUMB_B: u32 = 0xf000_9000;
+pub const THUMB_NOP: u32 = 0xf3af_8000;
 const ARM_BL: u32 = 0xeb00_0000;
-const ARM_BLX_OPCODE: u32 = 0xfa00_0000;
+const ARM_BLX: u32 = 0xfa00_0000;
 
-/// The instruction `bits`, aimed at code in `state`. `offset` is S + A - P.
-pub fn aim(branch: Branch, bits: u32, offset: i64, state: State, core: Core) -> Result<u32, Fault> {
-    let is_arm_blx = |bits: u32| bits >> 28 == 0xf;
+impl Branch {
+    /// Older objects have one relocation for all of Arm's branches, of which only an
+    /// unconditional call can change state.
+    pub fn as_written(self, bits: u32) -> Self {
+        match self {
+            Self::ArmJump if is_arm_blx(bits) => Self::ArmCall,
+            Self::ArmCall if !is_arm_blx(bits) && bits >> 24 != ARM_BL >> 24 => Self::ArmJump,
+            _ => self,
+        }
+    }
+}
+
+/// Whether the instruction `bits` is `blx`.
+pub fn exchanges(branch: Branch, bits: u32) -> bool {
+    match branch {
+        Branch::ArmCall => is_arm_blx(bits),
+        Branch::ThumbCall => bits & THUMB_STAYS == 0,
+        _ => false,
+    }
+}
+
+/// The instruction and the offset that it must hold, to enter code in `state`.
+fn reform(branch: Branch, bits: u32, offset: i64, state: State) -> (u32, i64) {
     let bits = match (branch, state) {
-        (Branch::ArmCall, State::Thumb) => ARM_BLX_OPCODE,
-        (Branch::ArmCall, State::Arm | State::Local) if is_arm_blx(bits) => ARM_BL,
+        (Branch::ArmCall, State::Thumb) => ARM_BLX,
+        (Branch::ArmCall, State::Arm) => ARM_BL,
         (Branch::ThumbCall, State::Arm) => bits & !THUMB_STAYS,
         (Branch::ThumbCall, State::Thumb) => bits | THUMB_STAYS,
         _ => bits,
     };
-    let (field, offset) = match branch {
-        Branch::ArmCall | Branch::ArmJump if is_arm_blx(bits) => (ARM_BLX, offset),
-        Branch::ArmCall | Branch::ArmJump => (ARM_BRANCH, offset),
-        Branch::ThumbConditional => (THUMB_JUMP19, offset),
-        // `blx` measures from the PC rounded down to a word.
-        _ if bits & THUMB_STAYS == 0 => (THUMB_BRANCH, offset.wrapping_add(2) & !3),
-        _ => (THUMB_BRANCH, offset),
-    };
+    // Thumb's `blx` measures from the PC rounded down to a word.
+    let rounds = branch.is_thumb() && exchanges(branch, bits);
+    (bits, if rounds { offset.wrapping_add(2) & !3 } else { offset })
+}
+
+fn field_of(branch: Branch) -> &'static Field {
+    match branch {
+        Branch::ArmCall | Branch::ArmJump => ARM_BRANCH,
+        Branch::ThumbCall | Branch::ThumbJump => THUMB_BRANCH,
+        Branch::ThumbConditional => THUMB_JUMP19,
+    }
+}
+
+/// The instruction `bits`, aimed at code in `state`. `offset` is S + A - P.
+pub fn aim(branch: Branch, bits: u32, offset: i64, state: State, core: Core) -> Result<u32, Fault> {
+    // The low bit of an address says that it is Thumb code, and is no part of the distance.
+    let ((bits, offset), field) = (reform(branch, bits, offset & !1, state), field_of(branch));
     if field == THUMB_BRANCH && !core.has_long_bl {
         within(offset, -(1 << 22)..=(1 << 22) - 1)?;
     }
@@ -113,14 +83,18 @@ pub fn aim(branch: Branch, bits: u32, offset: i64, state: State, core: Core) -> 
     Ok(field.encode(bits, offset))
 }
 
-/// The instruction `bits` with as much of `offset` as fits.
-pub fn aim_blindly(branch: Branch, bits: u32, offset: i64) -> u32 {
-    match branch {
-        Branch::ArmCall | Branch::ArmJump => ARM_BRANCH,
-        Branch::ThumbCall | Branch::ThumbJump => THUMB_BRANCH,
-        Branch::ThumbConditional => THUMB_JUMP19,
+/// A branch to an undefined symbol that the user lets through, as GNU ld has it: to Arm code at
+/// address 0. Out of reach, an Arm branch is left alone and a Thumb one holds what fits.
+pub fn aim_at_zero(branch: Branch, bits: u32, offset: i64, core: Core) -> u32 {
+    let state = match branch.is_thumb() {
+        true if core.is_thumb_only || !core.has_blx => State::Untyped,
+        _ => State::Arm,
+    };
+    if !branch.is_thumb() {
+        return aim(branch, bits, offset, state, core).unwrap_or(bits);
     }
-    .encode(bits, offset)
+    let (bits, offset) = reform(branch, bits, offset, state);
+    field_of(branch).encode(bits, offset)
 }
 
 /// What becomes of a branch to a weak symbol that nothing defines: the next instruction runs.
@@ -128,7 +102,7 @@ pub fn skip(branch: Branch, bits: u32, core: Core) -> u32 {
     // `blx` has no condition to keep.
     let condition = (bits >> 28).min(0xe) << 28;
     match branch.is_thumb() {
-        true if core.has_thumb2 => 0xf3af_8000,
+        true if core.has_thumb2 => THUMB_NOP,
         true => 0xe000_bf00,
         false if core.has_arm_nop => condition | 0x0320_f000,
         false => condition | 0x01a0_0000,

@@ -13,6 +13,10 @@ pub struct Core {
     pub has_long_bl: bool,
     pub has_bx: bool,
     pub has_blx: bool,
+    /// Whether a load of `pc` changes state by the low bit.
+    pub loads_interwork: bool,
+    /// Whether Arm's `add pc` does.
+    pub sums_interwork: bool,
     pub has_thumb_movw: bool,
     pub has_arm_movw: bool,
     pub has_arm_nop: bool,
@@ -43,6 +47,8 @@ impl Core {
             has_long_bl: is_after_v6,
             has_bx: architecture >= V4T && config.fix_v4bx == FixV4bx::Keep,
             has_blx: config.use_blx || trusts_blx,
+            loads_interwork: architecture > V4T,
+            sums_interwork: architecture >= V7,
             has_thumb_movw: has_thumb2 || architecture == V8_M_BASE,
             has_arm_movw: is_after_v6,
             has_arm_nop: matches!(architecture, V6T2..=V7 | V8_A | V8_R | V9_A),

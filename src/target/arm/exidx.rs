@@ -120,7 +120,8 @@ impl Pass for UnwindIndex {
             return Ok(Vec::new());
         }
         let code = placed().filter(|(_, section)| {
-            let is_counted = !section.is_synthetic() || section.name == b".plt";
+            let is_counted = !section.is_synthetic()
+                || [b".plt", super::stm32l4xx::SECTION_NAME].contains(&section.name);
             section.kind == elf::SHT_PROGBITS && section.traits.contains(Traits::CODE) && is_counted
         });
         let mut code: Vec<_> = code.map(|(id, _)| (view.section_address(id), id)).collect();

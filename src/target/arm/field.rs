@@ -76,6 +76,8 @@ enum Coding {
     Either,
     /// Unsigned and measured from the PC, so the highest codes stand for an addend of -4.
     Forward,
+    /// Signed, in words; but `blx` has one more bit, for a halfword.
+    ArmBranch,
     /// Signed, with bits 22 and 23 inverted unless the number is negative.
     ThumbBranch,
     /// A magnitude, and the bits that say whether it is added or subtracted.
@@ -118,7 +120,7 @@ fields! {
     DATA32: Word, Word, [(0, 32, 0)];
 
     ARM_INSTRUCTION: Word, Word, [];
-    ARM_BRANCH: Word, Signed, [(2, 24, 0)];
+    ARM_BRANCH: Word, ArmBranch, [(2, 24, 0)];
     ARM_BLX: Word, Signed, [(1, 1, 24), (2, 24, 0)];
     ARM_MOVE: Word, Signed, [(0, 12, 0), (12, 4, 16)];
     ARM_IMM8: Word, Unsigned, [(0, 8, 0)];
@@ -148,6 +150,10 @@ fn ones(width: u8) -> u32 {
     ((1u64 << width) - 1) as u32
 }
 
+pub fn is_arm_blx(bits: u32) -> bool {
+    bits >> 28 == 0xf
+}
+
 /// Swaps between a Thumb branch's offset and the bits that its instruction holds.
 fn flip_j_bits(number: u32) -> u32 {
     if number & 1 << 24 == 0 { number ^ 0b11 << 22 } else { number }
@@ -166,17 +172,26 @@ impl Field {
     }
 
     #[inline]
+    fn slices_of(&self, bits: u32) -> &'static [Slice] {
+        if self.coding == Coding::ArmBranch && is_arm_blx(bits) {
+            ARM_BLX.slices
+        } else {
+            self.slices
+        }
+    }
+
+    #[inline]
     pub fn decode(&self, bits: u32) -> i64 {
         if self.coding == Coding::Word {
             return (bits as i32).into();
         }
-        let slices = self.slices.iter();
+        let slices = self.slices_of(bits).iter();
         let number =
             slices.fold(0, |sum, &(from, width, to)| sum | (bits >> to & ones(width)) << from);
         let signed = |number: u32| i64::from(number) << (64 - self.width()) >> (64 - self.width());
         match self.coding {
             Coding::Word | Coding::Unsigned => number.into(),
-            Coding::Signed | Coding::Either => signed(number),
+            Coding::Signed | Coding::ArmBranch | Coding::Either => signed(number),
             Coding::Forward => i64::from((number + 4) & ones(self.width())) - 4,
             Coding::ThumbBranch => signed(flip_j_bits(number)),
             Coding::Magnitude { plus, minus } if bits & (plus | minus) == plus => number.into(),
@@ -205,7 +220,7 @@ impl Field {
             }
             _ => (bits, value as u32),
         };
-        self.slices.iter().fold(bits, |bits, &(from, width, to)| {
+        self.slices_of(bits).iter().fold(bits, |bits, &(from, width, to)| {
             bits & !(ones(width) << to) | (number >> from & ones(width)) << to
         })
     }
@@ -217,7 +232,7 @@ impl Field {
         let range = match self.coding {
             Coding::Word => return Ok(()),
             Coding::Rotated => return check_rotated(bits, value),
-            Coding::Signed | Coding::ThumbBranch => -limit / 2..=limit / 2 - 1,
+            Coding::Signed | Coding::ArmBranch | Coding::ThumbBranch => -limit / 2..=limit / 2 - 1,
             Coding::Unsigned | Coding::Forward => 0..=limit - 1,
             Coding::Either => -limit / 2..=limit - 1,
             Coding::Magnitude { .. } => 1 - limit..=limit - 1,
@@ -225,7 +240,7 @@ impl Field {
         within(value, range)?;
         // A branch drops the low bits of its offset, such as the Thumb bit of an untyped address.
         let alignment = 1u64 << self.slices[0].0;
-        let is_load = alignment == 4 && self.coding != Coding::Signed;
+        let is_load = alignment == 4 && self.coding != Coding::ArmBranch;
         if is_load && value % 4 != 0 { Err(Fault::Misaligned { value, alignment }) } else { Ok(()) }
     }
 }

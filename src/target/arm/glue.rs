@@ -37,6 +37,13 @@ pub fn add_code<'a>(program: &mut Program<'a>, name: &'a [u8], alignment: u64) -
     id
 }
 
+/// Adds the section that GNU ld makes after those of [`Glue`], before it reads any input.
+pub fn add_numbered_code<'a>(program: &mut Program<'a>, name: &'a [u8]) -> SectionId {
+    let id = add_code(program, name, 4);
+    program.sections[id].gnu_id = FIRST_GNU_ID + NAMES.len() as u32;
+    id
+}
+
 impl Glue {
     pub fn new(program: &mut Program<'_>) -> Self {
         let sections = NAMES.map(|name| add_code(program, name, 4));

@@ -122,7 +122,7 @@ impl Writer<'_, '_> {
                 template if template == &A8_CALL_ARM => {
                     (Branch::ThumbCall, 0xf000_d000, State::Arm)
                 }
-                _ => (Branch::ThumbJump, 0xf000_9000, State::Thumb),
+                _ => (Branch::ThumbJump, branch::THUMB_B, State::Thumb),
             };
             let offset = address.wrapping_sub(place).wrapping_sub(4) as i64;
             let bits = match address / cortex_a8::PAGE == place / cortex_a8::PAGE {

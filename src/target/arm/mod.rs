@@ -14,6 +14,9 @@ mod pic;
 mod plt;
 mod reference;
 mod relocations;
+mod route;
+mod static_base;
+pub mod stm32l4xx;
 mod veneers;
 mod writer;
 
@@ -21,6 +24,8 @@ use self::attributes::Merged;
 use self::cmse::Gateways;
 use self::core::Core;
 use self::glue::Glue;
+use self::mapping::Mapping;
+use self::stm32l4xx::Stm32l4xx;
 use super::tables::Tables;
 use super::{Context, Reference, SideOutputs, Target};
 use crate::base::diag::{Diagnostics, Result, bail};
@@ -43,6 +48,8 @@ struct Arm {
     core: Core,
     glue: Glue,
     gateways: Gateways,
+    stm32l4xx: Stm32l4xx,
+    mapping: Mapping,
     tables: Tables,
     exported: exported::Exported,
 }
@@ -65,6 +72,7 @@ impl Target for Arm {
         }
         self.tables.prepare(program, context)?;
         self.glue = Glue::new(program);
+        self.stm32l4xx = Stm32l4xx::new(program, &self.merged.attributes, context);
         self.gateways = Gateways::new(program, self.core, context)?;
         Ok(self.gateways.roots(program))
     }
@@ -90,6 +98,7 @@ impl Target for Arm {
                 exported::Exported::new(program, context.config, self.glue.arm_to_thumb());
         }
         self.glue.size(program, context.config);
+        self.stm32l4xx.size(program, plan, &self.mapping, context)?;
         self.gateways.check_placement(program, plan, context)
     }
 
@@ -117,6 +126,7 @@ impl Target for Arm {
         diagnostics: &Diagnostics,
     ) -> Result<Box<dyn TargetWriter + 'v>> {
         self.gateways.check_address(view, diagnostics);
+        self.stm32l4xx.check_reach(view, diagnostics);
         Ok(Box::new(writer::Writer::new(self, view)?))
     }
 

@@ -9,9 +9,6 @@ use crate::input::Relocation;
 use crate::resolve::Program;
 use crate::target::{Form, Reference};
 
-/// The relocations of `cbz`, the 16-bit branches and the branch-future instructions.
-const SHORT_BRANCHES: [u32; 6] = [52, 102, 103, 136, 137, 138];
-
 impl Arm {
     pub(super) fn describe_reference(
         &self,
@@ -37,7 +34,7 @@ impl Arm {
                     may_have_veneer: program.symbols[relocation.symbol].kind != elf::STT_SECTION,
                 }
             }
-            _ if SHORT_BRANCHES.contains(&howto.kind) => {
+            (Formula::ShortBranch | Formula::BranchFuture, _) => {
                 Form::Branch { reach: reach(), may_have_veneer: false }
             }
             _ if field.width() == 32 => Form::Word,

@@ -42,7 +42,10 @@ pub enum Base {
     Place,
     /// Pa: P, rounded down to a word.
     AlignedPlace,
-    /// B(S) for the group relocations, which GNU ld takes to be the symbol's output section.
+    /// B(S): the static base.
+    Static,
+    /// B(S) for the group relocations. It is the static base for a variable, and otherwise the
+    /// symbol's output section, as in GNU ld.
     Section,
     /// The start of the thread-local template.
     TlsBlock,
@@ -59,6 +62,10 @@ pub enum Formula {
     /// ((S + A) | T) - base.
     Thumb(Base),
     Branch(Branch),
+    /// S + A - P, for a Thumb branch that has no veneer.
+    ShortBranch,
+    /// S + A - P, for a hint that a later branch is coming, which a `nop` may replace.
+    BranchFuture,
     /// A `bx` that Armv4 lacks.
     Exchange,
 }
@@ -124,7 +131,6 @@ const fn row(
     Howto { kind, name, formula, part, field }
 }
 
-/// For `R_ARM_SBREL32` and the `BREL` moves the static base is 0, as GNU ld has it.
 #[rustfmt::skip]
 const ROWS: &[Howto] = {
     use {self::Branch::*, Base::*, Formula::*, Part::*};
@@ -138,9 +144,11 @@ const ROWS: &[Howto] = {
         row(6, "R_ARM_ABS12", Plain(Zero), Whole, ARM_IMM12),
         row(7, "R_ARM_THM_ABS5", Plain(Zero), Whole, THUMB_IMM5),
         row(8, "R_ARM_ABS8", Plain(Zero), Whole, DATA8),
-        row(9, "R_ARM_SBREL32", Thumb(Zero), Whole, DATA32),
+        row(9, "R_ARM_SBREL32", Thumb(Static), Whole, DATA32),
         row(10, "R_ARM_THM_CALL", Branch(ThumbCall), Whole, THUMB_BRANCH),
         row(11, "R_ARM_THM_PC8", Plain(AlignedPlace), Whole, THUMB_PC8),
+        row(15, "R_ARM_XPC25", Branch(ArmCall), Whole, ARM_BRANCH),
+        row(16, "R_ARM_THM_XPC22", Branch(ThumbCall), Whole, THUMB_BRANCH),
         row(27, "R_ARM_PLT32", Branch(ArmJump), Whole, ARM_BRANCH),
         row(28, "R_ARM_CALL", Branch(ArmCall), Whole, ARM_BRANCH),
         row(29, "R_ARM_JUMP24", Branch(ArmJump), Whole, ARM_BRANCH),
@@ -158,7 +166,7 @@ const ROWS: &[Howto] = {
         row(49, "R_ARM_THM_MOVW_PREL_NC", Thumb(Place), From(0), THUMB_MOVE),
         row(50, "R_ARM_THM_MOVT_PREL", Plain(Place), From(16), THUMB_MOVE),
         row(51, "R_ARM_THM_JUMP19", Branch(ThumbConditional), Whole, THUMB_JUMP19),
-        row(52, "R_ARM_THM_JUMP6", Plain(Place), Whole, THUMB_JUMP6),
+        row(52, "R_ARM_THM_JUMP6", ShortBranch, Whole, THUMB_JUMP6),
         row(53, "R_ARM_THM_ALU_PREL_11_0", Thumb(AlignedPlace), Whole, THUMB_ADR),
         row(54, "R_ARM_THM_PC12", Plain(AlignedPlace), Whole, THUMB_LDR),
         row(55, "R_ARM_ABS32_NOI", Plain(Zero), Whole, DATA32),
@@ -190,16 +198,16 @@ const ROWS: &[Howto] = {
         row(81, "R_ARM_LDC_SB_G0", Plain(Section), Rest(0), ARM_LDC),
         row(82, "R_ARM_LDC_SB_G1", Plain(Section), Rest(1), ARM_LDC),
         row(83, "R_ARM_LDC_SB_G2", Plain(Section), Rest(2), ARM_LDC),
-        row(84, "R_ARM_MOVW_BREL_NC", Thumb(Zero), From(0), ARM_MOVE),
-        row(85, "R_ARM_MOVT_BREL", Plain(Zero), From(16), ARM_MOVE),
-        row(86, "R_ARM_MOVW_BREL", Thumb(Zero), Unsigned16, ARM_MOVE),
-        row(87, "R_ARM_THM_MOVW_BREL_NC", Thumb(Zero), From(0), THUMB_MOVE),
-        row(88, "R_ARM_THM_MOVT_BREL", Plain(Zero), From(16), THUMB_MOVE),
-        row(89, "R_ARM_THM_MOVW_BREL", Thumb(Zero), Unsigned16, THUMB_MOVE),
+        row(84, "R_ARM_MOVW_BREL_NC", Thumb(Static), From(0), ARM_MOVE),
+        row(85, "R_ARM_MOVT_BREL", Plain(Static), From(16), ARM_MOVE),
+        row(86, "R_ARM_MOVW_BREL", Thumb(Static), Unsigned16, ARM_MOVE),
+        row(87, "R_ARM_THM_MOVW_BREL_NC", Thumb(Static), From(0), THUMB_MOVE),
+        row(88, "R_ARM_THM_MOVT_BREL", Plain(Static), From(16), THUMB_MOVE),
+        row(89, "R_ARM_THM_MOVW_BREL", Thumb(Static), Unsigned16, THUMB_MOVE),
         row(100, "R_ARM_GNU_VTENTRY", Marker, Whole, NOTHING),
         row(101, "R_ARM_GNU_VTINHERIT", Marker, Whole, NOTHING),
-        row(102, "R_ARM_THM_JUMP11", Plain(Place), Whole, THUMB_JUMP11),
-        row(103, "R_ARM_THM_JUMP8", Plain(Place), Whole, THUMB_JUMP8),
+        row(102, "R_ARM_THM_JUMP11", ShortBranch, Whole, THUMB_JUMP11),
+        row(103, "R_ARM_THM_JUMP8", ShortBranch, Whole, THUMB_JUMP8),
         row(106, "R_ARM_TLS_LDO32", Plain(TlsBlock), Whole, DATA32),
         row(108, "R_ARM_TLS_LE32", Plain(ThreadPointer), Whole, DATA32),
         row(109, "R_ARM_TLS_LDO12", Plain(TlsBlock), Whole, ARM_LDR),
@@ -208,9 +216,9 @@ const ROWS: &[Howto] = {
         row(133, "R_ARM_THM_ALU_ABS_G1_NC", Plain(Zero), From(8), THUMB_IMM8),
         row(134, "R_ARM_THM_ALU_ABS_G2_NC", Plain(Zero), From(16), THUMB_IMM8),
         row(135, "R_ARM_THM_ALU_ABS_G3_NC", Plain(Zero), From(24), THUMB_IMM8),
-        row(136, "R_ARM_THM_BF16", Plain(Place), Whole, THUMB_BF16),
-        row(137, "R_ARM_THM_BF12", Plain(Place), Whole, THUMB_BF12),
-        row(138, "R_ARM_THM_BF18", Plain(Place), Whole, THUMB_BF18),
+        row(136, "R_ARM_THM_BF16", BranchFuture, Whole, THUMB_BF16),
+        row(137, "R_ARM_THM_BF12", BranchFuture, Whole, THUMB_BF12),
+        row(138, "R_ARM_THM_BF18", BranchFuture, Whole, THUMB_BF18),
 
         // For veneers only. ELF32 has eight bits for a type, so no input can use these.
         row(256, "byte 0 of an offset, in Thumb code", Thumb(Place), From(0), THUMB_IMM8),
@@ -245,7 +253,8 @@ pub fn howto(kind: u32) -> Option<&'static Howto> {
 /// The types that compilers emit and that have no row: they need a table, or are not supported.
 #[rustfmt::skip]
 const OTHER_NAMES: &[(u32, &str)] = &[
-    (15, "R_ARM_XPC25"), (16, "R_ARM_THM_XPC22"), (24, "R_ARM_GOTOFF32"), (25, "R_ARM_BASE_PREL"),
+    (35, "R_ARM_LDR_SBREL_11_0_NC"), (36, "R_ARM_ALU_SBREL_19_12_NC"), (37, "R_ARM_ALU_SBREL_27_20_CK"),
+    (39, "R_ARM_SBREL31"), (24, "R_ARM_GOTOFF32"), (25, "R_ARM_BASE_PREL"),
     (26, "R_ARM_GOT_BREL"), (31, "R_ARM_BASE_ABS"), (90, "R_ARM_TLS_GOTDESC"), (91, "R_ARM_TLS_CALL"),
     (92, "R_ARM_TLS_DESCSEQ"), (93, "R_ARM_THM_TLS_CALL"), (95, "R_ARM_GOT_ABS"), (96, "R_ARM_GOT_PREL"),
     (97, "R_ARM_GOT_BREL12"), (98, "R_ARM_GOTOFF12"), (104, "R_ARM_TLS_GD32"), (105, "R_ARM_TLS_LDM32"),

@@ -1,16 +1,18 @@
 //! Relocates sections and writes veneers, once the layout has settled.
 
+use std::sync::OnceLock;
+
 use object::elf;
 
 use super::Arm;
 use super::attributes::{SECTION_NAME, tag};
 use super::branch::{self, State};
 use super::islands::Directory;
-use super::mapping::Mapping;
 use super::pic;
 use super::plt::Plt;
 use super::relocations::{self, Base, Branch, Formula, Howto};
-use super::veneers::choice::choose;
+use super::route::{BranchSite, Route};
+use super::static_base::StaticBase;
 use super::veneers::key_of;
 use crate::base::align_up;
 use crate::base::diag::Error;
@@ -30,8 +32,8 @@ pub struct Writer<'v, 'a> {
     /// Of the instructions that the linker writes. It differs from `order` in a BE8 image.
     pub code_order: ByteOrder,
     pub directory: Directory<'v>,
-    /// Empty except in a BE8 image.
-    swapped: Mapping,
+    /// Few links have any use for it.
+    static_base: OnceLock<StaticBase>,
     tls: Option<Tls>,
     tables: Filled<'v>,
 }
@@ -42,12 +44,6 @@ impl<'v, 'a> Writer<'v, 'a> {
             arm.tables.fill(view, &Plt::new(arm.core, view.program.format, view.config))?;
         let (order, be8) =
             (view.program.format.order, view.config.be8 && !view.config.is_relocatable());
-        let mut swapped = Mapping::default();
-        view.program
-            .link_order
-            .iter()
-            .filter(|_| be8)
-            .for_each(|&file| swapped.load(view.program, file));
         let code_order = if be8 { ByteOrder::Little } else { order };
         Ok(Self {
             tables,
@@ -56,7 +52,7 @@ impl<'v, 'a> Writer<'v, 'a> {
             order,
             code_order,
             directory: Directory::new(view),
-            swapped,
+            static_base: OnceLock::new(),
             tls: view.tls(),
         })
     }
@@ -68,7 +64,10 @@ impl<'v, 'a> Writer<'v, 'a> {
         match (base, site.target.home, self.tls) {
             (Base::Place, ..) => site.place,
             (Base::AlignedPlace, ..) => site.place & !3,
-            (Base::Section, Home::Output(output), _) => self.view.extent(output).address,
+            (Base::Static | Base::Section, home, _) => self
+                .static_base
+                .get_or_init(|| StaticBase::new(self.view))
+                .origin(self.view, base, home),
             (Base::TlsBlock, _, Some(tls)) => tls.start,
             (Base::ThreadPointer, _, Some(tls)) => {
                 tls.start.wrapping_sub(align_up(CONTROL_BLOCK, tls.alignment))
@@ -101,38 +100,58 @@ impl<'v, 'a> Writer<'v, 'a> {
                 insert(address | u64::from(is_thumb), base)
             }
             Formula::Branch(branch) => self.branch(branch, site, bits),
+            Formula::ShortBranch if self.is_arm_function(site) => Err(Fault::Other(
+                "a 16-bit branch cannot change to Arm state, and can have no veneer".into(),
+            )),
+            Formula::ShortBranch => insert(address, Base::Place),
+            // The branch that it announces does the work without it. So it goes wherever that
+            // branch does not lead straight to the symbol.
+            Formula::BranchFuture => {
+                let is_straight = site.target.home != Home::Undefined
+                    && self.arm.tables.plt_entry(site.relocation.symbol, false).is_none();
+                match insert(address, Base::Place) {
+                    Ok(bits) if is_straight => Ok(bits),
+                    _ => Ok(branch::THUMB_NOP),
+                }
+            }
             Formula::Exchange => self.arm.glue.replace_bx(self.view, site.place, bits),
         }?;
         unit.store(self.order, field, bits);
         Ok(())
     }
 
+    fn is_arm_function(&self, site: &Site) -> bool {
+        let symbol = &self.view.program.symbols[site.relocation.symbol];
+        let is_thumb = symbol.low_bit() || site.target.address & 1 != 0;
+        symbol.kind == elf::STT_FUNC
+            && site.target.home != Home::Undefined
+            && !is_thumb
+            && !self.arm.core.is_thumb_only
+    }
+
     fn branch(&self, branch: Branch, site: &Site, bits: u32) -> Result<u32, Fault> {
         let (view, core, symbol) = (self.view, self.arm.core, site.relocation.symbol);
+        let place = (site.section, site.relocation.offset);
+        let written = BranchSite::new(place, (symbol, site.addend), branch, bits);
+        let branch = written.branch;
         let aim = |address: u64, state| {
             let offset = (address.wrapping_sub(site.place) as i64).wrapping_sub(branch.pc_bias());
             branch::aim(branch, bits, offset, state, core)
         };
-        let Some(callee) = self.arm.callee(view, branch, symbol, site.addend) else {
+        let Some(Route { callee, veneer }) = self.arm.route(view, &written, site.place) else {
+            let offset = site.addend.wrapping_sub(site.place as i64);
             return match (view.program.symbols[symbol].is_weak(), branch) {
                 (true, Branch::ThumbConditional) => aim(0, State::Untyped),
                 (true, _) => Ok(branch::skip(branch, bits, core)),
-                // The user has asked for undefined symbols to be let through, in reach or not.
-                (false, _) => Ok(branch::aim_blindly(
-                    branch,
-                    bits,
-                    site.addend.wrapping_sub(site.place as i64),
-                )),
+                (false, _) => Ok(branch::aim_at_zero(branch, bits, offset, core)),
             };
         };
-        let Some(template) = choose(view, core, (site.section, site.place), branch, &callee) else {
-            return aim(callee.address, callee.state);
-        };
+        let Some(template) = veneer else { return aim(callee.address, callee.state) };
         let island = view.adjustments.island_for[site.section];
         match island.and_then(|id| self.directory.find(key_of(id, template, callee.destination))) {
             Some(veneer) => aim(veneer, if template.low_bit() { State::Thumb } else { State::Arm }),
             // Only sections that are marked as code get veneers.
-            None if callee.needs_exchange(branch, core) => Err(Fault::Other(
+            None if callee.state.needs_exchange(branch, core) => Err(Fault::Other(
                 "a branch that changes state needs a veneer, but its section is not executable"
                     .into(),
             )),
@@ -223,7 +242,10 @@ impl TargetWriter for Writer<'_, '_> {
         }
         pic::write_section(self, &self.tables, section, bytes, failures);
         self.divert(section, bytes, failures);
-        self.swapped.swap_code(section, bytes);
+        self.arm.stm32l4xx.write(self.view, section, bytes, self.code_order);
+        if self.code_order != self.order {
+            self.arm.mapping.swap_code(self.view.program, section, bytes);
+        }
     }
 
     fn write_island(&self, island: IslandId, bytes: &mut [u8], failures: &mut Vec<Failure>) {
@@ -233,6 +255,7 @@ impl TargetWriter for Writer<'_, '_> {
     fn extra_symbols(&self) -> Vec<ExtraSymbol> {
         let mut symbols = self.arm.glue.symbols(self.view);
         symbols.extend(self.arm.gateways.mapping_symbol(self.view));
+        symbols.extend(self.arm.stm32l4xx.symbols(self.view));
         symbols.extend(self.arm.exported.symbols(self.view));
         symbols.extend_from_slice(&self.tables.symbols);
         symbols

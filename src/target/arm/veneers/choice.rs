@@ -1,13 +1,14 @@
-//! Whether a branch needs a veneer, and which. The pass and the writer both ask here.
+//! Whether a branch needs a veneer, and which.
 
 use std::ops::RangeInclusive;
 
 use super::templates::*;
 use crate::base::ids::SectionId;
 use crate::layout::{Template, View};
-use crate::target::arm::branch::{Callee, State};
+use crate::target::arm::branch::State;
 use crate::target::arm::core::Core;
 use crate::target::arm::relocations::Branch;
+use crate::target::arm::route::Callee;
 
 /// The distances from an instruction that GNU ld trusts it to cover.
 fn reach(branch: Branch, state: State, core: Core) -> RangeInclusive<i64> {
@@ -21,24 +22,32 @@ fn reach(branch: Branch, state: State, core: Core) -> RangeInclusive<i64> {
 
 const THUMB1_REACH: RangeInclusive<i64> = 4 - (1 << 22)..=1 << 22;
 
-/// The veneer for a branch at `place` in `section`.
+/// Whether a branch at `place` gets there by itself.
 #[inline]
+pub fn is_direct(core: Core, place: u64, branch: Branch, callee: &Callee) -> bool {
+    let distance = (callee.address & !1).wrapping_sub(place) as i64;
+    reach(branch, callee.state, core).contains(&distance)
+        && !callee.state.needs_exchange(branch, core)
+}
+
+/// The veneer for a branch at `place` in `section`.
 pub fn choose(
     view: View<'_, '_>,
     core: Core,
     (section, place): (SectionId, u64),
     branch: Branch,
     callee: &Callee,
-) -> Option<&'static Template> {
+) -> &'static Template {
     let distance = callee.address.wrapping_sub(place) as i64;
-    let is_direct = reach(branch, callee.state, core).contains(&distance)
-        && !callee.needs_exchange(branch, core);
-    if is_direct || callee.state == State::Local {
-        return None;
-    }
     let template = with_literal(core, branch, callee.state == State::Thumb, distance);
     let is_readable = !view.is_execute_only(section) || std::ptr::eq(template, &THUMB_TO_ARM_NEAR);
-    Some(if is_readable { template } else { without_literal(core, branch, callee.state) })
+    if is_readable { template } else { without_literal(core, branch, callee.state) }
+}
+
+/// Whether a veneer that is meant for Arm code enters Thumb state at an odd address.
+pub fn follows_low_bit(template: &Template, core: Core) -> bool {
+    core.loads_interwork && [&ARM_LOAD_PC, &THUMB_TO_ARM].contains(&template)
+        || core.sums_interwork && [&ARM_RELATIVE, &THUMB_TO_ARM_RELATIVE].contains(&template)
 }
 
 fn with_literal(core: Core, branch: Branch, to_thumb: bool, distance: i64) -> &'static Template {

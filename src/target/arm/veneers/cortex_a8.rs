@@ -6,9 +6,10 @@ use super::templates::{A8_CALL, A8_CALL_ARM, A8_CONDITIONAL, A8_JUMP};
 use crate::base::HashMap;
 use crate::base::ids::SectionId;
 use crate::layout::{Destination, Template, Veneer, View};
-use crate::target::arm::branch::{Callee, State};
+use crate::target::arm::branch::State;
 use crate::target::arm::field::{THUMB_BRANCH, THUMB_JUMP19, Unit};
 use crate::target::arm::mapping::Mapping;
+use crate::target::arm::route::Callee;
 
 pub const PAGE: u64 = 0x1000;
 
@@ -35,7 +36,7 @@ pub fn detours(
     view: View<'_, '_>,
     section: SectionId,
     straddlers: &Straddlers,
-    mapping: &mut Mapping,
+    mapping: &Mapping,
 ) -> Vec<Veneer> {
     let (data, order) = (view.program.sections[section].data, view.program.format.order);
     let start = view.section_address(section).unwrap_or(0);
@@ -48,8 +49,7 @@ pub fn detours(
         if !starts_pair(at - 4) || template_for(before).is_some() {
             return None;
         }
-        mapping.load(view.program, view.program.sections[section].file);
-        let code = mapping.thumb_around(section, at - 4)?;
+        let (code, b't') = mapping.around(view.program, section, at - 4)? else { return None };
         // Any other halfword ends an instruction, and from there they pair up.
         let prefixes =
             (code.start + 2..=at - 4).rev().step_by(2).take_while(|&end| starts_pair(end - 2));

@@ -9,12 +9,12 @@ pub mod templates;
 use self::cortex_a8::Straddlers;
 use self::templates::{BTI, LANDING_PAD, PACBTI, SG, is_detour};
 use super::Arm;
-use super::branch::{Callee, State};
+use super::branch::State;
 use super::field::Unit;
-use super::mapping::Mapping;
 use super::relocations::{self, Branch, Formula};
+use super::route::{BranchSite, Callee, Route};
 use crate::base::diag::Result;
-use crate::base::ids::{IdVec, SectionId, SymbolId};
+use crate::base::ids::{IdVec, SectionId};
 use crate::base::{HashMap, HashSet, IndexMap};
 use crate::input::Traits;
 use crate::layout::{
@@ -52,14 +52,6 @@ fn callee_name(veneer: &[u8]) -> &[u8] {
     name.and_then(|name| name.strip_prefix(b"__")).unwrap_or(veneer)
 }
 
-struct BranchSite {
-    section: SectionId,
-    offset: u64,
-    symbol: SymbolId,
-    addend: i64,
-    branch: Branch,
-}
-
 /// What the first look finds, and no change of addresses alters.
 struct Survey {
     /// In the order in which GNU ld meets them.
@@ -86,8 +78,8 @@ impl Survey {
                 let bytes = program.sections[section].data.get(relocation.offset as usize..)?;
                 let bits = howto.field.unit.load(program.format.order, bytes.get(..4)?);
                 let addend = relocation.addend.unwrap_or_else(|| howto.field.decode(bits));
-                let (offset, symbol) = (relocation.offset, relocation.symbol);
-                Some(BranchSite { section, offset, symbol, addend, branch })
+                let place = (section, relocation.offset);
+                Some(BranchSite::new(place, (relocation.symbol, addend), branch, bits))
             }));
         }
         Self { code, sites, anchors }
@@ -166,12 +158,11 @@ impl<'d, 'a> Draft<'d, 'a> {
 pub struct Veneers<'p> {
     arm: &'p Arm,
     survey: Option<Survey>,
-    mapping: Mapping,
 }
 
 impl<'p> Veneers<'p> {
     pub fn new(arm: &'p Arm) -> Self {
-        Self { arm, survey: None, mapping: <_>::default() }
+        Self { arm, survey: None }
     }
 }
 
@@ -209,16 +200,16 @@ impl Pass for Veneers<'_> {
         let checks_erratum = arm.core.avoids_cortex_a8_erratum;
         let mut draft = Draft::new(view, &survey.anchors);
         let (known, mut straddlers) = (draft.present.len(), Straddlers::default());
-        for &BranchSite { section, offset, symbol, addend, branch } in &survey.sites {
+        for site in &survey.sites {
+            let BranchSite { section, offset, symbol, branch, .. } = *site;
             let Some(start) = view.section_address(section) else { continue };
             let (place, cause) = (start.wrapping_add(offset), (section, offset));
-            let callee = arm.callee(view, branch, symbol, addend);
-            let choose = |callee| choice::choose(view, arm.core, (section, place), branch, callee);
-            let template = callee.as_ref().and_then(choose);
+            let route = arm.route(view, site, place);
             if checks_erratum && cortex_a8::straddles(place) {
-                straddlers.insert(cause, callee.filter(|_| template.is_none()));
+                let direct = route.as_ref().filter(|route| route.veneer.is_none());
+                straddlers.insert(cause, direct.map(|route| route.callee));
             }
-            let (Some(callee), Some(template)) = (callee, template) else { continue };
+            let Some(Route { callee, veneer: Some(template) }) = route else { continue };
             let (name, destination) = (view.program.symbol_name(symbol), callee.destination);
             let veneer =
                 |template| Veneer { name: Vec::new(), template, destination, cause, offset: 0 };
@@ -229,7 +220,7 @@ impl Pass for Veneers<'_> {
             }
         }
         for &section in survey.code.iter().filter(|_| checks_erratum) {
-            for detour in cortex_a8::detours(view, section, &straddlers, &mut self.mapping) {
+            for detour in cortex_a8::detours(view, section, &straddlers, &arm.mapping) {
                 let island = draft.island_for(section);
                 draft.islands[island].veneers.push(detour);
             }
