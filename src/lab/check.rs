@@ -2,7 +2,7 @@
 //! on trust: an answer is checked before it is used, and the settled layout by applying every
 //! relocation to it.
 
-use super::{Error, Lab, Rule, Solution, Survey, Trial};
+use super::{Error, Lab, Rule, Solution, Subject, Survey, Trial};
 use crate::base::diag::{Diagnostic, Diagnostics, Severity};
 use crate::input::{Origin, Traits};
 use crate::layout::{PieceKind, View};
@@ -161,13 +161,7 @@ pub fn may_hold_island(survey: &Survey, section: usize) -> bool {
 
 impl Lab<'_> {
     pub fn check(self, trial: &Trial) -> Result<(), Error> {
-        let with_messages = |mut error: Error| {
-            error.diagnostics.extend(trial.messages.iter().cloned());
-            Err(error)
-        };
-        if trial.has_errors() {
-            return with_messages(Error::rejected(Rule::Overlap, "it does not fit the script"));
-        }
+        fits(&trial.messages)?;
         let count = |messages: &[Diagnostic]| {
             messages
                 .iter()
@@ -175,12 +169,31 @@ impl Lab<'_> {
                 .count()
         };
         if count(&trial.messages) > count(&self.survey.messages) {
-            return with_messages(Error::rejected(
-                Rule::Bounds,
-                "a capability reaches further than in the default layout",
-            ));
+            let why = "a capability reaches further than in the default layout";
+            return Err(with_messages(Error::rejected(Rule::Bounds, why), &trial.messages));
         }
         let view = self.subject.view(&trial.layout);
+        self.subject.check_reach(view)?;
+        self.survey.landmarks.check(view)
+    }
+}
+
+fn with_messages(mut error: Error, messages: &[Diagnostic]) -> Error {
+    error.diagnostics.extend_from_slice(messages);
+    error
+}
+
+/// Judges a layout by what was said of it.
+pub fn fits(messages: &[Diagnostic]) -> Result<(), Error> {
+    if messages.iter().any(|message| message.severity == Severity::Error) {
+        let error = Error::rejected(Rule::Overlap, "it does not fit the script");
+        return Err(with_messages(error, messages));
+    }
+    Ok(())
+}
+
+impl Subject<'_> {
+    pub(super) fn check_reach(self, view: View<'_, '_>) -> Result<(), Error> {
         // What is undefined, discarded or unsupported is so in every layout, and is reported with the image.
         let is_of_layout = |it: &Failure| {
             matches!(it.fault, Fault::Overflow { .. } | Fault::Misaligned { .. } | Fault::Other(_))
@@ -203,7 +216,7 @@ impl Lab<'_> {
     /// Applies the relocations of all that is loaded, veneers included, to copies.
     fn relocate(self, view: View<'_, '_>) -> Result<Vec<Failure>, Error> {
         let sink = Diagnostics::default();
-        let writer = self.subject.target.writer(view, &sink).map_err(|error| {
+        let writer = self.target.writer(view, &sink).map_err(|error| {
             sink.absorb(error);
             Error::new(sink.take())
         })?;
@@ -237,6 +250,6 @@ impl Lab<'_> {
 
 impl Trial {
     pub(super) fn has_errors(&self) -> bool {
-        self.messages.iter().any(|message| message.severity == Severity::Error)
+        fits(&self.messages).is_err()
     }
 }

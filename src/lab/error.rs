@@ -37,6 +37,10 @@ pub enum Rule {
     Overlap,
     /// An island of veneers follows movable code, and serves code of its own output section.
     Veneers,
+    /// What comes straight before a script symbol that the program uses stays there.
+    End,
+    /// The script's symbols are as aligned as in the default layout, and what meets there still does.
+    Landmark,
 }
 
 impl Rule {
@@ -50,6 +54,7 @@ impl Rule {
             }
             Self::VectorTable => "it is a vector table, or comes before one",
             Self::Start => "it starts an output section, follows an assignment or is start-up code",
+            Self::End => "it ends at a symbol of the script",
             Self::Table => "it may be an entry or an end of an array",
             Self::FallThrough => "code runs from one section into the next there",
             Self::Reach => {

@@ -61,6 +61,22 @@ impl Solution {
         if header.problem.is_some_and(|named| named != problem.fingerprint()) {
             return Err(Error::rejected(Rule::Complete, "it solves the problem of another link"));
         }
-        serde_json::from_str(json).map_err(malformed)
+        let mut solution: Self = serde_json::from_str(json).map_err(malformed)?;
+        solution.put_back_ends(problem);
+        Ok(solution)
+    }
+
+    /// Whether a section is fixed by [`Rule::End`] depends on which symbols the program uses. The
+    /// fingerprint does not cover that, so a stored solution may have moved it in good faith.
+    fn put_back_ends(&mut self, problem: &Problem) {
+        let is_end = |section: usize| {
+            problem.sections.get(section).is_some_and(|it| it.fixed == Some(Rule::End))
+        };
+        let mut others = self.order.iter().copied().filter(|&section| !is_end(section));
+        let places = 0..self.order.len();
+        self.order =
+            places.map_while(|at| if is_end(at) { Some(at) } else { others.next() }).collect();
+        self.gaps.retain(|gap| !is_end(gap.section));
+        self.islands.retain(|island| !is_end(island.after));
     }
 }

@@ -2,6 +2,7 @@
 
 use object::elf;
 
+use super::code::{ORIGIN, decode, is_padding, local_target};
 use super::graph::Graph;
 use crate::analysis::decode::Stream;
 use crate::analysis::instruction::{Flow, Instruction, Isa};
@@ -10,21 +11,41 @@ use crate::base::ids::SectionId;
 use crate::input::Traits;
 use crate::resolve::Program;
 
-/// What assemblers pad code with.
-fn is_padding(instruction: &Instruction) -> bool {
-    let nops: &[u32] = match instruction.isa {
-        Isa::Thumb => &[0xbf00, 0x46c0, 0xf3af_8000],
-        Isa::A32 => &[0xe320_f000, 0xe1a0_0000],
-        Isa::A64 | Isa::C64 => &[0xd503_201f],
-    };
-    instruction.bits == 0 || nops.contains(&instruction.bits)
+/// Whether the next instruction may run after this one, if all that it calls returns.
+pub fn may_run_on(instruction: &Instruction) -> bool {
+    instruction.is_conditional()
+        || matches!(
+            instruction.flow,
+            Flow::Next | Flow::Unknown | Flow::Service | Flow::Call(_) | Flow::CallTo(_)
+        )
 }
 
 pub fn falls_through(program: &Program<'_>, graph: &Graph, id: SectionId) -> bool {
     let section = &program.sections[id];
-    if !section.traits.contains(Traits::CODE) || section.data.is_empty() {
-        return false;
+    section.traits.contains(Traits::CODE)
+        && !section.data.is_empty()
+        && (ends_open(program, graph, id) || refers_past_end(program, graph, id))
+}
+
+/// A branch or a load to a label at the very end needs no relocation.
+fn refers_past_end(program: &Program<'_>, graph: &Graph, id: SectionId) -> bool {
+    let section = &program.sections[id];
+    let symbols = graph.symbols[id].iter().map(|&symbol| &program.symbols[symbol]);
+    let instructions = decode(section, program.format.order, symbols).unwrap_or_default();
+    let mut end = ORIGIN + section.size;
+    for instruction in instructions.iter().rev().take_while(|it| is_padding(it)) {
+        if instruction.end() == end {
+            end = instruction.address;
+        }
     }
+    instructions.iter().any(|instruction| {
+        local_target(instruction).is_some_and(|to| to >= end)
+            && graph.edge_at(id, instruction.address - ORIGIN).is_none()
+    })
+}
+
+fn ends_open(program: &Program<'_>, graph: &Graph, id: SectionId) -> bool {
+    let section = &program.sections[id];
     let symbols = graph.symbols[id]
         .iter()
         .map(|&symbol| &program.symbols[symbol])
@@ -52,13 +73,9 @@ pub fn falls_through(program: &Program<'_>, graph: &Graph, id: SectionId) -> boo
     else {
         return code.iter().any(|&byte| byte != 0);
     };
-    match last.flow {
-        Flow::Next | Flow::Unknown => true,
-        _ if last.is_conditional() => true,
-        // A whole function that ends in a call knows that the callee does not return.
-        Flow::Call(_) | Flow::CallTo(_) | Flow::Service => {
-            function.is_none_or(|it| it.value.saturating_add(it.size) < last.end())
-        }
-        _ => false,
-    }
+    // A whole function that ends in a call knows that the callee does not return.
+    let is_last_call = matches!(last.flow, Flow::Call(_) | Flow::CallTo(_))
+        && !last.is_conditional()
+        && function.is_some_and(|it| it.value.saturating_add(it.size) >= last.end());
+    may_run_on(&last) && !is_last_call
 }

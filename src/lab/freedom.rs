@@ -8,12 +8,13 @@ use object::elf;
 
 use super::falling::falls_through;
 use super::graph::{Graph, exposed_symbols};
+use super::landmarks::{UsedSymbols, is_dot};
 use super::{Rule, Subject};
 use crate::base::glob;
 use crate::base::ids::{IdVec, OutputId, SectionId};
 use crate::input::Traits;
-use crate::plan::{self, Item, List};
-use crate::script::ast::{Expr, Sort};
+use crate::plan::{self, Item, List, Statement};
+use crate::script::ast::{Assignment, Expr, Sort};
 use crate::target::Form;
 
 /// The names that compilers give to code and data that the programmer did not place.
@@ -40,6 +41,10 @@ const ORDINARY: &[&str] = &[
 const INIT: &[&str] =
     &[".init", ".fini", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors"];
 
+/// References that reach no further than this may also go only forwards, as `cbz` does, or only to
+/// a word boundary. So another order can break them however small the sections are.
+const ONE_WAY_REACH: u64 = 1024;
+
 /// Whether a name is one of `stems`, perhaps with a dot and more after it.
 pub fn has_stem(name: &[u8], stems: &[&str]) -> bool {
     stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
@@ -63,6 +68,10 @@ pub struct Liberty {
     pub tied: Option<Rule>,
     /// Sections with the same number have no script symbol and no marker between them.
     pub stretch: u32,
+    /// Whether [`Rule::Start`] or [`Rule::End`] applies, whichever reason is given.
+    pub is_at_edge: bool,
+    /// Whether another section refers to it with a short reach and no veneer.
+    pub is_near_target: bool,
 }
 
 pub type Freedom = IdVec<SectionId, Liberty>;
@@ -72,8 +81,13 @@ struct Finder<'f> {
     graph: &'f Graph,
     freedom: Freedom,
     is_referenced: IdVec<SectionId, bool>,
+    /// Code with a label at its very end, which leads to whatever comes next.
+    is_passed: IdVec<SectionId, bool>,
+    used: UsedSymbols<'f>,
     entry: Option<SectionId>,
     stretch: u32,
+    /// The last section with contents and the empty ones after it, while nothing else has followed.
+    tail: Vec<SectionId>,
 }
 
 pub fn find(subject: Subject<'_>, graph: &Graph) -> Freedom {
@@ -88,17 +102,33 @@ pub fn find(subject: Subject<'_>, graph: &Graph) -> Freedom {
         .find(program.entry.unwrap_or(b"_start"))
         .and_then(|id| program.symbols[id].section());
     let freedom = IdVec::filled(Liberty::default(), program.sections.len());
-    let mut finder = Finder { subject, graph, freedom, is_referenced, entry, stretch: 0 };
-    for (id, output) in plan.outputs.entries() {
-        if output.traits.contains(Traits::ALLOC) {
-            finder.walk(id);
-        } else {
-            let sections = plan.lists_of(id).flat_map(|list| &plan.lists[list].sections);
-            sections.for_each(|&id| finder.fix(id, Rule::ScriptOrder));
+    let mut is_passed = IdVec::filled(false, program.sections.len());
+    for (_, to, edge) in graph.arcs() {
+        let symbol = &program.symbols[edge.symbol];
+        let offset = symbol.value.saturating_add_signed(edge.addend.unwrap_or(0).max(0));
+        is_passed[to] |= offset >= program.sections[to].size
+            && (matches!(edge.form, Form::Branch { .. }) || symbol.kind == elf::STT_FUNC);
+    }
+    let (used, tail) = (UsedSymbols::new(program, subject.config), Vec::new());
+    let mut finder =
+        Finder { subject, graph, freedom, is_referenced, is_passed, used, entry, stretch: 0, tail };
+    for statement in &plan.statements {
+        match *statement {
+            Statement::Output(id) if plan.outputs[id].traits.contains(Traits::ALLOC) => {
+                finder.walk(id)
+            }
+            Statement::Output(id) => {
+                let sections = plan.lists_of(id).flat_map(|list| &plan.lists[list].sections);
+                sections.for_each(|&id| finder.fix(id, Rule::ScriptOrder));
+            }
+            Statement::Assign(assignment, _) => finder.pass_assignment(assignment),
+            Statement::Assert(_) => {}
         }
     }
     finder.keep_short_references();
     finder.keep_scattered_indices();
+    // Shrinking may have taken away the reason, but the program was made for the whole link.
+    subject.landmarks.iter().flat_map(|it| &it.rigid).for_each(|&id| finder.fix(id, Rule::Start));
     // This is the weakest reason, and the only one that does not stand in the way of folding.
     for list in plan
         .lists
@@ -179,10 +209,24 @@ impl Finder<'_> {
         for item in &plan.outputs[output].items {
             match *item {
                 Item::Inputs(list) => self.walk_list(&plan.lists[list], &mut owed),
-                Item::Assign(..) | Item::Data { .. } => {
-                    (owed, self.stretch) = (Some(Rule::Start), self.stretch + 1)
-                }
+                Item::Assign(assignment, _) => self.pass_assignment(assignment),
+                Item::Data { .. } => self.tail.clear(),
                 Item::Assert(_) | Item::Fill(_) => {}
+            }
+            if matches!(item, Item::Assign(..) | Item::Data { .. }) {
+                (owed, self.stretch) = (Some(Rule::Start), self.stretch + 1)
+            }
+        }
+    }
+
+    /// A program may count back from a symbol, unless the script allows for padding before it.
+    fn pass_assignment(&mut self, assignment: &Assignment) {
+        if assignment.moves_dot() {
+            self.tail.clear();
+        } else if is_dot(&assignment.value) && self.used.contains(assignment) {
+            for id in std::mem::take(&mut self.tail) {
+                self.fix(id, Rule::End);
+                self.freedom[id].is_at_edge = true;
             }
         }
     }
@@ -194,6 +238,7 @@ impl Finder<'_> {
             let is_marker = self.is_marker(id);
             self.stretch += u32::from(is_marker);
             self.freedom[id].stretch = self.stretch;
+            self.freedom[id].is_at_edge = owed.is_some();
             if let Some(rule) =
                 self.stated_rule(list, id).or(*owed).or(is_marker.then_some(Rule::Table))
             {
@@ -203,7 +248,15 @@ impl Finder<'_> {
                 if Some(id) == self.entry && self.follows_fixed(list, id) {
                     self.fix(id, Rule::Start);
                 }
-                (*owed, is_tied) = (None, falls_through(program, self.graph, id));
+                *owed = None;
+                is_tied = self.is_passed[id] || falls_through(program, self.graph, id);
+                self.tail.clear();
+            }
+            // What a merged section ends with depends on the other files, so nobody counts on it.
+            if !plan::can_merge(&program.sections[id])
+                && (self.size(id) != 0 || !self.tail.is_empty())
+            {
+                self.tail.push(id);
             }
             self.freedom[id].tied = is_tied.then_some(Rule::FallThrough);
             if is_marker {
@@ -284,13 +337,15 @@ impl Finder<'_> {
             else {
                 continue;
             };
+            self.freedom[to].is_near_target = true;
+            let could_part = |size: u64| size >= reach || reach <= ONE_WAY_REACH;
             match plan.list_of[from].filter(|&list| plan.list_of[to] == Some(list)) {
-                Some(list) if sizes[list] >= reach => {
+                Some(list) if could_part(sizes[list]) => {
                     let (first, last) =
                         if position[from] < position[to] { (from, to) } else { (to, from) };
                     furthest[first] = position[last].max(furthest[first]);
                 }
-                None if total >= reach => {
+                None if could_part(total) => {
                     [from, to].into_iter().for_each(|id| self.fix(id, Rule::Reach))
                 }
                 _ => {}

@@ -8,7 +8,7 @@ use super::Subject;
 use crate::base::ids::{IdVec, SectionId, SymbolId};
 use crate::cli::{Config, OutputKind};
 use crate::input::{Definition, Traits};
-use crate::resolve::{Program, Step};
+use crate::resolve::{Program, Step, walk_expression};
 use crate::script::ast::{Expr, Statement};
 use crate::target::Form;
 
@@ -91,6 +91,11 @@ impl Graph {
         &self.edges[self.ranges[from].clone()]
     }
 
+    pub fn edge_at(&self, from: SectionId, offset: u64) -> Option<&Edge> {
+        let edges = self.edges(from);
+        Some(&edges[edges.binary_search_by_key(&offset, |edge| edge.offset).ok()?])
+    }
+
     /// Every edge that ends in a section of the image, with both its ends.
     pub fn arcs(&self) -> impl Iterator<Item = (SectionId, SectionId, &Edge)> {
         self.ranges.ids().flat_map(move |from| {
@@ -120,19 +125,12 @@ pub fn exposed_symbols(program: &Program<'_>, config: &Config) -> Vec<SymbolId> 
         }
     }
     let mut symbols = program.roots.clone();
-    while let Some(expression) = pending.pop() {
-        match expression {
-            Expr::Symbol(name, _) => {
+    for expression in pending {
+        walk_expression(expression, &mut |part| {
+            if let Expr::Symbol(name, _) = part {
                 symbols.push(program.scripts.referenced(&program.symbols, name))
             }
-            Expr::Unary(_, operand) | Expr::SegmentStart(_, operand) => pending.push(operand),
-            Expr::Binary(_, left, right, _) => pending.extend([&**left, right]),
-            Expr::Conditional(condition, then, otherwise) => {
-                pending.extend([&**condition, then, otherwise])
-            }
-            Expr::Assert(assertion) => pending.push(&assertion.condition),
-            _ => {}
-        }
+        });
     }
     let exports = config.output_kind == OutputKind::Shared
         || config.export_dynamic

@@ -2,15 +2,18 @@
 //!
 //! `freedom` finds what a program may depend on, and `survey` states the rest as a [`Problem`]. A
 //! [`Strategy`] answers it; `trial` lays the answer out, `measure` sizes it and `check` judges it.
-//! `shrink` runs earlier, and takes out what is there twice or not used at all.
+//! `shrink` runs earlier, and takes out what is there twice or not used at all. Through both,
+//! `landmarks` keeps what the default layout has aligned or side by side.
 
 mod check;
+mod code;
 mod compare;
 mod error;
 mod exchange;
 mod falling;
 mod freedom;
 mod graph;
+mod landmarks;
 mod measure;
 mod options;
 mod problem;
@@ -23,6 +26,7 @@ mod trial;
 
 pub use compare::Comparison;
 pub use error::{Error, Rule};
+pub use landmarks::Landmarks;
 pub use measure::Measures;
 pub use options::{check_options, is_wanted, lay_out};
 pub use problem::{Block, Call, Problem, Run, Section};
@@ -44,6 +48,8 @@ pub struct Subject<'s> {
     pub program: &'s Program<'s>,
     pub plan: &'s Plan<'s>,
     pub target: &'s dyn Target,
+    /// If it is shrunk: those of the link as it would have been.
+    pub landmarks: Option<&'s Landmarks>,
 }
 
 impl<'s> Subject<'s> {

@@ -1,7 +1,7 @@
 //! What the command line asks of the lab.
 
 use super::strategies::{self, read_text};
-use super::{Error, Lab, Solution, Subject, Survey};
+use super::{Error, Lab, Solution, Subject, Survey, shrink};
 use crate::base::diag::{Diagnostics, Result, bail};
 use crate::cli::{Config, Icf, LayoutStrategy};
 use crate::layout::Layout;
@@ -20,7 +20,9 @@ fn chosen(config: &Config) -> LayoutStrategy {
 pub fn is_wanted(config: &Config) -> bool {
     let files = [&config.layout_problem, &config.layout_solution, &config.symbol_ordering_file];
     !config.is_relocatable()
-        && (chosen(config) != LayoutStrategy::Gnu || files.iter().any(|file| file.is_some()))
+        && (chosen(config) != LayoutStrategy::Gnu
+            || shrink::is_wanted(config)
+            || files.iter().any(|file| file.is_some()))
 }
 
 /// Refuses an option that would have no effect. Builds pass `-Oz` to all their links, so with `-r` it is let be.
@@ -76,8 +78,12 @@ pub fn lay_out(
         let lab = Lab { subject, survey: &survey };
         let trial = lab.settle(&mut solve(lab, diagnostics)?)?;
         // A layout that does not fit is still listed, and the default one's faults are told in ld's words.
-        if !trial.has_errors() && trial.solution != Solution::new(&survey.problem) {
-            lab.check(&trial)?;
+        if !trial.has_errors() {
+            if trial.solution == Solution::new(&survey.problem) {
+                survey.landmarks.check(subject.view(&trial.layout))?;
+            } else {
+                lab.check(&trial)?;
+            }
         }
         diagnostics.extend(trial.messages);
         Ok((

@@ -39,7 +39,8 @@ pub trait Strategy {
         _ = (problem, addresses, islands);
     }
 
-    /// Runs the steps of the fixed-point loop until none has anything left to do.
+    /// Runs the steps of the fixed-point loop until none has anything left to do. If GNU ld's order
+    /// turns out to need padding for [`Rule::Landmark`](crate::Rule::Landmark), it is called again.
     fn schedule(&mut self, steps: &mut Loop<'_>) -> Result<(), Error> {
         steps.converge()
     }

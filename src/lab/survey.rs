@@ -6,7 +6,7 @@ use object::elf;
 use super::freedom::{self, Freedom};
 use super::graph::Graph;
 use super::trial::default_layout;
-use super::{Block, Call, Error, Problem, Rule, Run, Section, Subject};
+use super::{Block, Call, Error, Landmarks, Problem, Rule, Run, Section, Subject};
 use crate::base::diag::Diagnostic;
 use crate::base::ids::{IdVec, SectionId};
 use crate::base::{HashMap, IndexMap, align_up};
@@ -39,6 +39,7 @@ pub struct Survey {
     pub(super) index: IdVec<SectionId, Option<usize>>,
     /// What was said of the default layout.
     pub(super) messages: Vec<Diagnostic>,
+    pub(super) landmarks: Landmarks,
 }
 
 /// Where a layout has put a section.
@@ -56,7 +57,10 @@ impl Survey {
         let (layout, messages) = default_layout(subject)?;
         let (view, graph) = (subject.view(&layout), Graph::new(subject));
         let freedom = freedom::find(subject, &graph);
+        let landmarks =
+            subject.landmarks.cloned().unwrap_or_else(|| Landmarks::find(view, &graph, &freedom));
         let mut survey = Self {
+            landmarks,
             problem: Problem { sections: Vec::new(), runs: Vec::new(), calls: Vec::new() },
             details: Vec::new(),
             index: IdVec::filled(None, subject.program.sections.len()),

@@ -97,7 +97,7 @@ impl Loop<'_> {
 }
 
 fn start(subject: Subject<'_>, adjustments: Adjustments) -> Result<Driver<'_, '_, '_>, Error> {
-    let Subject { config, program, plan, target } = subject;
+    let Subject { config, program, plan, target, .. } = subject;
     let engine = Engine::new(config, program, plan, adjustments).map_err(Error::of)?;
     let mut driver = Driver::new(engine, target::passes(target, config), config.traces_layout());
     driver.run(Stage::Tables).map_err(Error::of)?;
@@ -118,29 +118,61 @@ pub fn default_layout(subject: Subject<'_>) -> Result<(Layout, Vec<Diagnostic>),
     finish(start(subject, Adjustments::new(subject.program, subject.plan))?)
 }
 
-impl Lab<'_> {
+/// GNU ld's order, with the padding that a shrunk link needs to keep its landmarks.
+pub fn padded_layout(subject: Subject<'_>) -> Result<(Layout, Vec<Diagnostic>), Error> {
+    let mut adjustments = Adjustments::new(subject.program, subject.plan);
+    adjustments.residues.extend(subject.landmarks.iter().flat_map(|it| it.residues(subject.plan)));
+    finish(start(subject, adjustments)?)
+}
+
+impl<'l> Lab<'l> {
     pub fn settle(self, strategy: &mut dyn Strategy) -> Result<Trial, Error> {
         let Self { subject, survey } = self;
         let mut solution = Solution::new(&survey.problem);
         strategy.order(&survey.problem, &mut solution);
         check::order(survey, &solution)?;
-        let mut adjustments = Adjustments::new(subject.program, subject.plan);
-        let events = self.ordering_edits(&solution);
-        events.iter().for_each(|event| adjustments.apply(event.edit.clone()));
-        let mut driver = start(subject, adjustments)?;
+        // Padding would sway the loop's early rounds, so GNU ld's order is first tried without.
+        let is_padded = !solution.order.is_sorted() || !solution.gaps.is_empty();
+        let driver = self.start(&solution, is_padded)?;
 
         let addresses = self.addresses(driver.engine.view());
         strategy.place_veneers(&survey.problem, &addresses, &mut solution.islands);
         check::islands(self, &solution)?;
+
+        let trial = self.finish(driver, strategy, solution)?;
+        if is_padded || survey.landmarks.check(subject.view(&trial.layout)).is_ok() {
+            return Ok(trial);
+        }
+        self.finish(self.start(&trial.solution, true)?, strategy, trial.solution)
+    }
+
+    fn start(self, solution: &Solution, is_padded: bool) -> Result<Driver<'l, 'l, 'l>, Error> {
+        let Self { subject, survey } = self;
+        let mut adjustments = Adjustments::new(subject.program, subject.plan);
+        self.ordering_edits(solution).into_iter().for_each(|event| adjustments.apply(event.edit));
+        if is_padded {
+            adjustments.residues = survey.landmarks.residues(subject.plan);
+        }
+        start(subject, adjustments)
+    }
+
+    fn finish(
+        self,
+        mut driver: Driver<'l, 'l, 'l>,
+        strategy: &mut dyn Strategy,
+        solution: Solution,
+    ) -> Result<Trial, Error> {
+        let Self { subject, survey } = self;
         if !solution.islands.is_empty() {
             driver.edit(STRATEGY, self.island_edits(&solution), true).map_err(Error::of)?;
         }
-
         let mut steps = Loop { driver, survey };
         strategy.schedule(&mut steps)?;
         steps.check_settled()?;
         let (mut layout, messages) = finish(steps.driver)?;
-        layout.trace.splice(..0, events.into_iter().take_while(|_| subject.config.traces_layout()));
+        if subject.config.traces_layout() {
+            layout.trace.splice(..0, self.ordering_edits(&solution));
+        }
         let measures = Measures::of(subject.view(&layout), survey, layout.rounds);
         Ok(Trial { layout, solution, measures, messages })
     }

@@ -33,6 +33,31 @@ pub enum Pin {
     StartOf(OutputId),
 }
 
+/// A place in an output section where padding parts nothing that belongs together.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Joint {
+    Section(SectionId),
+    /// Before an assignment or a data statement.
+    Value(ValueId),
+    End(OutputId),
+}
+
+/// The low bits that an address is to have.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Residue {
+    /// A power of two.
+    pub modulus: u64,
+    /// Any address that has them.
+    pub example: u64,
+}
+
+impl Residue {
+    /// How far it is from an address to the next that has these bits.
+    pub fn padding(self, address: u64) -> u64 {
+        self.example.wrapping_sub(address) & (self.modulus - 1)
+    }
+}
+
 /// One change that a pass proposes. Each sets a value, so none depends on the order of others.
 #[derive(Clone, Debug)]
 pub enum Edit {
@@ -69,6 +94,8 @@ pub struct Adjustments {
     pub input_spacing: HashMap<SectionId, Spacing>,
     pub output_spacing: IdVec<OutputId, Spacing>,
     pub pins: HashMap<ValueId, Pin>,
+    /// Keeps a reordered or shrunk link aligned as the default layout is.
+    pub residues: HashMap<Joint, Residue>,
     /// The number of program headers that room is left for.
     pub header_count: usize,
     /// Set once the loop has come back to an earlier state. From then on a pass must not shrink
@@ -99,6 +126,7 @@ impl Adjustments {
             input_spacing: HashMap::default(),
             output_spacing: IdVec::filled(Spacing::default(), plan.outputs.len()),
             pins: HashMap::default(),
+            residues: HashMap::default(),
             header_count: 0,
             padding_only_grows: false,
         };

@@ -1,7 +1,7 @@
 //! Lays out the inside of one output section.
 
 use super::sweep::Sweep;
-use super::{GapCause, Piece, PieceKind, Pin};
+use super::{GapCause, Joint, Piece, PieceKind, Pin};
 use crate::base::align_up;
 use crate::base::diag::Result;
 use crate::base::ids::{OutputId, SectionId};
@@ -51,6 +51,9 @@ impl Sweep<'_, '_> {
         pieces.clear();
         let mut filling = Filling { id, start, dot: start, end: start, pieces, is_ignored };
         for (index, item) in (0..).zip(&output.items) {
+            if let Item::Assign(_, value) | Item::Data { id: value, .. } = *item {
+                self.pad_joint(&mut filling, Joint::Value(value));
+            }
             if let Item::Assign(_, value) = item
                 && let Some(&Pin::Aligned(alignment)) = self.adjustments.pins.get(value)
             {
@@ -72,11 +75,21 @@ impl Sweep<'_, '_> {
             }
         }
         filling.dot = filling.end;
+        self.pad_joint(&mut filling, Joint::End(id));
         filling.skip(self.adjustments.output_spacing[id].padding, GapCause::Spacing);
         let extent = &mut self.addresses.extents[id];
         (extent.size, extent.pieces, extent.is_placed) =
             (filling.end.wrapping_sub(start), filling.pieces, true);
         Ok(())
+    }
+
+    #[inline]
+    fn pad_joint(&self, filling: &mut Filling, joint: Joint) {
+        if let Some(residue) = self.adjustments.residues.get(&joint)
+            && !filling.is_ignored
+        {
+            filling.skip(residue.padding(filling.dot), GapCause::Spacing);
+        }
     }
 
     fn fill_assignment(
@@ -133,6 +146,7 @@ impl Sweep<'_, '_> {
                 filling.skip(spacing.gap, GapCause::Spacing);
                 filling.align(spacing.alignment.max(alignment), GapCause::Spacing);
             }
+            self.pad_joint(filling, Joint::Section(section));
             self.addresses.section_offset[section] = filling.dot.wrapping_sub(filling.start);
             filling.add(PieceKind::Section(section), size);
             filling.skip(spacing.map_or(0, |spacing| spacing.padding), GapCause::Spacing);

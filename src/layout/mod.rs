@@ -20,7 +20,7 @@ mod veneers;
 mod view;
 
 pub use addresses::{Addresses, Extent, GapCause, Piece, PieceKind, Presence, RegionUse};
-pub use adjustments::{Adjustments, Edit, Pin, Spacing};
+pub use adjustments::{Adjustments, Edit, Joint, Pin, Residue, Spacing};
 pub use driver::{Driver, Event, Layout};
 pub use engine::Engine;
 pub use pass::{Pass, Proposal, Stage};

@@ -8,7 +8,7 @@ use crate::base::ids::SectionId;
 use crate::base::parallel::Helper;
 use crate::cli::{Config, InputItem};
 use crate::input::{ReadAhead, Store};
-use crate::lab::{Subject, shrink};
+use crate::lab::{Landmarks, Subject, shrink};
 use crate::layout::{Layout, View, eh_frame};
 use crate::output;
 use crate::plan::{self, Numbering, Plan};
@@ -25,11 +25,14 @@ pub struct Prepared<'a> {
     pub plan: Plan<'a>,
     pub target: Box<dyn Target>,
     pub build_id: Option<SectionId>,
+    /// If it is shrunk: those of the link as it would have been.
+    pub landmarks: Option<Landmarks>,
 }
 
 impl<'a> Prepared<'a> {
     pub fn subject<'s>(&'s self, config: &'s Config) -> Subject<'s> {
-        Subject { config, program: &self.program, plan: &self.plan, target: &*self.target }
+        let Self { program, plan, target, landmarks, .. } = self;
+        Subject { config, program, plan, target: &**target, landmarks: landmarks.as_ref() }
     }
 
     pub fn view<'v>(&'v self, config: &'v Config, layout: &'v Layout) -> View<'v, 'a> {
@@ -48,8 +51,42 @@ pub fn prepare<'a>(
         let helper = Helper::new(scope, settings.threads);
         let (program, numbering) =
             clock.time("load", || load(settings, store, helper, diagnostics))?;
-        arrange(settings, store, program, numbering, clock, diagnostics)
+        if shrink::is_wanted(settings) {
+            arrange_shrunk(settings, store, program, numbering, clock, diagnostics)
+        } else {
+            arrange(settings, store, program, numbering, None, clock, diagnostics)
+        }
     })
+}
+
+/// `-Oz` and `--icf` must keep what the program can rely on without them, so the link is first
+/// arranged whole. That one is also the answer if the shrunk one turns out not to work.
+fn arrange_shrunk<'a>(
+    settings: &mut Config,
+    store: &'a Store,
+    program: Program<'a>,
+    numbering: Numbering<'a>,
+    clock: &mut Stopwatch,
+    diagnostics: &Diagnostics,
+) -> Result<Prepared<'a>> {
+    let (said_of_whole, said_of_shrunk) = (Diagnostics::default(), Diagnostics::default());
+    let (whole, landmarks) = clock.time("find landmarks", || {
+        let (copy, unnumbered, clock) = (program.clone(), <_>::default(), &mut Stopwatch::start());
+        let whole = arrange(settings, store, copy, unnumbered, None, clock, &said_of_whole)
+            .inspect_err(|_| diagnostics.extend(said_of_whole.take()))?;
+        let landmarks = Landmarks::of(whole.subject(settings));
+        Result::Ok((whole, landmarks))
+    })?;
+    let shrunk =
+        arrange(settings, store, program, numbering, Some(landmarks), clock, &said_of_shrunk);
+    if let Ok(shrunk) = &shrunk
+        && let Some(why) = shrink::harm(whole.subject(settings), shrunk.subject(settings))
+    {
+        diagnostics.extend(said_of_whole.take().into_iter().chain([why]));
+        return Ok(whole);
+    }
+    diagnostics.extend(said_of_shrunk.take());
+    shrunk
 }
 
 /// Loading is serial, since the order of extraction is the order of layout. The helper takes over
@@ -87,11 +124,13 @@ fn named_files(config: &Config) -> ReadAhead {
     files
 }
 
+/// It shrinks the link if it is given the landmarks to keep.
 fn arrange<'a>(
     settings: &mut Config,
     store: &'a Store,
     mut program: Program<'a>,
     numbering: Numbering<'a>,
+    landmarks: Option<Landmarks>,
     clock: &mut Stopwatch,
     diagnostics: &Diagnostics,
 ) -> Result<Prepared<'a>> {
@@ -106,9 +145,12 @@ fn arrange<'a>(
     let mut selection = clock.time("match patterns", || Selection::new(&mut program));
     let mut liveness = clock
         .time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
-    while shrink::split_libraries(&mut program, config, store, &roots) {
-        selection.catch_up(&mut program);
-        liveness = collect_garbage(&mut program, config, &roots, diagnostics);
+    if let Some(landmarks) = &landmarks {
+        let roots: Vec<_> = roots.into_iter().chain(landmarks.sections()).collect();
+        while shrink::split_libraries(&mut program, config, store, &roots) {
+            selection.catch_up(&mut program);
+            liveness = collect_garbage(&mut program, config, &roots, diagnostics);
+        }
     }
     join_stabs(&mut program, store);
     clock.time("scan relocations", || target.scan(&mut program, context))?;
@@ -117,13 +159,20 @@ fn arrange<'a>(
         clock.time("place", || plan::place(&program, &selection, config, store, diagnostics))?;
     plan::settle_section_symbols(&mut program, &plan, config)?;
     eh_frame::settle_header(&mut program, &plan, config);
-    let subject = Subject { config, program: &program, plan: &plan, target: &*target };
+    landmarks.iter().for_each(|landmarks| landmarks.keep_alignments(&mut plan));
+    let subject = Subject {
+        config,
+        program: &program,
+        plan: &plan,
+        target: &*target,
+        landmarks: landmarks.as_ref(),
+    };
     let (folded, used) = clock.time("shrink", || shrink::find(subject, diagnostics));
     plan.folded.extend(folded);
     target.size(&mut program, &plan, context)?;
     clock.time("merge", || plan.merge(&program, config, numbering, used.as_ref()));
     settings.relro = settings.relro.map(|asked| asked && plan.has_relro_input(&program));
-    Ok(Prepared { program, liveness, plan, target, build_id })
+    Ok(Prepared { program, liveness, plan, target, build_id, landmarks })
 }
 
 fn require_defined(program: &Program<'_>, config: &Config, diagnostics: &Diagnostics) {

@@ -61,6 +61,7 @@ pub struct SearchedArchive<'a> {
     pub bytes: &'a [u8],
 }
 
+#[derive(Clone)]
 pub struct Program<'a> {
     pub format: Format,
     pub max_page_size: u64,

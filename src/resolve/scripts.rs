@@ -63,6 +63,7 @@ pub struct NoCrossRefs<'a> {
     pub only_to_first: bool,
 }
 
+#[derive(Clone)]
 pub struct Scripts<'a> {
     pub sources: Sources,
     pub steps: Vec<Step<'a>>,

@@ -10,6 +10,7 @@ use crate::base::ids::{Id, IdVec, SymbolId};
 use crate::input::{Definition, Marks, Symbol};
 
 /// Dereferences to the symbols themselves, indexed by id.
+#[derive(Clone)]
 pub struct SymbolTable<'a> {
     symbols: IdVec<SymbolId, Symbol<'a>>,
     /// In the order in which the names were first seen.

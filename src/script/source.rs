@@ -31,7 +31,7 @@ impl fmt::Display for Origin {
     }
 }
 
-#[derive(Default, Debug)]
+#[derive(Clone, Default, Debug)]
 pub struct Sources {
     texts: Vec<(Origin, Vec<u8>)>,
     /// The length of all texts together.

@@ -6,7 +6,7 @@
 use bstr::BStr;
 use object::elf;
 
-use super::comparisons::compared_functions;
+use super::addresses::{compared_by, compared_functions, knows_own_address};
 use super::partition::refine;
 use super::signature::{Signer, Unwinding};
 use crate::base::diag::{Diagnostic, Diagnostics};
@@ -14,7 +14,7 @@ use crate::base::ids::{IdVec, SectionId};
 use crate::base::{HashMap, IndexMap};
 use crate::cli::Icf;
 use crate::input::{InputSection, Origin, Traits};
-use crate::lab::freedom::{self, has_stem, is_ordinary, is_unwind_index};
+use crate::lab::freedom::{self, Freedom, has_stem, is_ordinary, is_unwind_index};
 use crate::lab::graph::{Graph, exposed_symbols};
 use crate::lab::{Rule, Subject};
 use crate::target::Form;
@@ -42,27 +42,28 @@ fn is_virtual_table(name: &[u8]) -> bool {
 pub fn fold(
     subject: Subject<'_>,
     graph: &Graph,
+    freedom: &Freedom,
     mode: Icf,
     diagnostics: &Diagnostics,
 ) -> Vec<(SectionId, SectionId)> {
     let Subject { program, plan, config, .. } = subject;
-    let (freedom, unwinding) = (freedom::find(subject, graph), Unwinding::new(subject, graph));
+    let unwinding = Unwinding::new(subject, graph);
     let (is_distinct, mut is_excluded) = significance(subject, graph, mode);
     unwinding.unknown.iter().for_each(|&id| is_excluded[id] = true);
 
     // A section that must stay where it is may still stand in for others.
     let (mut sections, mut may_go) = (Vec::new(), Vec::new());
     for (block, fixed) in
-        plan.lists.iter().flat_map(|list| freedom::blocks(&freedom, &list.sections))
+        plan.lists.iter().flat_map(|list| freedom::blocks(freedom, &list.sections))
     {
         let &[id] = block else { continue };
         let is_untied = freedom[id].tied.is_none() && !is_excluded[id];
         if is_untied
             && is_foldable(&program.sections[id], mode)
-            && matches!(fixed, None | Some(Rule::Sorted | Rule::Start))
+            && matches!(fixed, None | Some(Rule::Sorted | Rule::Start | Rule::End))
         {
             sections.push(id);
-            may_go.push(fixed != Some(Rule::Start) && !is_distinct[id]);
+            may_go.push(matches!(fixed, None | Some(Rule::Sorted)) && !is_distinct[id]);
         }
     }
     let mut nodes = IdVec::filled(None, program.sections.len());
@@ -77,6 +78,11 @@ pub fn fold(
             (*known.entry(signature).or_insert(next), successors)
         })
         .unzip();
+    // Code that works out its own address does something of its own, and so do its callers.
+    part_twins(&mut classes, |node| match mode {
+        Icf::All => compared_by(program, graph, sections[node]).contains(&sections[node]),
+        _ => knows_own_address(program, graph, sections[node]),
+    });
     refine(&mut classes, &successors);
 
     let mut members: IndexMap<_, Vec<_>> = IndexMap::default();
@@ -90,8 +96,11 @@ pub fn fold(
             (std::cmp::Reverse(program.sections[sections[node]].alignment), may_go[node])
         });
         let kept = sections[members[0]];
-        let gone: Vec<_> =
-            members[1..].iter().filter(|&&node| may_go[node]).map(|&node| sections[node]).collect();
+        // A short reference is known to reach only all over the list of its target.
+        let is_in_reach =
+            |&id: &SectionId| !freedom[id].is_near_target || plan.list_of[id] == plan.list_of[kept];
+        let others = members[1..].iter().filter(|&&node| may_go[node]);
+        let gone: Vec<_> = others.map(|&node| sections[node]).filter(is_in_reach).collect();
         if config.print_icf_sections && !gone.is_empty() {
             let name = |id: SectionId| {
                 format!("{}:({})", program.file_name(id), BStr::new(program.sections[id].name))
@@ -108,6 +117,20 @@ pub fn fold(
         );
     }
     folds
+}
+
+/// Gives a class of its own to each node that `is_unique`. That is asked once for each class, and
+/// only of those with several nodes.
+fn part_twins(classes: &mut [usize], is_unique: impl Fn(usize) -> bool) {
+    let (mut is_seen, mut verdicts) = (vec![false; classes.len()], HashMap::default());
+    let unused = classes.len();
+    for (node, class) in classes.iter_mut().enumerate() {
+        if std::mem::replace(&mut is_seen[*class], true)
+            && *verdicts.entry(*class).or_insert_with(|| is_unique(node))
+        {
+            *class = unused + node;
+        }
+    }
 }
 
 fn is_foldable(section: &InputSection<'_>, mode: Icf) -> bool {

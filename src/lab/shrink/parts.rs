@@ -6,15 +6,21 @@
 
 use object::elf;
 
-use super::code::{ORIGIN, decode};
-use crate::analysis::instruction::{Access, Base, Effect, Flow, Instruction, Isa};
+use crate::analysis::instruction::{Flow, Instruction, Isa};
 use crate::base::ids::{FileId, SectionId};
 use crate::base::{HashSet, align_up};
 use crate::input::{Definition, Marks, Symbol};
+use crate::lab::code::{ORIGIN, decode, is_padding, local_target};
+use crate::lab::falling::may_run_on;
 use crate::resolve::Program;
 
-pub fn is_compiled_library_member(program: &Program<'_>, file: FileId) -> bool {
-    let file = &program.files[file];
+/// Compilers sign their work, and assemblers do not.
+pub fn is_compiled(program: &Program<'_>, file: FileId) -> bool {
+    program.files[file].sections.iter().any(|&id| program.sections[id].name == b".comment")
+}
+
+pub fn is_compiled_library_member(program: &Program<'_>, id: FileId) -> bool {
+    let file = &program.files[id];
     let is_source = |symbol: &Symbol<'_>| {
         symbol.kind == elf::STT_FILE
             && [".c", ".cc", ".cpp", ".cxx"]
@@ -22,7 +28,7 @@ pub fn is_compiled_library_member(program: &Program<'_>, file: FileId) -> bool {
                 .any(|ending| symbol.name.ends_with(ending.as_bytes()))
     };
     file.name.archive.is_some()
-        && file.sections.iter().any(|&id| program.sections[id].name == b".comment")
+        && is_compiled(program, id)
         && file.locals().iter().any(|&id| is_source(&program.symbols[id]))
 }
 
@@ -78,21 +84,35 @@ pub fn cuts(program: &Program<'_>, id: SectionId) -> Option<Vec<u64>> {
     let relocated: HashSet<u64> =
         program.relocations(id).map(|relocation| relocation.offset).collect();
     let mut is_crossed = vec![false; starts.len()];
-    for instruction in decode(section, program.format.order, symbols.into_iter())? {
+    let instructions = decode(section, program.format.order, symbols.into_iter())?;
+    // A naked function may run on into the next.
+    for (part, &start) in starts.iter().enumerate().skip(1) {
+        let before =
+            &instructions[..instructions.partition_point(|it| it.address < ORIGIN + start)];
+        let ends_in_code = before.last().is_some_and(|it| it.end() == ORIGIN + start);
+        let last = before.iter().rfind(|it| !is_padding(it));
+        let is_all_padding = last.is_none_or(|it| it.address < ORIGIN + starts[part - 1]);
+        is_crossed[part] = ends_in_code && (is_all_padding || last.is_some_and(may_run_on));
+    }
+    for instruction in &instructions {
         let from = instruction.address - ORIGIN;
-        let to = match (instruction.flow, instruction.effect) {
-            (Flow::Unknown, _) => return None,
-            _ if adds_program_counter(&instruction) => return None,
-            _ if relocated.contains(&from) => continue,
-            (Flow::Jump(to) | Flow::Call(to), _) => to,
-            (_, Effect::Address { value, .. }) => value & !1,
-            (_, Effect::Memory(Access { base: Base::Literal(literal), .. })) => literal,
-            _ => continue,
+        if instruction.flow == Flow::Unknown || adds_program_counter(instruction) {
+            return None;
+        }
+        let (Some(to), false) = (local_target(instruction), relocated.contains(&from)) else {
+            continue;
         };
         let to = to.checked_sub(ORIGIN).filter(|&to| to < section.size)?;
         let [first, last] = [from.min(to), from.max(to)]
             .map(|offset| starts.partition_point(|&start| start <= offset));
         is_crossed[first..last].fill(true);
+        // So may a branch to the padding at the end of a part.
+        let part = starts.partition_point(|&start| start <= to);
+        let rest = &instructions[instructions.partition_point(|it| it.address < ORIGIN + to)..];
+        if let (Flow::Jump(_), Some(&next)) = (instruction.flow, starts.get(part)) {
+            is_crossed[part] |=
+                rest.iter().take_while(|it| it.address < ORIGIN + next).all(is_padding);
+        }
     }
     Some(
         starts

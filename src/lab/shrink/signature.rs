@@ -3,6 +3,7 @@
 
 use object::elf;
 
+use super::literals::literal_at;
 use crate::base::HashMap;
 use crate::base::ids::{Id, IdVec, SectionId};
 use crate::input::eh_frame::{self, FDE_ADDRESS_OFFSET, RecordKind};
@@ -223,17 +224,8 @@ impl Signer<'_> {
         let section = &self.subject.program.sections[to];
         let (offset, rest) =
             edge.pick(self.subject.program).filter(|_| crate::plan::can_merge(section))?;
-        let (before, after) = section.data.split_at_checked(usize::try_from(offset).ok()?)?;
-        let (size, is_string) =
-            (section.entry_size as usize, section.traits.contains(Traits::STRINGS));
-        let (start, end) = match size {
-            1 if is_string => (
-                memchr::memrchr(0, before).map_or(0, |zero| zero + 1),
-                before.len() + memchr::memchr(0, after)? + 1,
-            ),
-            _ if is_string => return None,
-            _ => (before.len() / size * size, before.len() / size * size + size),
-        };
-        Some((section.data.get(start..end)?, (before.len() - start) as u64, rest))
+        let literal = literal_at(section, offset)?;
+        let bytes = &section.data[literal.start as usize..literal.end as usize];
+        Some((bytes, offset - literal.start, rest))
     }
 }

@@ -47,15 +47,14 @@ fn meant_offset(program: &Program<'_>, from: SectionId, relocation: Relocation) 
     }
 }
 
-/// Returns whether it cut anything. Garbage is then to be collected again. `roots` are the target's.
+/// Returns whether it cut anything. Garbage is then to be collected again. `roots` stay whole.
 pub fn split_libraries<'a>(
     program: &mut Program<'a>,
     config: &Config,
     store: &'a Store,
     roots: &[SectionId],
 ) -> bool {
-    if !config.optimize_size || !config.gc_sections || config.is_relocatable() || config.emit_relocs
-    {
+    if !config.optimize_size || !config.gc_sections || config.emit_relocs {
         return false;
     }
     let mut by_file: IndexMap<FileId, Vec<_>> = IndexMap::default();

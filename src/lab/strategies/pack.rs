@@ -56,6 +56,8 @@ pub(super) fn sweep(
     let pieces: Vec<_> = problem.runs.iter().map(|run| pieces(lab.survey, run)).collect();
     let mut starts: Vec<_> = problem.runs.iter().map(|run| run.start).collect();
     let mut solved = HashMap::default();
+    // The pieces do not tell of the padding that such a block needs, so nothing is proven with one.
+    let has_padded_block = lab.survey.landmarks.pads_free_sections();
     let (mut last, mut proven) = (None, None);
     for _ in 0..SWEEPS {
         let (mut solution, mut is_exact) = (Solution::new(problem), true);
@@ -70,7 +72,7 @@ pub(super) fn sweep(
             is_exact &= *is_best;
         }
         if last.replace(solution.clone()).as_ref() == Some(&solution) {
-            return proven.filter(|_| is_exact);
+            return if is_exact && !has_padded_block { proven } else { None };
         }
         let trial = lab.settle(&mut solution).ok()?;
         let places = lab.places(&trial);
@@ -162,14 +164,15 @@ fn wide_islands(lab: Lab<'_>, trial: &Trial) -> Vec<Island> {
                 limit = limit.min(places[section].address.saturating_add(reach[section] / 16 * 15));
                 end(section) < limit
             });
-            let host = ahead.copied().filter(|&section| may_hold_island(survey, section)).last();
-            let served = host.map_or(0, |host| {
-                rest.iter().take_while(|&&section| reaches(section, host)).count()
-            });
+            let ahead = &rest[..ahead.count()];
+            let host = ahead.iter().copied().rfind(|&section| may_hold_island(survey, section));
+            // Without a host, all that was looked at is left to the default islands, and not looked at again.
+            let mut passed = ahead.len();
             if let Some(host) = host.filter(|&host| reaches(first, host)) {
-                islands.push(Island::new(host, rest[..served].iter().copied()));
+                passed = rest.iter().take_while(|&&section| reaches(section, host)).count();
+                islands.push(Island::new(host, rest[..passed].iter().copied()));
             }
-            rest = &rest[served.max(1)..];
+            rest = &rest[passed.max(1)..];
         }
     }
     islands

@@ -1,7 +1,7 @@
 //! The instructions of an input section, before relocation.
 
 use crate::analysis::decode::Stream;
-use crate::analysis::instruction::{Instruction, Isa};
+use crate::analysis::instruction::{Access, Base, Effect, Flow, Instruction, Isa};
 use crate::base::format::ByteOrder;
 use crate::input::{InputSection, Symbol};
 
@@ -32,4 +32,24 @@ pub fn decode<'s>(
         instructions.extend(Stream::new(isa, order, ORIGIN + start, bytes));
     }
     Some(instructions)
+}
+
+/// What assemblers pad code with.
+pub fn is_padding(instruction: &Instruction) -> bool {
+    let nops: &[u32] = match instruction.isa {
+        Isa::Thumb => &[0xbf00, 0x46c0, 0xf3af_8000],
+        Isa::A32 => &[0xe320_f000, 0xe1a0_0000],
+        Isa::A64 | Isa::C64 => &[0xd503_201f],
+    };
+    instruction.bits == 0 || nops.contains(&instruction.bits)
+}
+
+/// What a branch, an `adr` or a literal load refers to, unless it has a relocation.
+pub fn local_target(instruction: &Instruction) -> Option<u64> {
+    match (instruction.flow, instruction.effect) {
+        (Flow::Jump(to) | Flow::Call(to), _) => Some(to),
+        (_, Effect::Address { value, .. }) => Some(value & !1),
+        (_, Effect::Memory(Access { base: Base::Literal(literal), .. })) => Some(literal),
+        _ => None,
+    }
 }

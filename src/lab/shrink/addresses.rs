@@ -1,0 +1,207 @@
+//! What code does with the addresses of functions, beyond what its relocations show.
+//!
+//! It may work out its own, which the assembler needs no relocation for. And it may compare one, as
+//! in `input->peek != static_peek`; then even `--icf=all` leaves that function alone. Addresses are
+//! followed through registers, the stack and the GOT, but not through other memory or into callees.
+
+use crate::analysis::instruction::{
+    Access, Base, Effect, Flow, Instruction, Isa, Operand, Operation, Register,
+};
+use crate::base::ids::SectionId;
+use crate::base::{HashMap, HashSet, IndexSet};
+use crate::input::Traits;
+use crate::lab::code::{ORIGIN, decode};
+use crate::lab::graph::{Edge, Graph};
+use crate::resolve::Program;
+use crate::target::Form;
+
+/// The registers that hold arguments and results on both machines.
+const ARGUMENTS: u32 = 0b1111;
+/// The second walk over the code sees what branches carry backwards.
+const WALKS: usize = 2;
+
+/// An instruction that compares two registers, but has no `Effect`.
+struct Comparison {
+    isa: Isa,
+    mask: u32,
+    bits: u32,
+}
+
+const TEQ_A32: Comparison = Comparison { isa: Isa::A32, mask: 0x0ff0_f010, bits: 0x0130_0000 };
+const TEQ_THUMB: Comparison = Comparison { isa: Isa::Thumb, mask: 0xfff0_8f00, bits: 0xea90_0f00 };
+const CCMP: Comparison = Comparison { isa: Isa::A64, mask: 0x7fe0_0c10, bits: 0x7a40_0000 };
+
+fn compared_registers(instruction: &Instruction) -> Option<[Register; 2]> {
+    let Instruction { isa, bits, effect, .. } = *instruction;
+    let is = |kind: Comparison| {
+        (kind.isa == isa || kind.isa.is_64() && isa.is_64()) && bits & kind.mask == kind.bits
+    };
+    match effect {
+        Effect::Compare { left, right: Operand::Register(right) }
+        | Effect::Binary {
+            operation: Operation::Subtract | Operation::ReverseSubtract | Operation::Xor,
+            left,
+            right: Operand::Register(right),
+            ..
+        } => Some([left, right.register]),
+        _ if is(TEQ_A32) || is(TEQ_THUMB) => Some([bits >> 16, bits].map(Register::arm)),
+        _ if is(CCMP) => Some([bits >> 5, bits >> 16].map(|field| Register(field as u8 & 31))),
+        _ => None,
+    }
+}
+
+struct Code<'c> {
+    graph: &'c Graph,
+    id: SectionId,
+    instructions: Vec<Instruction>,
+}
+
+impl<'c> Code<'c> {
+    fn new(program: &Program<'_>, graph: &'c Graph, id: SectionId) -> Option<Self> {
+        let symbols = graph.symbols[id].iter().map(|&symbol| &program.symbols[symbol]);
+        let instructions = decode(&program.sections[id], program.format.order, symbols)?;
+        Some(Self { graph, id, instructions })
+    }
+
+    /// The relocation of an instruction, or of the literal that it loads.
+    fn edge(&self, instruction: &Instruction) -> Option<&'c Edge> {
+        let at = |address: u64| self.graph.edge_at(self.id, address.wrapping_sub(ORIGIN));
+        at(instruction.address).or_else(|| match instruction.effect {
+            Effect::Memory(Access { base: Base::Literal(literal), index: None, .. }) => at(literal),
+            _ => None,
+        })
+    }
+
+    /// The instructions that yield an address in this section without a relocation: `adr`, and those
+    /// that copy the program counter or add it to a distance that the assembler knew.
+    fn own_addresses(&self) -> HashSet<u64> {
+        let (mut found, mut relocated) = (HashSet::default(), 0);
+        for instruction in &self.instructions {
+            let ahead = if instruction.isa == Isa::Thumb { 4 } else { 8 };
+            let (counter, has_edge) =
+                (instruction.address + ahead, self.edge(instruction).is_some());
+            let is_own = match instruction.effect {
+                // These prepare a call or make a jump.
+                Effect::Address { to: Register::LR, .. }
+                | Effect::Constant { to: Register::LR, .. }
+                | Effect::Binary { to: Register::PC, .. } => false,
+                Effect::Address { .. } => !has_edge,
+                Effect::Constant { value, .. } => value == counter,
+                Effect::Binary { left, right: Operand::Immediate(value), .. } => {
+                    value == counter && relocated & left.bit() == 0
+                }
+                _ => false,
+            };
+            if is_own {
+                found.insert(instruction.address);
+            }
+            relocated &= !instruction.writes;
+            relocated |= if has_edge { instruction.writes } else { 0 };
+        }
+        found
+    }
+}
+
+/// Code that cannot be decoded is taken to know it.
+pub fn knows_own_address(program: &Program<'_>, graph: &Graph, id: SectionId) -> bool {
+    program.sections[id].traits.contains(Traits::CODE)
+        && Code::new(program, graph, id).is_none_or(|code| !code.own_addresses().is_empty())
+}
+
+/// The function whose address, or whose slot in the GOT, a relocation gives.
+fn taken(program: &Program<'_>, edge: &Edge) -> Option<SectionId> {
+    let is_address = !matches!(edge.form, Form::Branch { .. } | Form::Marker);
+    edge.to.filter(|&to| is_address && program.sections[to].traits.contains(Traits::CODE))
+}
+
+pub fn compared_functions(program: &Program<'_>, graph: &Graph) -> Vec<SectionId> {
+    let takes_any = |&id: &SectionId| {
+        program.sections[id].traits.contains(Traits::CODE)
+            && graph.edges(id).iter().any(|edge| taken(program, edge).is_some())
+    };
+    let takers = program.sections.ids().filter(takes_any);
+    takers.flat_map(|id| compared_by(program, graph, id)).collect()
+}
+
+/// A set of functions, by their numbers. Those that share a bit are spared together.
+type Functions = u128;
+
+fn bit(number: usize) -> Functions {
+    1 << (number % Functions::BITS as usize)
+}
+
+/// The functions whose addresses each register may hold.
+#[derive(Clone, Copy, Default)]
+struct Holdings([Functions; 32]);
+
+impl Holdings {
+    fn of(&self, register: Register) -> Functions {
+        self.0.get(usize::from(register.0)).copied().unwrap_or(0)
+    }
+
+    fn join(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(held, more)| *held |= more);
+    }
+}
+
+pub fn compared_by(program: &Program<'_>, graph: &Graph, id: SectionId) -> Vec<SectionId> {
+    let Some(code) = Code::new(program, graph, id) else { return Vec::new() };
+    let (own, mut functions) = (code.own_addresses(), IndexSet::default());
+    let (mut at_labels, mut holds) = (HashMap::<u64, Holdings>::default(), Holdings::default());
+    // Slots of the stack are not told apart.
+    let (mut compared, mut spilled) = (0, 0);
+    for instruction in std::iter::repeat_n(&code.instructions, WALKS).flatten() {
+        if let Some(arriving) = at_labels.get(&instruction.address) {
+            holds.join(arriving);
+        }
+        if let Some([left, right]) = compared_registers(instruction) {
+            compared |= holds.of(left) | holds.of(right);
+        }
+        let mut result = match instruction.effect {
+            Effect::Binary { operation: Operation::Add | Operation::Or, left, right, .. } => {
+                match right {
+                    Operand::Register(right) => holds.of(left) | holds.of(right.register),
+                    Operand::Immediate(_) => holds.of(left),
+                }
+            }
+            Effect::Select { first, second, .. } => holds.of(first) | holds.of(second),
+            Effect::Memory(Access {
+                base: Base::Register(Register::SP), load, registers, ..
+            }) => {
+                if !load {
+                    registers.iter().for_each(|register| spilled |= holds.of(register));
+                }
+                spilled
+            }
+            // Nothing is loaded from a function, so what leads to one here is its slot in the GOT.
+            Effect::Memory(Access { load: true, base, index, .. }) => {
+                let base = if let Base::Register(base) = base { holds.of(base) } else { 0 };
+                base | index.map_or(0, |index| holds.of(index.register))
+            }
+            _ => 0,
+        };
+        if let Some(edge) = code.edge(instruction) {
+            result = taken(program, edge).map_or(0, |to| bit(functions.insert_full(to).0));
+        } else if own.contains(&instruction.address) {
+            result = bit(functions.insert_full(id).0);
+        }
+        let is_call = matches!(instruction.flow, Flow::Call(_) | Flow::CallTo(_));
+        let lost = instruction.writes | if is_call { ARGUMENTS } else { 0 };
+        let is_certain = !instruction.is_conditional();
+        for (number, held) in holds.0.iter_mut().enumerate() {
+            if is_certain && lost >> number & 1 == 1 {
+                *held = 0;
+            }
+            if !is_call && (instruction.writes & !Register::SP.bit()) >> number & 1 == 1 {
+                *held |= result;
+            }
+        }
+        if let Flow::Jump(to) = instruction.flow
+            && holds.0 != [0; 32]
+        {
+            at_labels.entry(to).or_default().join(&holds);
+        }
+    }
+    let numbered = functions.into_iter().enumerate();
+    numbered.filter(|&(number, _)| compared & bit(number) != 0).map(|(_, id)| id).collect()
+}
