@@ -3,7 +3,7 @@
 use bstr::BStr;
 
 use super::Stopwatch;
-use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::base::ids::SectionId;
 use crate::base::parallel::Helper;
 use crate::cli::{Config, InputItem};
@@ -138,6 +138,7 @@ fn arrange<'a>(
     let context = Context { config, store, diagnostics };
     super::machine::check_options(config, program.format.machine, diagnostics);
     require_defined(&program, config, diagnostics);
+    require_root(&program, config)?;
     let build_id = output::add_build_id(&mut program, config);
     let mut target = target::for_machine(program.format.machine)?;
     let roots = clock.time("check inputs", || target.prepare(&mut program, context))?;
@@ -182,4 +183,13 @@ fn require_defined(program: &Program<'_>, config: &Config, diagnostics: &Diagnos
             diagnostics.push(Diagnostic::error(format!("required symbol `{name}' not defined")));
         }
     }
+}
+
+/// A partial link has no entry point of its own, so everything would be collected.
+fn require_root(program: &Program<'_>, config: &Config) -> Result<()> {
+    let has_root = || program.roots.iter().any(|&id| program.symbols[id].section().is_some());
+    if config.is_relocatable() && config.gc_sections && !config.gc_keep_exported && !has_root() {
+        bail!("--gc-sections requires a defined symbol root specified by -e or -u");
+    }
+    Ok(())
 }

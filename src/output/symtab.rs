@@ -250,6 +250,10 @@ impl<'a> Builder<'_, '_, 'a> {
     }
 
     fn keeps_local(&self, symbol: &Symbol<'_>) -> bool {
+        // A later link needs them to tell code from data, for BE8 and for errata.
+        if self.view.config.is_relocatable() && symbol.mapping().is_some() {
+            return true;
+        }
         let is_merged =
             |section| self.view.program.sections[section].traits.contains(Traits::MERGE);
         let is_discarded = match self.view.config.discard {

@@ -19,9 +19,12 @@ fn both_objects(scratch: &Scratch, arguments: &str) -> Elf {
             let contents =
                 (!is_table(it.kind) && it.kind != elf::SHT_SYMTAB && it.kind != elf::SHT_NOBITS)
                     .then(|| elf.bytes_of(it));
+            // These count symbols, and with `-x` ld has no mapping symbols.
+            let is_shifted = [elf::SHT_GROUP, elf::SHT_SYMTAB].contains(&it.kind);
+            let info = if is_shifted && arguments.contains("-x") { 0 } else { it.info };
             format!(
-                "{} {:?} {:#x} {} {} {} {contents:x?}",
-                it.name, it.kind, it.flags, it.alignment, it.link, it.info
+                "{} {:?} {:#x} {} {} {info} {contents:x?}",
+                it.name, it.kind, it.flags, it.alignment, it.link
             )
         };
         elf.sections.iter().map(describe).collect::<Vec<_>>()
@@ -144,4 +147,53 @@ fn emitted_relocations_are_those_of_gnu_ld() {
         assert!(emitted.len() >= 4);
         assert_same_lines(&relocations(&scratch, &scratch.elf("gnu.elf")), &emitted);
     }
+}
+
+#[test]
+fn stripping_keeps_what_a_later_link_needs_for_be8() {
+    let scratch = Scratch::arm();
+    let source = "
+        .syntax unified
+        .globl _start
+        _start: ldr r0, =0x11223344
+        .ltorg
+        .thumb
+        movs r1, #7";
+    scratch.assemble_with("a.o", "-EB -mcpu=cortex-r4", source);
+    scratch.write("kept.txt", "_start");
+    let wanted = scratch.link_with(Linker::Gnu, "-EB --be8 a.o");
+    for option in ["-x", "-X", "-s", "-S", "--retain-symbols-file=kept.txt"] {
+        scratch.tenon(format!("-EB -r {option} a.o -o stripped.o")).succeeds();
+        let image = scratch.link("-EB --be8 -e 0 stripped.o");
+        assert_eq!(image.contents(".text"), wanted.contents(".text"), "{option}");
+    }
+}
+
+#[test]
+fn collecting_garbage_needs_a_root() {
+    let scratch = Scratch::arm();
+    scratch.assemble("a.o", ".globl f; f: bx lr");
+    for options in ["", "-u absent", "-e 0", "-u number --defsym number=1"] {
+        let arguments = format!("-r --gc-sections {options} a.o");
+        scratch.try_link(Linker::Gnu, &arguments).fails();
+        scratch.link_fails(&arguments).says("requires a defined symbol root");
+    }
+    for options in ["-u f", "-e f", "--gc-keep-exported"] {
+        assert!(scratch.link(format!("-r --gc-sections {options} a.o")).symbol("f").is_defined());
+    }
+}
+
+#[test]
+fn no_empty_relocation_stands_in_for_one_to_discarded_code() {
+    let scratch = Scratch::arm();
+    let source = r#"
+        .section .text.gone, "ax"
+        gone: bx lr
+        .section .gcc_except_table, "a"
+        .word gone, elsewhere"#;
+    scratch.assemble("a.o", source);
+    scratch.write("a.ld", "SECTIONS { /DISCARD/ : { *(.text.gone) } }");
+    let object = both_objects(&scratch, "-T a.ld a.o");
+    let count = |elf: &Elf| listed(&scratch, "-r", elf, " R_ARM").len();
+    assert_eq!((count(&scratch.elf("gnu.o")), count(&object)), (2, 1));
 }
