@@ -9,13 +9,16 @@ ENTRY(_start)
 SECTIONS
 {
   . = SEGMENT_START("text-segment", 0x40200000);
+  PROVIDE(__executable_start = .);
 
   .text : { KEEP(*(.text.start)) *(.text .text.*) }
   .init : { KEEP(*(SORT_NONE(.init))) }
   .fini : { KEEP(*(SORT_NONE(.fini))) }
   .iplt : { *(.plt) *(.iplt) }
+  PROVIDE(_etext = .); PROVIDE(etext = .);
 
   .rodata : { *(.rodata .rodata.*) }
+  .note.cheri : { *(.note.cheri) }
   .eh_frame_hdr : { *(.eh_frame_hdr) }
   .eh_frame : { KEEP(*(.eh_frame)) }
   .gcc_except_table : { INPUT_SECTION_FLAGS(!SHF_WRITE) *(.gcc_except_table .gcc_except_table.*) }
@@ -33,8 +36,7 @@ SECTIONS
     *(.gcc_except_table .gcc_except_table.*)
   }
 
-  /* The PCC ends here. */
-  .data : { PROVIDE(__data_start = .); *(.data .data.*) }
+  /* The PCC covers these too, if code reads them relative to the program counter. */
   .dynamic : { *(.dynamic) }
   .preinit_array : {
     PROVIDE_HIDDEN(__preinit_array_start = .);
@@ -51,9 +53,14 @@ SECTIONS
     KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*))) KEEP(*(.fini_array))
     PROVIDE_HIDDEN(__fini_array_end = .);
   }
+  .ctors : { KEEP(*(.ctors)) KEEP(*(SORT(.ctors.*))) }
+  .dtors : { KEEP(*(.dtors)) KEEP(*(SORT(.dtors.*))) }
+
+  /* The PCC ends here at the latest. */
+  .data : { PROVIDE(__data_start = .); *(.data .data.*) }
   .tdata : { PROVIDE_HIDDEN(__tdata_start = .); *(.tdata .tdata.*) }
   .tbss : { *(.tbss .tbss.*) }
-  PROVIDE(_edata = .);
+  PROVIDE(_edata = .); PROVIDE(edata = .);
 
   .bss : {
     PROVIDE(__bss_start = .); PROVIDE(__bss_start__ = .);

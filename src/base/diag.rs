@@ -45,11 +45,13 @@ pub struct Diagnostic {
     pub snippet: Option<Box<Snippet>>,
     /// Further facts and the remedy.
     pub notes: Vec<String>,
+    /// Whether a named warning is an error unless `--allow` names it.
+    pub(crate) is_denied: bool,
 }
 
 impl Diagnostic {
     fn new(severity: Severity, message: String) -> Self {
-        Self { severity, name: None, message, snippet: None, notes: Vec::new() }
+        Self { severity, name: None, message, snippet: None, notes: Vec::new(), is_denied: false }
     }
 
     pub(crate) fn error(message: impl Into<String>) -> Self {
@@ -64,6 +66,12 @@ impl Diagnostic {
     /// A warning of tenon's own.
     pub(crate) fn named(name: &'static str, message: impl Into<String>) -> Self {
         Self { name: Some(name), ..Self::warning(message) }
+    }
+
+    /// Makes a named warning an error by default.
+    pub(crate) fn denied(self) -> Self {
+        let way_out = self.name.map(|name| format!("--allow={name} links it all the same"));
+        way_out.into_iter().fold(Self { is_denied: true, ..self }, Self::note)
     }
 
     pub(crate) fn info(message: impl Into<String>) -> Self {

@@ -12,6 +12,7 @@ fn severity(config: &Config, diagnostic: &Diagnostic) -> Option<Severity> {
     match (diagnostic.severity, level) {
         (Severity::Warning, Some(LintLevel::Deny)) => Some(Severity::Error),
         (Severity::Warning, Some(LintLevel::Allow)) => None,
+        (Severity::Warning, None) if diagnostic.is_denied => Some(Severity::Error),
         (Severity::Warning, None) if config.no_warnings => None,
         (severity, _) => Some(severity),
     }

@@ -171,6 +171,7 @@ fn arrange<'a>(
     let (folded, used) = clock.time("shrink", || shrink::find(subject, diagnostics));
     plan.folded.extend(folded);
     target.size(&mut program, &plan, context)?;
+    target.arrange(&mut program, &mut plan, config);
     clock.time("merge", || plan.merge(&program, config, numbering, used.as_ref()));
     settings.relro = settings.relro.map(|asked| asked && plan.has_relro_input(&program));
     Ok(Prepared { program, liveness, plan, target, build_id, landmarks })

@@ -58,6 +58,15 @@ pub const WARNINGS: &[Warning] = &[
             compiler, so that GCC picks the right one.",
     },
     Warning {
+        name: "beyond-pcc",
+        summary: "Morello code reaches, relative to the program counter, what the PCC cannot give",
+        cause: "`adr' and `adrp' in C64 derive a capability from the PCC. It allows no store, and \
+            covers nothing outside the image, so the access faults unless the code still runs \
+            under the PCC of a reset.",
+        cure: "Load a capability to the target from the GOT. For start-up code that lies outside \
+            the entry point's section, allow the warning.",
+    },
+    Warning {
         name: "capability-in-rom",
         summary: "capabilities are to be stored in a region that is not writable",
         cause: "A Morello capability cannot be part of an image: start-up code makes each one and \
@@ -123,7 +132,8 @@ pub const WARNINGS: &[Warning] = &[
         summary: "a capability reaches beyond its object",
         cause: "Morello compresses bounds, so those of 16 KiB or more are rounded outward unless \
             both ends are aligned. tenon aligns and pads the object's input section, but cannot \
-            when other data shares it or the script fixes the address.",
+            when other data shares it or the script fixes the address. If that exposes a \
+            neighbour, it is an error unless it is allowed.",
         cure: "Compile with -fdata-sections -fno-common, or give the object or address the \
             alignment and size that the message states.",
     },
@@ -186,6 +196,15 @@ pub const WARNINGS: &[Warning] = &[
         cure: "Mark the table's output section (READONLY), or separate code and data with PHDRS.",
     },
     Warning {
+        name: "sizeless-capability",
+        summary: "a capability's target has no size, so its length is a guess or 0",
+        cause: "A label in assembly has no size unless it is given one. Its capability runs to the \
+            next symbol or the end of its input section. A script's symbol outside all \
+            sections has nothing to run to, and its capability faults on every use.",
+        cure: "Write `.size NAME, . - NAME' after the data. In a script, assign the symbol inside \
+            an output section that reserves the memory.",
+    },
+    Warning {
         name: "stack-outside-ram",
         summary: "the initial stack pointer is not in RAM",
         cause: "A Cortex-M loads its stack pointer from the first word of the vector table. That \
@@ -243,10 +262,11 @@ pub const WARNINGS: &[Warning] = &[
     Warning {
         name: "writable-in-pcc",
         summary: "writable data lies inside the bounds of the program counter",
-        cause: "Every capability to Morello code spans all read-only sections and the GOT. Whatever \
-            lies between them, or in the rounding at either end, can be read through any \
-            function pointer.",
-        cure: "Order the script as code, constants, GOT, and only then writable data. \
-            ldscripts/morello.ld does.",
+        cause: "Every capability to Morello code spans all read-only sections, the GOT, and the \
+            pools that code loads relative to the program counter. Whatever lies between them, or \
+            in the rounding at either end, can be read through any function pointer. Where pools \
+            are the cause, it is an error unless it is allowed.",
+        cure: "Order the script as code, constants, GOT, `.data.rel.ro', and only then writable \
+            data. ldscripts/morello.ld does.",
     },
 ];

@@ -102,7 +102,10 @@ fn assemble<'a>(
         symtab::add(view, target, &mut table)?;
     }
     table.add_names();
-    let placed = offsets::place(view, &mut table, diagnostics)?;
+    let mut placed = offsets::place(view, &mut table, diagnostics)?;
+    if let Some(bounds) = target.pcc() {
+        placed.describe_pcc(bounds);
+    }
     let mut in_file: Vec<_> = table
         .sections
         .iter()

@@ -5,7 +5,9 @@ use object::elf;
 use object::write::elf::ProgramHeader;
 
 use super::sections::{Body, SectionTable};
+use crate::base::capability::Bounds;
 use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
+use crate::base::format::PT_CHERI_PCC;
 use crate::input::Traits;
 use crate::layout::{Segment, View, segments};
 
@@ -17,6 +19,30 @@ pub struct Placed {
     pub program_header_offset: u64,
     pub section_header_offset: u64,
     pub size: u64,
+}
+
+impl Placed {
+    /// Fills in `PT_CHERI_PCC`. Its bytes in the file are those of the first segment that it covers.
+    pub fn describe_pcc(&mut self, bounds: Bounds) {
+        let loads = self.program_headers.iter().filter(|header| header.p_type == elf::PT_LOAD);
+        let covered = loads.filter_map(|it| {
+            Some((it.clone(), Bounds::new(it.p_vaddr, it.p_filesz).overlap(bounds)?))
+        });
+        let first = covered.min_by_key(|(_, common)| common.base);
+        for header in self.program_headers.iter_mut().filter(|it| it.p_type == PT_CHERI_PCC) {
+            (header.p_vaddr, header.p_paddr, header.p_memsz) =
+                (bounds.base, bounds.base, bounds.length());
+            (header.p_flags, header.p_align) = (elf::PF_R | elf::PF_X, 1);
+            (header.p_offset, header.p_filesz) = (0, 0);
+            if let Some((load, common)) = &first
+                && common.base == bounds.base
+            {
+                let within = common.base - load.p_vaddr;
+                (header.p_offset, header.p_filesz) = (load.p_offset + within, common.length());
+                header.p_paddr = load.p_paddr.wrapping_add(within);
+            }
+        }
+    }
 }
 
 struct Placer<'p, 'v, 'a> {

@@ -3,6 +3,7 @@
 use object::elf::{SymbolBind, SymbolType};
 
 use crate::base::HashSet;
+use crate::base::capability::Bounds;
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::layout::{IslandId, Located};
@@ -53,6 +54,11 @@ pub trait TargetWriter: Sync {
     /// The place and size that the symbol table gives a global, if they are not those that
     /// references to it get: a secure entry function is listed as its gateway.
     fn listed_as(&self, _: SymbolId) -> Option<(Located, u64)> {
+        None
+    }
+
+    /// The bounds of Morello's program counter.
+    fn pcc(&self) -> Option<Bounds> {
         None
     }
 

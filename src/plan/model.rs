@@ -68,7 +68,7 @@ pub struct List<'a> {
 }
 
 impl<'a> List<'a> {
-    pub(super) fn new(output: OutputId, description: Option<&'a ast::InputSections>) -> Self {
+    pub fn new(output: OutputId, description: Option<&'a ast::InputSections>) -> Self {
         Self { output, description, sections: Vec::new(), unneeded: Vec::new() }
     }
 }
@@ -167,6 +167,8 @@ pub struct Plan<'a> {
     pub next_sections: HashMap<Span, OutputId>,
     /// Lists in the `.ctors` form, whose words are stored in reverse.
     pub reversed: Vec<SectionId>,
+    /// Whether the image describes the bounds of Morello's program counter in a program header.
+    pub has_pcc_segment: bool,
     pub(super) by_name: HashMap<&'a [u8], Vec<OutputId>>,
 }
 

@@ -118,8 +118,16 @@ impl<'a> Loader<'_, 'a> {
                 format.bfd_name()
             );
         }
+        // Clang names no emulation for CheriBSD, whose loader needs a hosted image.
+        let is_cheribsd = machine == Machine::Aarch64
+            && asked.is_none()
+            && self.first_header().is_some_and(|header| {
+                header.flags & crate::base::format::EF_AARCH64_CHERI_PURECAP != 0
+                    && header.os_abi == object::elf::ELFOSABI_FREEBSD.0
+            });
         let emulation = *self.config.emulation.get_or_insert(match machine {
             Machine::Arm => Emulation::ArmElf,
+            Machine::Aarch64 if is_cheribsd => Emulation::Aarch64Linux,
             Machine::Aarch64 => Emulation::Aarch64Elf,
         });
         self.config.relro =

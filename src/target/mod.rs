@@ -1,4 +1,4 @@
-//! What is particular to each machine. A target takes part in the link at five points, which are
+//! What is particular to each machine. A target takes part in the link at a few points, which are
 //! the methods of [`Target`] in order.
 
 mod aarch64;
@@ -62,6 +62,9 @@ pub trait Target: Sync {
         plan: &Plan<'a>,
         context: Context<'_, 'a>,
     ) -> Result<()>;
+
+    /// Runs once sections have their sizes, and may still move them within the plan.
+    fn arrange<'a>(&mut self, _: &mut Program<'a>, _: &mut Plan<'a>, _: &Config) {}
 
     /// The target's passes for one run of the layout loop, in order. A link may be laid out many times.
     fn passes(&self, config: &Config) -> Vec<Box<dyn Pass + '_>>;

@@ -4,6 +4,8 @@ use super::image::{capabilities, capability_at};
 use super::object::{CAPINIT, Object};
 use super::{board, check_image, link, program, script_with};
 
+const ALLOW_INEXACT: &str = "--allow=inexact-bounds";
+
 /// A program with a capability `to_NAME` for each name.
 fn pointing_to(names: &[&str]) -> Object {
     let mut object = program();
@@ -21,8 +23,11 @@ fn an_object_that_shares_its_section_names_what_it_exposes() {
         .variable("buffer", 100_001)
         .variable("key", 16)
         .variable("salt", 64);
-    let (image, run) = link(&scratch, &object, &script_with(".data : { *(.data) }"), "");
-    run.says("the bounds of `buffer'")
+    let (image, _) = link(&scratch, &object, &script_with(".data : { *(.data) }"), ALLOW_INEXACT);
+    scratch
+        .link_fails("-T link.ld start.o main.o -w")
+        .says(ALLOW_INEXACT)
+        .says("the bounds of `buffer'")
         .says("3 bytes of `flag' in main.o")
         .says("16 bytes of `key'")
         .says("12 bytes of `salt'")
@@ -33,7 +38,14 @@ fn an_object_that_shares_its_section_names_what_it_exposes() {
         (made.base, made.length, made.address()),
         (image.address("flag"), 100_032, image.address("buffer"))
     );
-    scratch.link_fails("-T link.ld start.o main.o --deny=inexact-bounds");
+}
+
+#[test]
+fn rounding_that_exposes_nothing_is_only_a_warning() {
+    let mut object = pointing_to(&["buffer"]);
+    object.section(".buffer", "aw", 1).variable("buffer", 100_001);
+    let script = script_with(".data 0x40300004 : { *(.buffer) } . = ALIGN(32);");
+    link(&board(), &object, &script, "").1.says("warning: the bounds of `buffer'");
 }
 
 #[test]
@@ -60,14 +72,17 @@ fn an_address_that_the_script_fixes_is_kept() {
             .variable("buffer", 100_001)
             .section(".key", "aw", 1)
             .variable("key", 16);
-        let (image, run) = link(
-            &board(),
+        let scratch = board();
+        let (image, _) = link(
+            &scratch,
             &object,
             &script_with(&format!("{placement} *(.buffer) }} .key : {{ *(.key) }}")),
-            "",
+            ALLOW_INEXACT,
         );
         assert_eq!(image.address("buffer"), 0x4030_0004);
-        run.says("16 bytes of `key'")
+        scratch
+            .link_fails("-T link.ld start.o main.o")
+            .says("16 bytes of `key'")
             .says("the script fixes its address; make that a multiple of 32");
     }
 }
@@ -93,14 +108,25 @@ fn a_heap_in_the_middle_of_a_section_is_aligned_but_the_end_of_a_table_is_not() 
     let script = script_with(
         ".heap : { table = .; *(.table) table_end = .; heap_start = .; . += 0x100001; }",
     );
-    let (image, run) = link(&board(), &object, &script, "");
+    let scratch = board();
+    let (image, _) = link(&scratch, &object, &script, "--deny=all");
     let heap = capability_at(&image, "to_heap_start");
     assert_eq!(
         (heap.base % 512, heap.base, heap.top()),
         (0, image.address("heap_start"), image.section(".heap").end())
     );
     assert_eq!(image.address("table_end") - image.address("table"), 5);
-    run.never_says("`heap_start'")
+    assert_eq!(capability_at(&image, "to_table_end").length, 0);
+    // Nothing says that this one starts or ends anything.
+    scratch.write(
+        "link.ld",
+        script
+            .replace("table_end = .", "middle = .; table_end = middle")
+            .replace("table =", "rows ="),
+    );
+    scratch
+        .link_fails("-T link.ld start.o main.o")
+        .never_says("`heap_start'")
         .says("the bounds of `table_end'")
         .says("put `. = ALIGN(512);` before it");
 }
@@ -169,7 +195,7 @@ fn a_symbol_without_a_size_takes_the_hint() {
     let made = ["to_text", "hinted", "sized", "device"]
         .map(|label| capability_at(&image, label))
         .map(|it| (it.length, it.kind));
-    assert_eq!(made, [(0, "r"), (12, "r"), (5, "r"), (12, "rw")]);
+    assert_eq!(made, [(12, "r"), (12, "r"), (5, "r"), (12, "rw")]);
     run.says("`UART' is absolute");
 }
 
@@ -194,7 +220,8 @@ fn writable_data_inside_the_pcc_is_named() {
         .says("8 bytes of `password'")
         .says("move `.data' out of them");
     let with_got = "SECTIONS { .text 0x1000 : { *(.text*) *(.rodata) } .data : { *(.got*) *(.data) } .bss : { *(.bss*) } }";
-    link(&board(), &object, with_got, "").1.says("8 bytes of `password'").never_says("`.bss'");
+    let (image, _) = link(&board(), &object, with_got, "--deny=writable-in-pcc");
+    assert_eq!(capabilities(&image)[0].top(), image.address("password"));
 }
 
 #[test]

@@ -83,7 +83,12 @@ fn a_table_inside_another_section_is_found_by_its_symbols() {
             .variable("buffer", 100_001)
             .variable("key", 8);
         let script = "SECTIONS { .text 0x1000 : { *(.text*) *(.rela.dyn __cap_relocs) } .got : { *(.got*) } }";
-        link(&scratch, &object, script, &format!("--local-caprelocs={table}"));
+        link(
+            &scratch,
+            &object,
+            script,
+            &format!("--local-caprelocs={table} --allow=inexact-bounds"),
+        );
         scratch.tenon("verify image.elf").fails().says("to `buffer'");
     }
 }
@@ -99,6 +104,6 @@ fn exposure_fails_a_link_that_verifies() {
     object.section(".data.slots", "aw", 16).capability("to_buffer", "buffer", 0);
     scratch.write("main.o", object.finish());
     scratch
-        .link_fails("-T board.ld start.o main.o --verify=bounds")
+        .link_fails("-T board.ld start.o main.o --verify=bounds --allow=inexact-bounds")
         .says("reaches 1 bytes of `flag', 30 bytes of `key'");
 }

@@ -30,6 +30,8 @@ pub const NO_EFFECT: &[Opt] = &[
     no_effect(&["--error-limit"], "NUMBER", TUNING).own(),
     no_effect(&["--no-rosegment", "--no-call-graph-profile-sort"], "", DEFAULT).own(),
     no_effect(&["--preemptible-caprelocs"], "TABLE", "No symbol of a static image can be pre-empted").own(),
+    no_effect(&["--sort-cap-relocs", "--no-sort-cap-relocs"], "", "The order of the capability table has no meaning").own(),
+    no_effect(&["--relative-cap-relocs"], "", DEFAULT).own(),
     no_effect(&["--morello-c64-plt"], "", "The inputs say whether PLT entries are C64").own(),
 ];
 

@@ -73,7 +73,7 @@ pub const AARCH64: &[Opt] = &[
     choice!(&["--local-caprelocs", "--morello-static-caps"], "TABLE", "Choose the table that start-up code builds capabilities from", config.local_caprelocs, {
         "elf" => Some(CapabilityTable::Elf), "legacy" => Some(CapabilityTable::Legacy),
     }).own(),
-    flag(&["--print-capabilities"], "List every capability, and what each byte of padding is for", |c| c.print_capabilities = true).own(),
+    flag(&["--print-capabilities", "--verbose-cap-relocs"], "List every capability, and what each byte of padding is for", |c| c.print_capabilities = true).own(),
 ];
 
 fn stub_group_size(config: &mut Config, value: &str) -> Result<(), String> {

@@ -10,7 +10,7 @@ use object::elf::{self, ProgramFlags, ProgramType};
 use super::{Extent, View};
 use crate::base::align_up;
 use crate::base::diag::{Diagnostic, Result};
-use crate::base::format::Machine;
+use crate::base::format::{Machine, PT_CHERI_PCC};
 use crate::base::ids::OutputId;
 use crate::input::{FileKind, InputFile, Origin, Synthetic, Traits};
 
@@ -88,6 +88,7 @@ pub fn estimate_count(view: View<'_, '_>) -> usize {
         properties(view).is_some(),
         view.tls().is_some(),
         unwind_index(view).is_some(),
+        view.plan.has_pcc_segment,
     ];
     USUAL_LOADS + notes + others.into_iter().filter(|&is_needed| is_needed).count()
 }
@@ -108,7 +109,18 @@ pub fn map(view: View<'_, '_>) -> Result<Vec<Segment>> {
         segments
             .splice(..0, unwind_index(view).map(|id| Segment::new(elf::PT_ARM_EXIDX, vec![id])));
     }
+    if view.plan.has_pcc_segment && may_add_pcc(view, &segments) {
+        segments.push(Segment::new(PT_CHERI_PCC, Vec::new()).with_flags(elf::PF_R | elf::PF_X));
+    }
     Ok(segments)
+}
+
+/// A script whose `PHDRS` loads the headers has left room for just those, unless it asks their size.
+fn may_add_pcc(view: View<'_, '_>, segments: &[Segment]) -> bool {
+    let has_room = view.program.scripts.program_headers.is_empty()
+        || view.addresses.script.uses_header_size
+        || !segments.iter().any(|segment| segment.has_program_headers);
+    has_room && !segments.iter().any(|segment| segment.kind == PT_CHERI_PCC)
 }
 
 fn derive(view: View<'_, '_>) -> Result<Vec<Segment>> {

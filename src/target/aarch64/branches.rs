@@ -7,9 +7,10 @@ use super::Aarch64;
 use super::howto::Howto;
 use super::mapping::State;
 use super::templates::Kind;
-use crate::base::ids::SymbolId;
+use crate::base::ids::{SectionId, SymbolId};
 use crate::input::Definition;
 use crate::layout::{Destination, Located, View};
+use crate::resolve::Program;
 
 /// How far `b` and `bl` go, either way.
 pub const REACH: u64 = 1 << 27;
@@ -18,12 +19,30 @@ pub fn reaches(place: u64, target: u64) -> bool {
     target.wrapping_sub(place).wrapping_add(REACH) < 2 * REACH
 }
 
-/// The relocation type tells the state of the branch itself.
-pub fn state_of(howto: &Howto) -> State {
-    if howto.is_morello() { State::C64 } else { State::A64 }
-}
-
 impl Aarch64 {
+    /// The state of a branch itself. Its relocation type tells, but for the benchmark ABI, whose
+    /// C64 code has A64's types.
+    pub(super) fn state_of(
+        &self,
+        program: &Program<'_>,
+        howto: &Howto,
+        (section, offset): (SectionId, u64),
+    ) -> State {
+        match () {
+            () if howto.is_morello() => State::C64,
+            () if self.morello.is_none() => State::A64,
+            () => self
+                .mappings(program)
+                .code_at(section, offset)
+                .map_or(self.even_state(), |run| run.0),
+        }
+    }
+
+    /// The state of a function with an even value, if no mapping symbol says.
+    fn even_state(&self) -> State {
+        if self.is_benchmark { State::C64 } else { State::A64 }
+    }
+
     /// What a branch to a symbol really goes to, which may be a PLT entry.
     pub(super) fn branch_target(&self, symbol: SymbolId, addend: i64) -> Destination {
         let entry = self.morello.as_ref().and_then(|morello| morello.plt_entry(symbol));
@@ -70,7 +89,7 @@ impl Aarch64 {
             }
             _ => None,
         };
-        let by_type = (symbol.kind == elf::STT_FUNC).then_some(State::A64);
+        let by_type = (symbol.kind == elf::STT_FUNC).then_some(self.even_state());
         if symbol.low_bit() { Some(State::C64) } else { mapped().or(by_type) }
     }
 }

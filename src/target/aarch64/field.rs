@@ -47,6 +47,10 @@ pub fn read_instruction(bytes: &[u8]) -> u32 {
 }
 
 #[inline]
+pub fn instruction_at(bytes: &[u8], offset: u64) -> Option<u32> {
+    Some(read_instruction(bytes.get(usize::try_from(offset).ok()?..)?.get(..4)?))
+}
+
 pub fn write_instruction(bytes: &mut [u8], instruction: u32) {
     ByteOrder::Little.write_u32(bytes, instruction);
 }

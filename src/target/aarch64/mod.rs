@@ -41,6 +41,7 @@ struct Aarch64 {
     /// What every input is marked for, and the command line forces.
     features: Features,
     is_purecap: bool,
+    is_benchmark: bool,
     survey: Survey,
     /// Present if there is C64 code or a capability.
     morello: Option<Morello>,
@@ -69,14 +70,21 @@ impl Target for Aarch64 {
         let (features, note) = properties::merge(program, context)?;
         self.features = features;
         self.tables.prepare(program, context)?;
-        Ok(note.into_iter().collect())
+        let cheri = morello::notes::merge(program, context.store)?;
+        self.is_benchmark = cheri.is_benchmark;
+        Ok(note.into_iter().chain(cheri.section).collect())
     }
 
     fn scan<'a>(&mut self, program: &mut Program<'a>, context: Context<'_, 'a>) -> Result<()> {
         if !context.config.is_relocatable() {
             self.survey = Survey::of(program);
-            self.morello =
-                Morello::scan(program, context.config, self.is_purecap, &self.survey.morello)?;
+            self.morello = Morello::scan(
+                program,
+                context.config,
+                self.is_purecap,
+                self.is_benchmark,
+                &self.survey.morello,
+            )?;
         }
         self.tables.scan(program, context, |program, relocation| match &self.morello {
             Some(morello) if morello.plt_entry(relocation.symbol).is_some() => Use::Nothing,
@@ -92,11 +100,26 @@ impl Target for Aarch64 {
         context: Context<'_, 'a>,
     ) -> Result<()> {
         if let Some(morello) = &mut self.morello {
-            morello.size(program, plan, context.config, &self.survey.morello)?;
+            morello.size(
+                program,
+                plan,
+                context.config,
+                &self.survey.morello,
+                context.diagnostics,
+            )?;
         }
-        self.tables.size(program, plan, context, &plt::Plt::new(context.config, self.features))?;
-        self.morello.iter_mut().for_each(|morello| morello.read_plan(program, plan));
-        Ok(())
+        self.tables.size(program, plan, context, &plt::Plt::new(context.config, self.features))
+    }
+
+    fn arrange<'a>(&mut self, program: &mut Program<'a>, plan: &mut Plan<'a>, config: &Config) {
+        if let Some(morello) = &mut self.morello {
+            morello.arrange(
+                program,
+                plan,
+                config,
+                self.mappings.get_or_init(|| Mappings::of(program)),
+            );
+        }
     }
 
     fn reference(

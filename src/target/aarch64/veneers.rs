@@ -4,9 +4,9 @@
 use object::elf;
 
 use super::Aarch64;
-use super::branches::{REACH, reaches, state_of};
+use super::branches::{REACH, reaches};
 use super::errata::Hazard;
-use super::field::{Field, read_instruction};
+use super::field::{Field, instruction_at};
 use super::howto::Howto;
 use super::island::{ALIGNMENT, Islands};
 use super::properties::Features;
@@ -142,16 +142,17 @@ fn collect_branches(target: &Aarch64, view: View<'_, '_>) -> Vec<Branch> {
             if matches!(goal.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC)
                 || goal.section() != Some(section)
             {
-                let kind = target.crossing(view, state_of(howto), symbol, addend);
+                let kind = target.crossing(
+                    view,
+                    target.state_of(program, howto, (section, offset)),
+                    symbol,
+                    addend,
+                );
                 branches.push(Branch { section, offset, symbol, addend, kind });
             }
         }
     }
     branches
-}
-
-fn instruction_at(bytes: &[u8], offset: u64) -> Option<u32> {
-    Some(read_instruction(bytes.get(usize::try_from(offset).ok()?..)?.get(..4)?))
 }
 
 /// The code section that holds an address, unless `br x16` may land there.

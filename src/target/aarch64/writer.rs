@@ -3,13 +3,14 @@
 use object::elf;
 
 use super::Aarch64;
-use super::branches::{reaches, state_of};
+use super::branches::reaches;
 use super::errata::Patch;
 use super::field::{Field, NOP, write_instruction};
 use super::howto::{Howto, Origin, Value, page};
 use super::island::Directory;
 use super::morello::Filler;
 use super::templates::Kind;
+use crate::base::capability::Bounds;
 use crate::base::diag::{Diagnostics, Result};
 use crate::base::format::{ByteOrder, EF_AARCH64_CHERI_PURECAP};
 use crate::base::ids::{OutputId, SectionId};
@@ -98,7 +99,7 @@ impl<'v, 'a> Writer<'v, 'a> {
             if let Some(entry) = morello.plt_entry(site.relocation.symbol)
                 && self.view.program.sections[site.section].traits.contains(Traits::ALLOC)
             {
-                (address, low_bit) = (self.view.destination(entry).address, true);
+                (address, low_bit) = (self.view.destination(entry).address, !morello.is_benchmark);
             }
             low_bit &= match howto.field {
                 Field::Data(_) => howto.origin == Origin::Zero,
@@ -125,7 +126,9 @@ impl<'v, 'a> Writer<'v, 'a> {
         if self.morello.is_some() {
             goal = self.target.veneer_target(self.view, destination).address;
         }
-        let kind = self.target.crossing(self.view, state_of(howto), symbol, addend);
+        let state =
+            self.target.state_of(self.view.program, howto, (site.section, site.relocation.offset));
+        let kind = self.target.crossing(self.view, state, symbol, addend);
         let changes_state = matches!(kind, Kind::A64ToC64 | Kind::C64ToA64);
         if !changes_state && (reaches(site.place, goal) || howto.field != Field::Branch26) {
             return Ok(goal);
@@ -256,7 +259,15 @@ impl Relocator for Writer<'_, '_> {
 impl TargetWriter for Writer<'_, '_> {
     fn header(&self) -> HeaderFields {
         let flags = if self.target.is_purecap { EF_AARCH64_CHERI_PURECAP } else { 0 };
-        HeaderFields { flags, ..<_>::default() }
+        // CheriBSD runs only what is branded as its own.
+        let mut files = self.view.program.files.iter();
+        let is_freebsd =
+            self.target.is_purecap && files.any(|it| it.os_abi == elf::ELFOSABI_FREEBSD.0);
+        HeaderFields { flags, os_abi: if is_freebsd { elf::ELFOSABI_FREEBSD.0 } else { 0 } }
+    }
+
+    fn pcc(&self) -> Option<Bounds> {
+        self.target.morello.as_ref()?.pcc_bounds(self.view)
     }
 
     fn write_section(&self, section: SectionId, bytes: &mut [u8], failures: &mut Vec<Failure>) {

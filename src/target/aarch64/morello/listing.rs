@@ -5,12 +5,13 @@ use std::fmt::Write;
 use bstr::BStr;
 
 use super::Morello;
+use super::gather::Span;
 use super::pcc::in_memory;
 use super::reach::{Access, Source};
 use crate::base::capability::SMALL;
 use crate::base::ids::{OutputId, SectionId};
 use crate::base::{HashMap, align_up};
-use crate::layout::{GapCause, PieceKind, View};
+use crate::layout::{GapCause, Piece, PieceKind, View};
 use crate::plan::Item;
 
 /// A capability that start-up code makes.
@@ -85,7 +86,7 @@ impl Morello {
             if let Some(address) =
                 natural.filter(|&start| align_up(start, spacing.alignment) == extent.address)
             {
-                let also = if pcc.as_ref().is_some_and(|pcc| pcc.first == id) {
+                let also = if pcc.as_ref().is_some_and(|pcc| pcc.first.output == id) {
                     ", which starts the PCC,"
                 } else {
                     ""
@@ -98,13 +99,42 @@ impl Morello {
                 });
             }
             padding.extend(padding_within(view, id, &objects));
+            padding.extend(
+                self.spans.get(&id).into_iter().flat_map(|&it| fence_padding(view, id, it)),
+            );
             let purpose = format!("ends the PCC after `{name}'");
             padding.push(Padding { address: extent.end(), size: spacing.gap, purpose });
             previous_end = Some(extent.end().wrapping_add(spacing.gap));
         }
         padding.retain(|padding| padding.size != 0);
+        padding.sort_by_key(|padding| padding.address);
         padding
     }
+}
+
+/// What keeps the variables of an output section out of a PCC that starts or ends inside it.
+fn fence_padding(view: View<'_, '_>, output: OutputId, span: Span) -> Vec<Padding> {
+    let (extent, name) = (view.extent(output), BStr::new(view.output_name(output)));
+    let is =
+        |piece: &Piece, fence: Option<SectionId>| fence.map(PieceKind::Section) == Some(piece.kind);
+    let explained = extent.pieces.iter().enumerate().filter_map(|(index, piece)| {
+        let verb = match extent.pieces.get(index + 1) {
+            _ if is(piece, span.end) => "ends",
+            Some(next)
+                if is(next, span.start) && piece.kind == PieceKind::Gap(GapCause::Spacing) =>
+            {
+                "starts"
+            }
+            _ => return None,
+        };
+        let address = extent.address.wrapping_add(piece.offset);
+        Some(Padding {
+            address,
+            size: piece.size,
+            purpose: format!("{verb} the PCC inside `{name}'"),
+        })
+    });
+    explained.collect()
 }
 
 fn padding_within(

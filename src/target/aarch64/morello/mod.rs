@@ -1,26 +1,40 @@
 //! Morello: capabilities cannot be stored in a file, so the linker describes each one in a table
 //! from which start-up code makes it, and lays memory out so that its bounds are exact.
 
+mod exposure;
+mod gather;
+mod implicit;
 mod listing;
+mod neighbours;
+pub mod notes;
 mod padding;
 mod pcc;
 mod reach;
 mod review;
+mod roles;
 mod script_symbols;
+mod sizeless;
 mod slots;
+mod table;
+mod usage;
 mod write;
 
+use self::gather::{Span, gather, holds_variables};
+use self::implicit::Implicit;
 pub use self::listing::{ListedCapability, describe};
+use self::roles::{Roles, filled, is_constant};
 use self::script_symbols::ScriptSymbols;
 use self::slots::{Entry, Sections};
 pub use self::write::{Filler, is_capability_descriptor};
+use super::mapping::Mappings;
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::format::EF_AARCH64_CHERI_PURECAP;
-use crate::base::ids::{SectionId, SymbolId};
+use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::base::{HashSet, IndexMap, IndexSet};
-use crate::cli::CapabilityTable;
+use crate::cli::{CapabilityTable, Config};
 use crate::input::{FileKind, InputFile};
 use crate::layout::{Destination, Pass};
+use crate::plan::Plan;
 use crate::resolve::Program;
 
 pub const R_MORELLO_ADR_PREL_PG_HI20: u32 = 57349;
@@ -33,7 +47,10 @@ const PLT_ENTRY_SIZE: u64 = 16;
 type Reference = (SymbolId, i64);
 
 pub struct Morello {
+    is_purecap: bool,
+    pub is_benchmark: bool,
     has_c64: bool,
+    implicit: Implicit,
     table: CapabilityTable,
     sections: Sections,
     /// Every capability that start-up code makes, in the order of the table.
@@ -48,8 +65,13 @@ pub struct Morello {
     indirect: IndexSet<SymbolId>,
     /// Objects that code puts bounds on by itself, from a size relocation or a TLS pair.
     measured: IndexSet<SymbolId>,
-    /// The sections of any GOT, which code reaches through the PCC.
-    gots: Vec<SectionId>,
+    roles: Roles,
+    /// What the PCC covers of each writable output section that holds something needed.
+    spans: IndexMap<OutputId, Span>,
+    /// The output sections with anything that the program can write.
+    variable_outputs: HashSet<OutputId>,
+    /// Those with nothing but constants.
+    constant_outputs: HashSet<OutputId>,
     script_symbols: ScriptSymbols,
 }
 
@@ -72,6 +94,34 @@ pub fn is_purecap(program: &Program<'_>) -> Result<bool> {
 }
 
 impl Morello {
+    /// Makes the plan one that can have a right PCC. Runs once every section has its size.
+    pub fn arrange<'a>(
+        &mut self,
+        program: &mut Program<'a>,
+        plan: &mut Plan<'a>,
+        config: &Config,
+        mappings: &Mappings,
+    ) {
+        self.roles = self.find_roles(program, plan, config, mappings);
+        if self.is_purecap || self.has_c64 {
+            self.spans = gather(program, plan, config, &self.roles);
+        } else {
+            self.spans = gather::whole_outputs(program, plan, &self.roles);
+        }
+        for output in plan.output_order() {
+            let mut sections = filled(program, plan, output).peekable();
+            if holds_variables(program, plan, &self.roles, output) {
+                self.variable_outputs.insert(output);
+            } else if sections.peek().is_some()
+                && sections.all(|id| is_constant(&program.sections[id]))
+            {
+                self.constant_outputs.insert(output);
+            }
+        }
+        plan.has_pcc_segment = self.is_purecap;
+        self.script_symbols = ScriptSymbols::of(program, plan);
+    }
+
     pub fn passes(&self) -> [Box<dyn Pass + '_>; 2] {
         [Box::new(padding::BoundsPass(self)), Box::new(pcc::TailPass(self))]
     }

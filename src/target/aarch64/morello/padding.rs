@@ -5,7 +5,6 @@
 //! out from the unpadded size, so it shrinks again when a veneer takes its place.
 
 use super::Morello;
-use super::pcc::{self, Pcc};
 use super::reach::{Access, Reach, Source, contents};
 use crate::base::IndexMap;
 use crate::base::capability::{Bounds, SMALL, representable_length, required_alignment};
@@ -225,10 +224,7 @@ impl BoundsPass<'_> {
     }
 
     fn align_pcc(&self, view: View<'_, '_>, _: &Reaches) -> Vec<Proposal> {
-        let raise = |pcc: Pcc| {
-            align_output(view, pcc.first, required_alignment(pcc.wanted.length()), pcc::CAUSE)
-        };
-        self.0.pcc(view).and_then(raise).into_iter().collect()
+        self.0.pcc(view).and_then(|pcc| pcc.align(view)).into_iter().collect()
     }
 }
 

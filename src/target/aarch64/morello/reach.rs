@@ -2,11 +2,13 @@
 
 use object::elf;
 
+use super::roles::is_constant;
+use super::sizeless::Inferred;
 use super::slots::Entry;
 use super::{Morello, SLOT_SIZE};
-use crate::base::capability::Bounds;
+use crate::base::capability::{Bounds, required_alignment};
 use crate::base::ids::{OutputId, SectionId, SymbolId};
-use crate::input::{Definition, Marks, Traits};
+use crate::input::{Definition, InputSection, Marks, Traits};
 use crate::layout::{Home, Located, Presence, View};
 use crate::resolve::expression::Base;
 
@@ -18,12 +20,16 @@ pub enum Access {
 }
 
 impl Access {
-    fn of(traits: Traits) -> Self {
+    fn of(traits: Traits, is_constant: bool) -> Self {
         match () {
             () if traits.contains(Traits::CODE) => Self::Execute,
-            () if traits.contains(Traits::READ_ONLY) => Self::Read,
+            () if is_constant => Self::Read,
             () => Self::Write,
         }
+    }
+
+    fn of_input(section: &InputSection<'_>) -> Self {
+        Self::of(section.traits, is_constant(section))
     }
 
     pub fn letters(self) -> &'static str {
@@ -83,14 +89,31 @@ impl Morello {
                 let (access, source) = (Access::Execute, Source::Point);
                 Some(Reach {
                     wanted: Bounds::new(address, 0),
-                    address: address | 1,
+                    address: address | u64::from(!self.is_benchmark),
                     addend: entry.addend,
                     access,
                     source,
                 })
             }
-            None => self.reach_of_symbol(view, entry.symbol, entry.addend, entry.hint),
+            None => {
+                let reach = self.reach_of_symbol(view, entry.symbol, entry.addend, entry.hint)?;
+                Some(match (entry.inferred, reach.source) {
+                    (Some(Inferred { offset, length, .. }), Source::Object(section, _)) => Reach {
+                        wanted: Bounds::new(view.locate(section, offset).address, length),
+                        source: Source::Object(section, offset),
+                        ..reach
+                    },
+                    _ => reach,
+                })
+            }
         }
+    }
+
+    fn access_to_output(&self, view: View<'_, '_>, output: OutputId) -> Access {
+        let traits = view.extent(output).traits;
+        let is_constant =
+            traits.contains(Traits::READ_ONLY) || self.constant_outputs.contains(&output);
+        Access::of(traits, is_constant)
     }
 
     pub(super) fn reach_of_symbol(
@@ -130,11 +153,11 @@ impl Morello {
             }
             (Definition::Section(section), Some(output)) if assigned.is_none() && is_linkers => {
                 let extent = view.extent(output);
-                let access = Access::of(program.sections[section].traits);
+                let access = Access::of_input(&program.sections[section]);
                 reach(Bounds::new(extent.address, extent.size), access, Source::Rest(output))
             }
             (Definition::Section(section), _) if assigned.is_none() => {
-                let access = Access::of(program.sections[section].traits);
+                let access = Access::of_input(&program.sections[section]);
                 let placed = view.plan.folded.get(&section).copied().unwrap_or(section);
                 let source = if access == Access::Execute {
                     Source::Point
@@ -161,13 +184,28 @@ impl Morello {
                     let wanted = Bounds::new(extent.address, extent.size);
                     return Some(Reach {
                         address: wanted.base,
-                        ..reach(wanted, Access::of(extent.traits), Source::Announced(next))
+                        ..reach(wanted, self.access_to_output(view, next), Source::Announced(next))
                     });
                 }
                 let output = output.or_else(|| section_before(view, address));
                 let access =
-                    output.map_or(Access::Write, |output| Access::of(view.extent(output).traits));
-                match output.filter(|&output| contents(view, output).contains(&address)) {
+                    output.map_or(Access::Write, |output| self.access_to_output(view, output));
+                // Another name for a constant gives no more than its own.
+                let is_alias = symbol.section().is_some_and(|home| {
+                    let start = view.section_address(home).unwrap_or(0);
+                    is_constant(&program.sections[home])
+                        && address.wrapping_sub(start) < view.section_size(home)
+                });
+                let access =
+                    if is_alias && access == Access::Write { Access::Read } else { access };
+                // Padding before the end of a table would lengthen it, and what follows is no part of it.
+                let runs_to_end = |&id: &OutputId| {
+                    let contents = contents(view, id);
+                    contents.contains(&address)
+                        && (placement.is_none_or(|placement| !placement.ends_table)
+                            || address.is_multiple_of(required_alignment(contents.end - address)))
+                };
+                match output.filter(runs_to_end) {
                     Some(output) => {
                         let length = view.extent(output).end().wrapping_sub(address);
                         reach(Bounds::new(address, length), access, Source::Rest(output))

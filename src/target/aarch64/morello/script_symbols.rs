@@ -19,6 +19,10 @@ pub struct Placement {
     announces: Option<OutputId>,
     /// The output section in which padding may go just before it without lengthening a table.
     pub paddable_in: Option<OutputId>,
+    /// The symbol whose name says that it ends what this one starts.
+    pub end: Option<SymbolId>,
+    /// Whether it is such an end.
+    pub ends_table: bool,
 }
 
 #[derive(Default)]
@@ -29,18 +33,31 @@ fn is_start_name(name: &[u8]) -> bool {
     name.starts_with(b"__start_") || name.starts_with(b"__") && name.ends_with(b"_start")
 }
 
+const START_WORDS: &[&str] = &["start", "begin", "base", "bottom"];
+const END_WORDS: &[&str] = &["end", "limit", "stop", "top"];
+
 fn mentions(name: &[u8], words: &[&str]) -> bool {
     let name = name.to_ascii_lowercase();
     let mut parts = name.fields_with(|letter| !letter.is_ascii_alphabetic());
     parts.any(|part| words.iter().any(|word| part.ends_with_str(word)))
 }
 
-fn marks_start(name: &[u8]) -> bool {
-    mentions(name, &["start", "begin", "base", "bottom"])
+pub fn marks_start(name: &[u8]) -> bool {
+    mentions(name, START_WORDS)
 }
 
-fn marks_end(name: &[u8]) -> bool {
-    !marks_start(name) && mentions(name, &["end", "limit", "top", "etext", "edata", "ebss"])
+pub fn marks_end(name: &[u8]) -> bool {
+    !marks_start(name) && (mentions(name, END_WORDS) || mentions(name, &["etext", "edata", "ebss"]))
+}
+
+/// What the names of a table's start and end have in common.
+fn stem(name: &[u8], words: &[&str]) -> Vec<u8> {
+    let name = name.to_ascii_lowercase();
+    let parts = name.fields_with(|letter| !letter.is_ascii_alphanumeric());
+    let stems = parts.flat_map(|part| {
+        words.iter().find_map(|word| part.strip_suffix(word.as_bytes())).unwrap_or(part)
+    });
+    stems.copied().collect()
 }
 
 /// Walks the plan, keeping the symbols that may yet turn out to announce a section.
@@ -79,7 +96,7 @@ impl Walk<'_, '_> {
                     let is_start = marks_start(name) || !follows_symbol && !marks_end(name);
                     let paddable_in =
                         (is_start && assignment.value.follows_layout()).then_some(output);
-                    let placement = Placement { assignment: id, announces: None, paddable_in };
+                    let placement = Placement { paddable_in, ..Placement::new(id) };
                     self.assign(assignment, placement, follows_contents && is_start_name(name));
                     follows_symbol = true;
                 }
@@ -109,11 +126,9 @@ impl ScriptSymbols {
                 Statement::Assign(assignment, _) if assignment.moves_dot() => follows_move = true,
                 Statement::Assign(assignment, id) => {
                     let name = &assignment.name;
-                    let placement =
-                        Placement { assignment: id, announces: None, paddable_in: None };
                     walk.assign(
                         assignment,
-                        placement,
+                        Placement::new(id),
                         marks_start(name) || follows_move && !marks_end(name),
                     );
                 }
@@ -126,7 +141,23 @@ impl ScriptSymbols {
                 Statement::Output(_) | Statement::Assert(_) => {}
             }
         }
-        Self(walk.placements)
+        let mut placements = walk.placements;
+        let mut symbols: Vec<_> = placements.keys().copied().collect();
+        symbols.sort_unstable();
+        let name = |id: SymbolId| program.symbols[id].name;
+        let ends = symbols.iter().filter(|&&id| marks_end(name(id)));
+        let ends: HashMap<_, _> = ends.map(|&id| (stem(name(id), END_WORDS), id)).collect();
+        for start in symbols.into_iter().filter(|&id| !marks_end(name(id))) {
+            // A bare `end` is the start of a heap.
+            let stem = stem(name(start), START_WORDS);
+            if let Some(&end) = ends.get(&stem)
+                && !stem.is_empty()
+            {
+                placements.entry(start).and_modify(|placement| placement.end = Some(end));
+                placements.entry(end).and_modify(|placement| placement.ends_table = true);
+            }
+        }
+        Self(placements)
     }
 
     pub fn get(&self, symbol: SymbolId) -> Option<Placement> {
@@ -135,6 +166,10 @@ impl ScriptSymbols {
 }
 
 impl Placement {
+    fn new(assignment: ValueId) -> Self {
+        Self { assignment, announces: None, paddable_in: None, end: None, ends_table: false }
+    }
+
     /// The section that the symbol announces, if only padding lies between its value and that.
     pub fn announced(
         self,

@@ -2,9 +2,11 @@
 
 use object::elf::{self, SectionFlags, SectionType};
 
-use super::script_symbols::ScriptSymbols;
+use super::implicit::Implicit;
+use super::sizeless::{self, Inferred};
+use super::table::{self, Ends, is_referenced};
 use super::{Morello, PLT_ENTRY_SIZE, Reference, SLOT_SIZE};
-use crate::base::diag::{Diagnostic, Result, bail};
+use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::base::gnu_hash_order::visiting_order;
 use crate::base::ids::{FileId, SectionId, SymbolId};
 use crate::base::{HashMap, HashSet, IndexMap, IndexSet};
@@ -22,9 +24,6 @@ pub const TLS_PAIR_SIZE: u64 = 16;
 const GOT_HEADER: u64 = SLOT_SIZE;
 const GOT_PLT_SIZE: u64 = 3 * SLOT_SIZE;
 
-type Ends = [&'static [u8]; 2];
-const RELA_ENDS: Ends = [b"__rela_dyn_start", b"__rela_dyn_end"];
-const CAPDESC_ENDS: Ends = [b"__cap_relocs_start", b"__cap_relocs_end"];
 const RESOLVER_ENDS: Ends = [b"__rela_iplt_start", b"__rela_iplt_end"];
 
 /// The sections that Morello adds, if the link needs them.
@@ -49,6 +48,8 @@ pub struct Entry {
     pub addend: i64,
     /// The length that the assembler suggests for a symbol without a size.
     pub hint: u64,
+    /// Its bounds, where there is no hint either.
+    pub inferred: Option<Inferred>,
     /// Whether it is the resolver of an IFUNC symbol, whose result goes in the slot.
     pub is_resolver: bool,
     /// The relocation that asked for it.
@@ -57,12 +58,6 @@ pub struct Entry {
 
 fn value_of(relocation: &Relocation) -> Option<Value> {
     Howto::of(relocation.kind).map(|howto| howto.value)
-}
-
-fn is_referenced(program: &Program<'_>, ends: Ends) -> bool {
-    ends.iter()
-        .filter_map(|name| program.symbols.find(name))
-        .any(|id| program.symbols[id].marks.contains(Marks::REFERENCED))
 }
 
 fn add(
@@ -79,12 +74,38 @@ fn add(
     id
 }
 
-fn define(program: &mut Program<'_>, name: &'static [u8], definition: Definition) {
+pub fn define(program: &mut Program<'_>, name: &'static [u8], definition: Definition) -> SymbolId {
     let id = program.define_linker_symbol(name, definition, 0);
     let symbol = &mut program.symbols[id];
     if symbol.marks.contains(Marks::LINKER_DEFINED) {
         symbol.other = symbol.other.with_visibility(elf::STV_HIDDEN);
     }
+    id
+}
+
+/// Adds the table, and the symbols at its ends.
+fn add_table(
+    program: &mut Program<'_>,
+    config: &Config,
+    host: FileId,
+    table: CapabilityTable,
+) -> SectionId {
+    let (own, other) = table::formats(table);
+    let kind = if table == CapabilityTable::Elf { elf::SHT_RELA } else { elf::SHT_PROGBITS };
+    let section = add(program, host, own.section.as_bytes(), kind, SectionFlags(0), 8);
+    // In a PIE they also enclose the relocations of plain addresses.
+    if table == CapabilityTable::Elf && config.is_position_independent() {
+        define(program, own.ends[0][0], Definition::StartOf(section));
+        define(program, own.ends[0][1], Definition::EndOf(section));
+    }
+    // Start-up code that reads both tables finds the other one empty.
+    let other = if own.has_used_ends(program) { other.ends } else { &[] };
+    for ends in own.ends.iter().chain(other) {
+        if *ends == own.ends[0] || ends.iter().any(|name| is_referenced(program, name)) {
+            ends.iter().for_each(|name| _ = define(program, name, Definition::Section(section)));
+        }
+    }
+    section
 }
 
 /// The IFUNC symbols that need a C64 PLT entry, each with its first use. Those of a hybrid image
@@ -135,6 +156,7 @@ impl Morello {
         program: &mut Program<'_>,
         config: &Config,
         is_purecap: bool,
+        is_benchmark: bool,
         relocations: &[(SectionId, Relocation)],
     ) -> Result<Option<Self>> {
         let has_c64 = program
@@ -147,14 +169,7 @@ impl Morello {
         if config.output_kind == OutputKind::Shared {
             bail!("-shared is not supported for Morello; link with -static or -static-pie");
         }
-        let (reads_rela, reads_capdesc) =
-            (is_referenced(program, RELA_ENDS), is_referenced(program, CAPDESC_ENDS));
-        let unasked = if reads_capdesc && !reads_rela {
-            CapabilityTable::Legacy
-        } else {
-            CapabilityTable::Elf
-        };
-        let table = config.local_caprelocs.unwrap_or(unasked);
+        let table = table::choose(program, config);
         let uses = indirect_functions(program, config, is_purecap)?;
         let needs =
             |value| relocations.iter().any(|(_, relocation)| value_of(relocation) == Some(value));
@@ -173,24 +188,10 @@ impl Morello {
             sections.tls_pairs =
                 Some(add(program, host, b".rodata", elf::SHT_PROGBITS, read_only, 8));
         }
-        if sections.got.is_some() || needs(Value::NewCapability) || reads_rela || reads_capdesc {
-            let (name, kind, own, other): (&[u8], _, _, _) = match table {
-                CapabilityTable::Elf => (b".rela.dyn", elf::SHT_RELA, RELA_ENDS, CAPDESC_ENDS),
-                CapabilityTable::Legacy => {
-                    (b"__cap_relocs", elf::SHT_PROGBITS, CAPDESC_ENDS, RELA_ENDS)
-                }
-            };
-            let section = add(program, host, name, kind, read_only, 8);
-            // Start-up code that reads both tables finds the other one empty.
-            let ends =
-                own.into_iter().chain(other.into_iter().filter(|_| reads_rela && reads_capdesc));
-            // In a PIE they also enclose the relocations of plain addresses.
-            if table == CapabilityTable::Elf && config.is_position_independent() {
-                define(program, own[0], Definition::StartOf(section));
-                define(program, own[1], Definition::EndOf(section));
-            }
-            ends.for_each(|name| define(program, name, Definition::Section(section)));
-            sections.table = Some(section);
+        let (own, other) = table::formats(table);
+        let is_read = own.has_used_ends(program) || other.has_used_ends(program);
+        if sections.got.is_some() || needs(Value::NewCapability) || is_read {
+            sections.table = Some(add_table(program, config, host, table));
         }
         if !uses.is_empty() {
             sections.plt =
@@ -203,15 +204,26 @@ impl Morello {
             let resolvers = add(program, host, name, elf::SHT_RELA, read_only, 8);
             RESOLVER_ENDS
                 .into_iter()
-                .for_each(|name| define(program, name, Definition::Section(resolvers)));
+                .for_each(|name| _ = define(program, name, Definition::Section(resolvers)));
             sections.resolvers = Some(resolvers);
         }
         let resolver = |(index, (&symbol, &cause)): (usize, _)| {
             let slot = (sections.plt_slots?, index as u64 * SLOT_SIZE);
-            Some(Entry { slot, symbol, addend: 0, hint: 0, is_resolver: true, cause })
+            Some(Entry {
+                slot,
+                symbol,
+                addend: 0,
+                hint: 0,
+                inferred: None,
+                is_resolver: true,
+                cause,
+            })
         };
         Ok(Some(Self {
+            is_purecap,
+            is_benchmark,
             has_c64,
+            implicit: if is_purecap { Implicit::claim(program) } else { Implicit::default() },
             table,
             entries: uses.iter().enumerate().filter_map(resolver).collect(),
             sections,
@@ -220,8 +232,11 @@ impl Morello {
             tls_pairs: IndexSet::default(),
             indirect: uses.into_keys().collect(),
             measured: IndexSet::default(),
-            gots: Vec::new(),
-            script_symbols: ScriptSymbols::default(),
+            roles: <_>::default(),
+            spans: IndexMap::default(),
+            variable_outputs: HashSet::default(),
+            constant_outputs: HashSet::default(),
+            script_symbols: <_>::default(),
         }))
     }
 
@@ -232,7 +247,9 @@ impl Morello {
         plan: &Plan<'_>,
         config: &Config,
         relocations: &[(SectionId, Relocation)],
+        diagnostics: &Diagnostics,
     ) -> Result<()> {
+        self.implicit.settle(program, plan);
         let kept = relocations.iter().filter(|(section, _)| plan.output_of(*section).is_some());
         let reference =
             |relocation: &Relocation| (relocation.symbol, relocation.addend.unwrap_or(0));
@@ -269,29 +286,41 @@ impl Morello {
             };
             // An undefined weak symbol gives the null capability, which is all zeros already.
             if !program.symbols[symbol].is_undefined() {
-                self.entries.push(Entry { slot, symbol, addend, hint, is_resolver: false, cause });
+                self.entries.push(Entry {
+                    slot,
+                    symbol,
+                    addend,
+                    hint,
+                    inferred: None,
+                    is_resolver: false,
+                    cause,
+                });
             }
         }
-        let (entry_size, ends) = match self.table {
-            CapabilityTable::Elf => (RELA_SIZE, RELA_ENDS),
-            CapabilityTable::Legacy => (CAPDESC_SIZE, CAPDESC_ENDS),
-        };
+        sizeless::infer(program, &mut self.entries);
+        if !self.entries.is_empty() {
+            diagnostics.extend(table::mismatch(program, config, self.table));
+        }
+        let entry_size = if self.table == CapabilityTable::Elf { RELA_SIZE } else { CAPDESC_SIZE };
+        let ends = table::formats(self.table).0.ends;
         let (slots, functions) = (self.got_slots.len() as u64, resolvers.len() as u64);
         let sections = &self.sections;
-        for (section, size, end) in [
-            (sections.table, self.entries.len() as u64 * entry_size, Some(ends[1])),
-            (sections.got, if slots == 0 { 0 } else { GOT_HEADER + slots * SLOT_SIZE }, None),
-            (sections.tls_pairs, self.tls_pairs.len() as u64 * TLS_PAIR_SIZE, None),
-            (sections.plt, functions * PLT_ENTRY_SIZE, None),
-            (sections.plt_slots, functions * SLOT_SIZE, None),
-            (sections.resolvers, functions * RELA_SIZE, Some(RESOLVER_ENDS[1])),
+        for (section, size, ends) in [
+            (sections.table, self.entries.len() as u64 * entry_size, ends),
+            (sections.got, if slots == 0 { 0 } else { GOT_HEADER + slots * SLOT_SIZE }, &[]),
+            (sections.tls_pairs, self.tls_pairs.len() as u64 * TLS_PAIR_SIZE, &[]),
+            (sections.plt, functions * PLT_ENTRY_SIZE, &[]),
+            (sections.plt_slots, functions * SLOT_SIZE, &[]),
+            (sections.resolvers, functions * RELA_SIZE, &[RESOLVER_ENDS]),
         ] {
             let Some(section) = section else { continue };
             program.sections[section].size = size;
-            if let Some(end) = end.and_then(|name| program.symbols.find(name))
-                && program.symbols[end].definition == Definition::Section(section)
-            {
-                program.symbols[end].value = size;
+            for [_, end] in ends {
+                if let Some(end) = program.symbols.find(end)
+                    && program.symbols[end].definition == Definition::Section(section)
+                {
+                    program.symbols[end].value = size;
+                }
             }
             if size != 0 && plan.output_of(section).is_none() {
                 let name = bstr::BStr::new(program.sections[section].name);
@@ -310,20 +339,6 @@ impl Morello {
         self.entries.extend(resolvers);
         Ok(())
     }
-
-    /// Runs once every section has its size, the other tables' too.
-    pub fn read_plan(&mut self, program: &Program<'_>, plan: &Plan<'_>) {
-        let gots = program
-            .sections
-            .entries()
-            .filter(|(_, section)| section.is_synthetic() && is_got(section.name));
-        self.gots = gots.map(|(id, _)| id).collect();
-        self.script_symbols = ScriptSymbols::of(program, plan);
-    }
-}
-
-pub fn is_got(name: &[u8]) -> bool {
-    matches!(name, b".got" | b".got.plt" | b".igot" | b".igot.plt")
 }
 
 /// GNU ld's order: local symbols by file, and then globals as its symbol table is hashed.

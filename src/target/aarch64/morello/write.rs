@@ -18,6 +18,9 @@ const R_MORELLO_TLSDESC_CALL: u32 = 57602;
 const R_MORELLO_RELATIVE: u64 = 59395;
 const R_MORELLO_IRELATIVE: u64 = 59396;
 
+const BR_C17: u32 = 0xc2c2_1220;
+const BR_X17: u32 = 0xd61f_0220;
+
 /// Whether a relocation is on the `add c0, c0` of a C64 descriptor sequence, which borrows an A64
 /// type. It is rewritten together with the call.
 pub fn is_capability_descriptor(kind: u32, instruction: u32) -> bool {
@@ -190,11 +193,13 @@ impl<'v, 'a> Filler<'v, 'a> {
         let (sections, index) = (&self.morello.sections, index as u64);
         let place = self.address_in(sections.plt, index * PLT_ENTRY_SIZE)?;
         let slot = self.address_in(sections.plt_slots, index * SLOT_SIZE)?;
+        // In the benchmark ABI a pointer to C64 code is even, so `br c17` would go on in A64.
+        let branch = if self.morello.is_benchmark { BR_X17 } else { BR_C17 };
         let code = [
             0x9080_0010,                                     // adrp c16, slot
             Field::Load(4).encode(0xc240_0211, slot as i64), // ldr  c17, [c16, :lo12:slot]
             Field::Add(0).encode(0x0200_0210, slot as i64),  // add  c16, c16, :lo12:slot
-            0xc2c2_1220,                                     // br   c17
+            branch,
         ];
         bytes.chunks_mut(4).zip(code).for_each(|(field, word)| write_instruction(field, word));
         let page = Howto::of(R_MORELLO_ADR_PREL_PG_HI20)?;
