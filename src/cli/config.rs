@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use super::choices::*;
+pub use super::dynamic::DynamicOptions;
 use crate::base::diag::Diagnostic;
 use crate::base::format::ByteOrder;
 
@@ -171,6 +172,10 @@ pub struct Config {
     pub optimize_hash_tables: bool,
     /// `-z now`.
     pub bind_now: bool,
+    /// `--long-plt`.
+    pub long_plt: bool,
+    /// `--dynamic-list`, `-rpath` and the like.
+    pub dynamic: DynamicOptions,
 
     // Arm and AArch64.
     /// `--be8`.

@@ -116,10 +116,7 @@ This page is generated from `src/cli/table`: `UPDATE=1 cargo test --lib options_
     fn page() -> String {
         let mut page = INTRODUCTION.to_owned();
         for (heading, options) in table::GROUPS {
-            let inert = matches!(
-                options[0].action,
-                Action::NoEffect | Action::StaticOnly | Action::Refused
-            );
+            let inert = matches!(options[0].action, Action::NoEffect | Action::Refused);
             write!(
                 page,
                 "\n## {heading}\n\n| Option | {} |\n|---|---|\n",

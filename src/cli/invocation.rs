@@ -40,7 +40,6 @@ impl Invocation {
             response::expand(arguments).map_err(|error| sink.absorb(error)).unwrap_or_default();
         let mut invocation = Self::default();
         let mut position = Position::default();
-        let mut static_only = Vec::new();
         let mut relocatable = false;
         for word in words::read(&arguments, sink) {
             let used = match word {
@@ -55,8 +54,7 @@ impl Invocation {
                     .apply(what, used, &mut invocation.config)
                     .unwrap_or_else(|error| sink.push(error)),
                 Action::Query(query) => invocation.queries.push(query),
-                Action::StaticOnly => static_only.push(used),
-                Action::Refused => sink.push(unsupported(used, "")),
+                Action::Refused => sink.push(unsupported(used)),
                 _ => {
                     let moved = invocation.config.is_position_independent();
                     values::apply(used, &mut invocation).unwrap_or_else(|error| sink.push(error));
@@ -71,11 +69,6 @@ impl Invocation {
         }
         let config = &mut invocation.config;
         position.finish(config, sink);
-        if config.is_position_independent() {
-            sink.extend(
-                static_only.into_iter().map(|used| unsupported(used, " with -pie or -shared")),
-            );
-        }
         if config.output_kind == OutputKind::Relocatable
             && (!config.emit.is_empty() || !config.checksums.is_empty())
         {
@@ -98,8 +91,8 @@ impl Invocation {
     }
 }
 
-fn unsupported(used: Use<'_>, when: &str) -> Diagnostic {
-    Diagnostic::error(format!("{} is not supported{when}", used.name)).note(used.option.help)
+fn unsupported(used: Use<'_>) -> Diagnostic {
+    Diagnostic::error(format!("{} is not supported", used.name)).note(used.option.help)
 }
 
 impl Config {

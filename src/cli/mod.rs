@@ -7,6 +7,7 @@
 mod choices;
 pub mod config;
 pub mod describe;
+mod dynamic;
 mod invocation;
 mod option;
 mod positional;

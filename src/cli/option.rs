@@ -49,8 +49,6 @@ pub enum Action {
     Query(Query),
     /// Nothing that tenon does depends on it.
     NoEffect,
-    /// Without effect on an image at fixed addresses, and refused with `-pie` or `-shared`.
-    StaticOnly,
     /// Refused; the help text says why.
     Refused,
 }
@@ -159,10 +157,6 @@ pub const fn query(names: Names, help: Text, what: Query) -> Opt {
 
 pub const fn no_effect(names: Names, value: Text, why: Text) -> Opt {
     Opt::new(names, value, why, Action::NoEffect)
-}
-
-pub const fn static_only(names: Names, value: Text) -> Opt {
-    Opt::new(names, value, "It concerns only a dynamic loader", Action::StaticOnly)
 }
 
 pub const fn refused(names: Names, value: Text, why: Text) -> Opt {

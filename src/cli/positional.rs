@@ -43,10 +43,7 @@ impl Position {
             }
             Positional::Defsym => config.inputs.push(InputItem::Defsym(used.value.to_vec())),
             Positional::JustSymbols if path().is_dir() => {
-                return Err(invalid(
-                    used,
-                    "with a directory it means -rpath, which is not supported",
-                ));
+                super::table::dynamic::add_new(&mut config.dynamic.run_path, used.value.to_vec())
             }
             Positional::JustSymbols => config.inputs.push(InputItem::JustSymbols(path())),
             Positional::StartGroup => {

@@ -54,6 +54,8 @@ bitflags::bitflags! {
         const WAS_DISCARDED = 1 << 8;
         /// Named by `--trace-symbol`.
         const TRACED = 1 << 9;
+        /// Named by `--dynamic-list` or one of its kin.
+        const LISTED = 1 << 12;
         /// The linker defined it as `__start_` or `__stop_`, even if a script has since taken over.
         const SECTION_BOUND = 1 << 13;
         /// Listed in `.dynsym`.

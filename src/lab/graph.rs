@@ -134,6 +134,7 @@ pub fn exposed_symbols(program: &Program<'_>, config: &Config) -> Vec<SymbolId> 
     }
     let exports = config.output_kind == OutputKind::Shared
         || config.export_dynamic
+        || config.has_dynamic_list()
         || config.gc_keep_exported;
     let is_visible = |&id: &SymbolId| {
         [elf::STV_DEFAULT, elf::STV_PROTECTED].contains(&program.symbols[id].other.visibility())

@@ -84,6 +84,7 @@ impl Delivery {
         let others = (config.side_inputs())
             .chain(&config.response_files)
             .chain(&config.version_scripts)
+            .chain(config.dynamic.lists.iter().chain(&config.dynamic.export_lists))
             .chain(&config.default_script)
             .chain(&config.in_implib);
         // A file that was read can only be this one if it has the same size, which saves a look at each.

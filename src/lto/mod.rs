@@ -5,10 +5,11 @@
 #[cfg_attr(not(unix), path = "unsupported.rs")]
 #[cfg_attr(unix, expect(unsafe_code, reason = "plugins are C libraries"))]
 mod ffi;
+pub mod gcc;
 
 use std::path::PathBuf;
 
-use object::elf::SymbolVisibility;
+use object::elf::{STV_DEFAULT, STV_HIDDEN, STV_INTERNAL, STV_PROTECTED, SymbolVisibility};
 
 use crate::input::elf;
 pub use ffi::Plugins;
@@ -42,6 +43,28 @@ pub struct IrSymbol {
     pub comdat: Option<Vec<u8>>,
 }
 
+impl IrSymbol {
+    /// `kind` and `visibility` are numbered as in the interface.
+    fn new(
+        name: Vec<u8>,
+        kind: usize,
+        visibility: usize,
+        size: u64,
+        comdat: Option<Vec<u8>>,
+    ) -> Option<Self> {
+        let kinds = [
+            (Role::Definition, false),
+            (Role::Definition, true),
+            (Role::Reference, false),
+            (Role::Reference, true),
+            (Role::Common, false),
+        ];
+        let &(role, is_weak) = kinds.get(kind)?;
+        let &visibility = [STV_DEFAULT, STV_PROTECTED, STV_INTERNAL, STV_HIDDEN].get(visibility)?;
+        Some(Self { name, role, is_weak, visibility, size, comdat })
+    }
+}
+
 /// What became of a symbol of an IR file, numbered as in the interface.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Resolution {
@@ -56,6 +79,13 @@ pub enum Resolution {
     FoundInObject = 7,
     /// As `Internal`, but a later link or a loader may use it.
     Exported = 9,
+}
+
+/// What became of a claimed file.
+pub struct Verdict {
+    /// Otherwise it is an archive member that was only looked at.
+    pub is_linked: bool,
+    pub resolutions: Vec<Resolution>,
 }
 
 pub enum Addition {

@@ -1,6 +1,6 @@
 //! Plugins take files as Unix descriptors, so other hosts refuse LTO.
 
-use super::{IrSymbol, Products, Resolution};
+use super::{IrSymbol, Products, Verdict};
 use crate::base::diag::{Diagnostics, Result, bail};
 use crate::cli::Config;
 use crate::input::archive::Member;
@@ -16,7 +16,7 @@ impl<'a> Plugins<'a> {
         match self.0 {}
     }
 
-    pub fn compile(&mut self, _: Vec<Vec<Resolution>>, _: &Diagnostics) -> Result<Products> {
+    pub fn compile(&mut self, _: Vec<Verdict>, _: &Diagnostics) -> Result<Products> {
         match self.0 {}
     }
 }

@@ -11,12 +11,13 @@ use object::elf;
 
 use super::load::{Loaded, Loader};
 use super::objects::Numbers;
+use super::versions::with_other_spellings;
 use super::{Extraction, SearchedArchive};
 use crate::base::diag::Result;
 use crate::base::ids::SymbolId;
 use crate::base::{HashMap, HashSet};
 use crate::input::archive::{Archive, IndexEntry, Member};
-use crate::input::{Definition, FileKind, Marks};
+use crate::input::{Definition, FileKind, Marks, Store};
 
 pub(super) struct OpenArchive<'a> {
     archive: Archive<'a>,
@@ -53,7 +54,7 @@ impl<'a> Loader<'_, 'a> {
         let known = self.archives.iter().position(|open| open.archive.path == path);
         let id = known.unwrap_or(self.archives.len());
         if known.is_none() {
-            self.archives.push(OpenArchive::new(archive)?);
+            self.archives.push(OpenArchive::new(archive, self.store)?);
         }
         // Each mention is a new file to ld, which checks the first member of one that it searched for.
         self.archives[id].numbered.clear();
@@ -110,10 +111,7 @@ impl<'a> Loader<'_, 'a> {
         }
         let member = self.archives[id].archive.member(self.store, position)?;
         let numbers = self.look_at(id, member, true);
-        // Once IR is compiled it is too late for more. A later archive may have the symbol.
-        if self.lto.is_compiled && self.may_be_ir(member)
-            || is_common && !self.defines_data(member, name)?
-        {
+        if self.comes_too_late(member)? || is_common && !self.defines_data(member, name)? {
             return Ok(());
         }
         self.archives[id].extracted.insert(position);
@@ -138,8 +136,8 @@ impl<'a> Loader<'_, 'a> {
 }
 
 impl<'a> OpenArchive<'a> {
-    fn new(archive: Archive<'a>) -> Result<Self> {
-        let index = archive.index()?;
+    fn new(archive: Archive<'a>, store: &'a Store) -> Result<Self> {
+        let index = with_other_spellings(archive.index()?, store);
         let mut first_entry = HashMap::with_capacity_and_hasher(index.len(), <_>::default());
         let mut next_entry = vec![None; index.len()];
         for (place, entry) in index.iter().enumerate().rev() {

@@ -9,11 +9,28 @@ pub fn is_hidden(symbol: &Symbol<'_>) -> bool {
     [elf::STV_HIDDEN, elf::STV_INTERNAL].contains(&symbol.other.visibility())
 }
 
+fn is_variable(symbol: &Symbol<'_>) -> bool {
+    [elf::STT_OBJECT, elf::STT_COMMON].contains(&symbol.kind)
+}
+
+/// Whether it is on the dynamic list.
+pub fn is_listed(config: &Config, symbol: &Symbol<'_>) -> bool {
+    symbol.marks.contains(Marks::LISTED) || config.dynamic.lists_data && is_variable(symbol)
+}
+
+/// Whether a global is offered to other modules, if its visibility allows.
+pub fn is_offered(config: &Config, symbol: &Symbol<'_>) -> bool {
+    config.output_kind == OutputKind::Shared
+        || config.has_dynamic_sections() && (config.export_dynamic || is_listed(config, symbol))
+}
+
 /// Whether a definition cannot be replaced at run time, whatever its visibility.
 pub fn is_bound_to_definition(config: &Config, symbol: &Symbol<'_>) -> bool {
     let is_symbolic = match (symbol.marks.contains(Marks::SECTION_BOUND), config.symbolic) {
-        (true, _) | (_, Symbolic::All) => true,
-        (_, Symbolic::Functions) => ![elf::STT_OBJECT, elf::STT_COMMON].contains(&symbol.kind),
+        (true, _) => true,
+        _ if config.has_dynamic_list() => !is_listed(config, symbol),
+        (_, Symbolic::All) => true,
+        (_, Symbolic::Functions) => !is_variable(symbol),
         (_, Symbolic::None) => false,
     };
     !symbol.is_undefined()

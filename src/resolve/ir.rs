@@ -10,7 +10,7 @@ use crate::base::{HashMap, HashSet, IndexMap};
 use crate::cli::OutputKind;
 use crate::input::archive::Member;
 use crate::input::{Definition, FileKind, FileName, InputFile, Marks, Symbol};
-use crate::lto::{self, IrSymbol, Plugins, Resolution, Role};
+use crate::lto::{self, IrSymbol, Plugins, Resolution, Role, Verdict};
 use crate::resolve::SymbolTable;
 use crate::script::ast::{Expr, Statement};
 
@@ -27,6 +27,8 @@ pub(super) struct Lto<'a> {
     claims: Vec<Claim<'a>>,
     /// Claims of members that were only looked at, by name and position.
     looked_at: HashMap<(FileName<'a>, u64), usize>,
+    /// The members that have taken their section numbers.
+    numbered: HashSet<(FileName<'a>, u64)>,
     /// The COMDAT signatures that IR has taken, until it is compiled.
     pub comdats: HashMap<&'a [u8], FileId>,
     pub is_compiled: bool,
@@ -36,8 +38,28 @@ pub(super) struct Lto<'a> {
 }
 
 impl<'a> Loader<'_, 'a> {
-    pub(super) fn may_be_ir(&self, object: Member<'a>) -> bool {
+    fn may_be_ir(&self, object: Member<'a>) -> bool {
         !self.config.plugins.is_empty() && lto::may_hold_ir(object.bytes)
+    }
+
+    /// Once IR is compiled it is too late for more, unless it comes with machine code. A later
+    /// archive may have the symbol.
+    pub(super) fn comes_too_late(&mut self, member: Member<'a>) -> Result<bool> {
+        if !self.lto.is_compiled || !self.may_be_ir(member) {
+            return Ok(false);
+        }
+        if lto::is_bitcode(member.bytes) {
+            return Ok(true);
+        }
+        self.peek_symbols(member)?;
+        Ok(self.scratch.iter().any(|symbol| symbol.name == b"__gnu_lto_slim"))
+    }
+
+    /// ld stands in for a file of IR with one section for each COMDAT group and one for the rest,
+    /// which it makes twice. The first of them is counted with the offer.
+    fn number_ir(&mut self, symbols: &[IrSymbol]) {
+        let groups: HashSet<_> = symbols.iter().filter_map(comdat_of).collect();
+        self.next_gnu_id += 1 + 2 * groups.len() as u32;
     }
 
     /// The index of the claim on a file, if a plugin takes it.
@@ -48,6 +70,7 @@ impl<'a> Loader<'_, 'a> {
         if let Some(index) = self.lto.looked_at.remove(&(object.name, object.position)) {
             return Ok(Some(index));
         }
+        let is_numbered = self.lto.numbered.remove(&(object.name, object.position));
         let plugins = match &mut self.lto.plugins {
             Some(plugins) => plugins,
             none => none.insert(Plugins::load(self.config, self.diagnostics)?),
@@ -62,20 +85,31 @@ impl<'a> Loader<'_, 'a> {
         *name = self.store.copy(self.store.locate(&path).as_os_str().as_encoded_bytes());
         let Some(symbols) = plugins.claim(object, self.diagnostics)? else { return Ok(None) };
         let symbols = &self.store.keep(symbols)[..];
-        // ld stands in for the file with one section for each COMDAT group and one for the rest,
-        // which it makes twice. The first of them is counted with the offer.
-        let groups: HashSet<_> = symbols.iter().filter_map(comdat_of).collect();
-        self.next_gnu_id += 1 + 2 * groups.len() as u32;
+        if !is_numbered {
+            self.number_ir(symbols);
+        }
         self.lto.claims.push(Claim { symbols, file: None });
         Ok(Some(self.lto.claims.len() - 1))
     }
 
     /// Whether a member has a strong definition of `name`; `None` if it is not IR.
     pub(super) fn ir_defines(&mut self, member: Member<'a>, name: &[u8]) -> Result<Option<bool>> {
+        let defines = |symbols: &[IrSymbol]| {
+            symbols.iter().any(|it| it.name == name && it.role == Role::Definition && !it.is_weak)
+        };
+        let key = (member.name, member.position);
+        if !self.lto.is_compiled
+            && self.may_be_ir(member)
+            && let Some(symbols) = lto::gcc::symbols(member.bytes)
+        {
+            if self.lto.numbered.insert(key) {
+                self.number_ir(&symbols);
+            }
+            return Ok(Some(defines(&symbols)));
+        }
         let Some(index) = self.claim(member)? else { return Ok(None) };
-        self.lto.looked_at.insert((member.name, member.position), index);
-        let is_strong = |symbol: &IrSymbol| symbol.role == Role::Definition && !symbol.is_weak;
-        Ok(Some(self.lto.claims[index].symbols.iter().any(|it| it.name == name && is_strong(it))))
+        self.lto.looked_at.insert(key, index);
+        Ok(Some(defines(self.lto.claims[index].symbols)))
     }
 
     pub(super) fn add_ir(&mut self, name: FileName<'a>, claim: usize) -> FileId {
@@ -195,7 +229,11 @@ impl<'a> Loader<'_, 'a> {
         // A wrapper may be called by code that the compiler has yet to invent, so it always stays.
         let is_wrapper =
             self.config.wrap.iter().any(|name| symbol.name.strip_prefix(b"__wrap_") == Some(name));
-        let is_shared = self.config.output_kind == OutputKind::Shared || self.config.export_dynamic;
+        // A plugin does not say which symbols are variables.
+        let is_shared = self.config.output_kind == OutputKind::Shared
+            || self.config.export_dynamic
+            || self.config.dynamic.lists_data
+            || symbol.marks.contains(Marks::LISTED);
         let is_visible = matches!(symbol.other.visibility(), elf::STV_DEFAULT | elf::STV_PROTECTED);
         match () {
             _ if symbol.marks.contains(Marks::OUTSIDE_IR)
@@ -203,7 +241,7 @@ impl<'a> Loader<'_, 'a> {
             {
                 Resolution::Needed
             }
-            _ if symbol.name != ir.name => Resolution::FoundInIr,
+            _ if symbol.name != ir.name && !symbol.name.contains(&b'@') => Resolution::FoundInIr,
             _ if self.config.is_relocatable() || is_shared && is_visible => Resolution::Exported,
             _ => Resolution::Internal,
         }
@@ -212,6 +250,7 @@ impl<'a> Loader<'_, 'a> {
     /// Has the plugins compile what they claimed.
     pub(super) fn compile_ir(&mut self) -> Result<Vec<lto::Addition>> {
         self.mark_remaining_uses();
+        self.mark_listed();
         let mut resolutions = Vec::new();
         let mut wrapped_within = IndexMap::default();
         for claim in &self.lto.claims {
@@ -220,11 +259,15 @@ impl<'a> Loader<'_, 'a> {
                     Role::Reference => Resolution::Undefined,
                     _ => Resolution::LostToObject,
                 };
-                resolutions.push(claim.symbols.iter().map(unused).collect());
+                resolutions.push(Verdict {
+                    is_linked: false,
+                    resolutions: claim.symbols.iter().map(unused).collect(),
+                });
                 continue;
             };
             let symbols = claim.symbols.iter().zip(self.program.files[file].globals());
-            resolutions.push(symbols.clone().map(|(ir, &id)| self.resolve(file, id, ir)).collect());
+            let resolved = symbols.clone().map(|(ir, &id)| self.resolve(file, id, ir));
+            resolutions.push(Verdict { is_linked: true, resolutions: resolved.collect() });
             for (ir, _) in symbols
                 .filter(|(ir, _)| ir.role == Role::Reference && self.config.wrap.contains(&ir.name))
             {

@@ -1,7 +1,7 @@
 //! The walk over the command line. Scripts add inputs, inputs may be scripts, and `PROVIDE` and
 //! `DEFINED` see symbols as they arrive, so everything happens in GNU ld's order.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::BStr;
 
@@ -11,6 +11,7 @@ use super::expression::Phase;
 use super::intake::Inherited;
 use super::ir::Lto;
 use super::search::SearchPath;
+use super::versions::Spellings;
 use super::{LoadEvent, Program, Step, common, script_symbols};
 use crate::base::diag::{Diagnostics, Result, bail};
 use crate::base::format::EF_AARCH64_CHERI_PURECAP;
@@ -19,7 +20,7 @@ use crate::base::ids::{FileId, SectionId};
 use crate::base::{HashMap, glob};
 use crate::cli::{Config, Emulation, InputItem, InputState};
 use crate::input::{FileName, GroupId, InputSection, Marks, Store, Symbol};
-use crate::script::ast::Statement;
+use crate::script::ast::{Statement, VersionNode, VersionPattern};
 use crate::script::{self, Origin, builtin};
 
 /// How deep groups, and scripts that name scripts as inputs, may nest.
@@ -92,6 +93,8 @@ pub(super) struct Loader<'l, 'a> {
     pub has_whole_script: bool,
     pub next_gnu_id: u32,
     pub lto: Lto<'a>,
+    pub spellings: Spellings<'a>,
+    pub dynamic_list: Vec<VersionPattern>,
     /// ld numbers every file and member that it tries to open, after its output and its own stubs.
     pub last_gnu_file: u32,
     /// Reused for each object's symbols.
@@ -129,6 +132,8 @@ pub fn load<'a>(
         has_whole_script: false,
         next_gnu_id: 0,
         lto: Lto::default(),
+        spellings: Spellings::default(),
+        dynamic_list: Vec::new(),
         last_gnu_file: 1,
         scratch: Vec::new(),
         input_scripts: 0,
@@ -155,6 +160,8 @@ pub fn load<'a>(
         loader.program.roots.push(id);
     }
     loader.finish_lto(&actions)?;
+    loader.join_spellings();
+    loader.mark_listed();
     diagnostics.check()?;
     let Loader { mut program, config, .. } = loader;
     if program.files.len() == 1 && program.archives.is_empty() {
@@ -249,7 +256,11 @@ impl<'a> Loader<'_, 'a> {
             self.config.output_format = format;
             self.program.scripts.is_builtin = true;
         }
-        self.read_version_scripts()?;
+        for path in self.config.version_scripts.clone() {
+            let nodes = self.read_version_script(&path)?;
+            self.program.scripts.versions.extend(store.keep(nodes));
+        }
+        self.read_dynamic_lists()?;
         actions.splice(..0, self.startup.map(Action::Input));
         Ok(actions)
     }
@@ -260,21 +271,13 @@ impl<'a> Loader<'_, 'a> {
             && self.first_header().is_some_and(|it| it.flags & EF_AARCH64_CHERI_PURECAP != 0)
     }
 
-    fn read_version_scripts(&mut self) -> Result<()> {
-        for name in &self.config.version_scripts {
-            let (path, text) = match self
-                .search
-                .read_script(self.store, name.as_os_str().as_encoded_bytes())
-            {
+    pub(super) fn read_version_script(&mut self, name: &Path) -> Result<Vec<VersionNode>> {
+        let (path, text) =
+            match self.search.read_script(self.store, name.as_os_str().as_encoded_bytes()) {
                 Ok(found) => found,
                 Err(error) => bail!("cannot open linker script file {}: {error}", name.display()),
             };
-            let scripts = &mut self.program.scripts;
-            let nodes =
-                script::parse_version_script(&mut scripts.sources, Origin::File(path), text)?;
-            scripts.versions.extend(self.store.keep(nodes));
-        }
-        Ok(())
+        script::parse_version_script(&mut self.program.scripts.sources, Origin::File(path), text)
     }
 
     fn add_command_line_symbols(&mut self) {
@@ -307,8 +310,8 @@ impl<'a> Loader<'_, 'a> {
             name => self.program.roots.push(self.program.symbols.intern(name.unwrap_or(b"start"))),
         }
         // ld keeps these for the sake of `DT_INIT` and `DT_FINI`, even in a static image.
-        for name in [b"_init", b"_fini"] {
-            self.program.roots.push(self.program.symbols.intern(name));
+        for name in self.config.dynamic.init_and_fini() {
+            self.program.roots.push(self.program.symbols.intern(store.copy(name)));
         }
     }
 

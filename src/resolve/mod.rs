@@ -4,6 +4,7 @@ mod archives;
 pub mod binding;
 mod comdat;
 mod common;
+pub mod dynamic_list;
 pub mod expression;
 mod intake;
 mod ir;
@@ -18,6 +19,7 @@ mod scripts;
 mod search;
 mod splice;
 mod symbols;
+pub mod versions;
 
 pub use load::{load, split_archive_pattern};
 pub use names::{header_expressions, walk as walk_expression};

@@ -228,8 +228,9 @@ impl<'a> Loader<'_, 'a> {
     }
 
     pub(super) fn add_global(&mut self, file: FileId, mut symbol: Symbol<'a>) -> SymbolId {
+        self.hide_if_excluded(file, &mut symbol);
+        let mut id = self.identify(file, &symbol);
         let program = &mut self.program;
-        let mut id = program.symbols.intern(symbol.name);
         if symbol.is_undefined() && !program.scripts.wrapped.is_empty() {
             id = program.scripts.wrapped.get(&id).copied().unwrap_or(id);
         }

@@ -128,7 +128,9 @@ impl<'a> SymbolTable<'a> {
                 (old.binding, old.file) = (new.binding, new.file);
                 self.wanted.extend((!new.is_weak()).then_some(id));
             }
-            if old.is_undefined() && new.kind != elf::STT_NOTYPE {
+            let is_assigned = matches!(old.definition, Definition::Script { .. });
+            let takes_type = old.is_undefined() || is_assigned && old.kind == elf::STT_NOTYPE;
+            if takes_type && new.kind != elf::STT_NOTYPE {
                 old.kind = new.kind;
             }
             return true;
@@ -166,11 +168,11 @@ impl<'a> SymbolTable<'a> {
     }
 }
 
-/// The most constraining visibility wins. The other bits belong to the definition.
+/// The most constraining visibility wins. The other bits, such as AArch64's for a variant calling
+/// convention, hold if any file sets them.
 pub(super) fn merge_other(old: SymbolOther, new: &Symbol<'_>) -> SymbolOther {
     // Default is 0 and constrains least; the others constrain less as they grow.
     let laxity = |other: SymbolOther| other.visibility().0.wrapping_sub(1);
     let strictest = if laxity(new.other) < laxity(old) { new.other } else { old };
-    let base = if new.is_undefined() { old } else { SymbolOther(old.0 | new.other.0) };
-    base.with_visibility(strictest.visibility())
+    SymbolOther(old.0 | new.other.0).with_visibility(strictest.visibility())
 }

@@ -6,10 +6,11 @@ use object::elf;
 use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::base::ids::{FileId, Id, IdVec, SectionId, SymbolId};
 use crate::base::{HashMap, HashSet};
-use crate::cli::{Config, OutputKind};
+use crate::cli::Config;
 use crate::input::eh_frame::{self, FDE_ADDRESS_OFFSET, RecordKind};
 use crate::input::{Definition, Fate, InputSection, Marks, Traits};
 use crate::resolve::Program;
+use crate::resolve::binding::{is_hidden, is_offered};
 
 /// Why a section was kept.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -208,13 +209,11 @@ impl<'m, 'a> Marker<'m, 'a> {
     fn mark_roots(&mut self, target_roots: &[SectionId]) {
         let (program, config) = (self.program, self.config);
         program.roots.iter().for_each(|&id| self.mark_symbol(id, Reason::RootSymbol(id)));
-        let exports = config.gc_keep_exported
-            || config.output_kind == OutputKind::Shared
-            || config.output_kind == OutputKind::Pie && config.export_dynamic;
+        let exports = config.gc_keep_exported || config.has_dynamic_sections();
         for id in program.symbols.globals().take_while(|_| exports) {
             let symbol = &program.symbols[id];
             let is_visible =
-                [elf::STV_DEFAULT, elf::STV_PROTECTED].contains(&symbol.other.visibility());
+                !is_hidden(symbol) && (config.gc_keep_exported || is_offered(config, symbol));
             if is_visible && !symbol.is_undefined() && !symbol.marks.contains(Marks::FORCED_LOCAL) {
                 self.mark_symbol(id, Reason::RootSymbol(id));
             }

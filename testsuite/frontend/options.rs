@@ -86,7 +86,6 @@ fn a_mistake_is_named() {
         ("--pop-state", "no state pushed"),
         ("-r -pie", "-r may not be used together"),
         ("--build-id=uuid", "use sha1"),
-        ("-pie -rpath /lib", "-rpath is not supported with -pie"),
         ("--vfp11-denorm-fix=scalar", "no workaround"),
     ] {
         scratch.link_fails(format!("a.o helper.o {arguments}")).says(message);

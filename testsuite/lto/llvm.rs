@@ -1,6 +1,6 @@
 //! Clang's bitcode, through LLVMgold.
 
-use super::{CALLEE, CALLER, WRAPPER, firmware, status};
+use super::{CALLEE, CALLER, DIVIDER, DIVISION, SHARER, SPOILER, WRAPPER, firmware, status};
 use crate::harness::Scratch;
 
 const LINK: &str = "-plugin /usr/lib/llvm-22/lib/LLVMgold.so -plugin-opt=mcpu=cortex-m0 -z noexecstack \
@@ -55,4 +55,27 @@ fn damaged_bitcode_is_an_error() {
     bitcode(&scratch, "full", "main.c", CALLER);
     scratch.write("main.o", &scratch.read("main.o")[..200]);
     scratch.link_fails(format!("{LINK} main.o"));
+}
+
+#[test]
+fn a_member_that_is_only_looked_at_adds_no_constructor() {
+    for kind in ["full -fcommon", "thin -fcommon"] {
+        let scratch = firmware();
+        bitcode(&scratch, kind, "main.c", SHARER);
+        bitcode(&scratch, kind, "member.c", SPOILER);
+        scratch.run("llvm-ar-22", "rcs libmember.a member.o").succeeds();
+        let image = scratch.link(format!("{LINK} main.o libmember.a"));
+        assert!(image.find_section(".init_array").is_none());
+    }
+}
+
+#[test]
+fn a_fat_member_serves_a_call_that_the_compiler_invents() {
+    let scratch = firmware();
+    bitcode(&scratch, "full", "main.c", DIVIDER);
+    bitcode(&scratch, "full -ffat-lto-objects", "divide.c", DIVISION);
+    scratch.run("llvm-ar-22", "rcs libdivide.a divide.o").succeeds();
+    scratch.write("no-index.ld", "SECTIONS { /DISCARD/ : { *(.ARM.exidx*) } }");
+    scratch.link(format!("{LINK} no-index.ld main.o libdivide.a"));
+    assert_eq!(status(&scratch), Some(42));
 }

@@ -188,3 +188,46 @@ fn a_link_without_ir_does_not_load_the_plugin() {
     scratch.link("-plugin ./absent.so -T board.ld start.o main.o");
     assert_eq!(status(&scratch), Some(42));
 }
+
+const SHARER: &str = "int shared; volatile int spoilt; int main(void) { return shared + spoilt; }";
+const SPOILER: &str = "int shared;
+    extern volatile int spoilt;
+    __attribute__((constructor)) static void surprise(void) { spoilt = 1; }";
+
+#[test]
+fn a_member_that_is_only_looked_at_adds_no_constructor() {
+    let scratch = firmware();
+    scratch.compile("main.c", format!("{CORE} -flto -fcommon"), SHARER);
+    scratch.compile("member.c", format!("{CORE} -flto -fcommon"), SPOILER);
+    ir(&scratch, "value.c", "int shared = 42;");
+    scratch.archive("libboth.a", "member.o value.o");
+    let image = scratch.driver_link("gcc", Linker::Tenon, arguments("main.o libboth.a"));
+    assert!(image.find_section(".init_array").is_none());
+    assert_eq!(status(&scratch), Some(42));
+}
+
+const DIVIDER: &str = "int main(void) { volatile unsigned a = 9, b = 3; return a / b; }";
+const DIVISION: &str = "unsigned __aeabi_uidiv(unsigned a, unsigned b) { return 30 + a + b; }";
+
+#[test]
+fn a_fat_member_serves_a_call_that_the_compiler_invents() {
+    let scratch = firmware();
+    ir(&scratch, "main.c", DIVIDER);
+    scratch.compile("divide.c", format!("{CORE} -flto -ffat-lto-objects"), DIVISION);
+    scratch.archive("libdivide.a", "divide.o");
+    scratch.driver_link("gcc", Linker::Tenon, arguments("main.o libdivide.a"));
+    assert_eq!(status(&scratch), Some(42));
+}
+
+#[test]
+fn a_dynamic_list_keeps_what_only_ir_defines() {
+    let scratch = firmware();
+    ir(
+        &scratch,
+        "main.c",
+        "int offered(void) { return 1; } int other(void) { return 2; } int main(void) { return 0; }",
+    );
+    let options = "main.o -Wl,--no-dynamic-linker,--export-dynamic-symbol=offered";
+    let image = scratch.driver_link("gcc", Linker::Tenon, arguments(options));
+    assert!(image.find_symbol("offered").is_some() && image.find_symbol("other").is_none());
+}

@@ -36,3 +36,23 @@ fn linux_programs_get_the_same_id() {
         scratch.driver_same_as_gnu("gcc", format!("main.o -Wl,--build-id {options}"));
     }
 }
+
+#[test]
+fn stabs_and_compressed_sections_change_only_the_id() {
+    let scratch = Scratch::arm();
+    let script = "SECTIONS { .text 0 : { *(.text) } .note : { *(.note.gnu.build-id) } }";
+    scratch.write("a.ld", script);
+    for (format, options) in [("--gstabs", ""), ("-g", "--compress-debug-sections=zlib")] {
+        let arguments = format!("--build-id {options} -T a.ld a.o");
+        let ids = ["first", "other"].map(|name| {
+            let source = format!(".file \"{name}.s\"; .type {name}, %function; {name}: .rept 200; nop; .endr; .size {name}, 800");
+            scratch.assemble_with("a.o", format, &source);
+            let [gnu, ours] = [Linker::Gnu, Linker::Tenon].map(|linker| scratch.link_with(linker, &arguments));
+            let [gnu, ours] = [gnu, ours].map(|elf| scratch.flash_bytes(&elf));
+            assert_eq!(gnu[..gnu.len() - 20], ours[..ours.len() - 20]);
+            assert_eq!(ours, scratch.flash_bytes(&scratch.link(&arguments)));
+            ours
+        });
+        assert_ne!(ids[0], ids[1], "the id covers the debug information");
+    }
+}

@@ -109,8 +109,6 @@ fn a_version_script_limits_and_labels_what_is_exported() {
     let mut names: Vec<_> = names.iter().filter_map(|line| line.rsplit(' ').next()).collect();
     names.sort_unstable();
     assert_eq!(names, ["_ZN3api3runEi@@V1", "get_time@@V1"]);
-    scratch.assemble("b.o", ".globl f\nf: ret\n.symver f, old@V1");
-    scratch.link_fails("-shared b.o").says("the versioned symbol `old@V1' is not supported");
 }
 
 #[test]

@@ -90,3 +90,13 @@ fn overlapping_records_cannot_be_indexed() {
         .link_fails("-T a.ld --eh-frame-hdr a.o")
         .says(".eh_frame_hdr refers to overlapping FDEs");
 }
+
+#[test]
+fn set_loc_keeps_its_address_in_a_record_that_grows() {
+    let scratch = Scratch::arm();
+    let source = absolute_records("", "", "").replace(".byte 0x44", ".byte 1; .dc.a middle");
+    scratch.assemble("a.o", &source);
+    let library = scratch.link("-shared --eh-frame-hdr a.o");
+    let wanted = format!("DW_CFA_set_loc: {:08x}", library.address("middle"));
+    assert_eq!(listed(&scratch, "--debug-dump=frames", &library, "set_loc"), [wanted]);
+}

@@ -13,7 +13,7 @@ pub const NO_EFFECT: &[Opt] = &[
     no_effect(&["--no-as-needed"], "", NO_SHARED_INPUTS),
     no_effect(&["--copy-dt-needed-entries", "--add-needed"], "", NO_SHARED_INPUTS),
     no_effect(&["--no-copy-dt-needed-entries", "--no-add-needed"], "", NO_SHARED_INPUTS),
-    no_effect(&["--allow-shlib-undefined", "--no-allow-shlib-undefined", "-z nocopyreloc"], "", NO_SHARED_INPUTS),
+    no_effect(&["--allow-shlib-undefined", "--no-allow-shlib-undefined", "-z nocopyreloc", "--default-imported-symver"], "", NO_SHARED_INPUTS),
     no_effect(&["-rpath-link"], "DIRECTORY", NO_SHARED_INPUTS),
     no_effect(&["-a"], "KEYWORD", NO_SHARED_INPUTS),
     no_effect(&["-A", "--architecture"], "NAME", "The inputs give the architecture"),
@@ -23,8 +23,7 @@ pub const NO_EFFECT: &[Opt] = &[
     no_effect(&["--relax", "--no-relax", "--warn-multiple-gp", "--warn-alternate-em", "--warn-constructors"], "", OTHER_SYSTEMS),
     no_effect(&["-flto", "-flto-partition", "-fuse-ld"], "VALUE", "It is meant for the compiler driver").or(""),
     no_effect(&["--strip-discarded", "--no-accept-unknown-input-arch", "--no-ctf-variables"], "", DEFAULT),
-    no_effect(&["-z nocommon", "-z nounique-symbol", "-z nounique"], "", DEFAULT),
-    no_effect(&["--undefined-version", "--no-undefined-version"], "", "A version script may name symbols that do not exist").two_dashes(),
+    no_effect(&["-z nocommon", "-z nounique-symbol"], "", DEFAULT),
     no_effect(&["--no-keep-memory", "--stats"], "", TUNING),
     no_effect(&["--max-cache-size"], "SIZE", TUNING),
     no_effect(&["--error-limit"], "NUMBER", TUNING).own(),
@@ -33,21 +32,6 @@ pub const NO_EFFECT: &[Opt] = &[
     no_effect(&["--sort-cap-relocs", "--no-sort-cap-relocs"], "", "The order of the capability table has no meaning").own(),
     no_effect(&["--relative-cap-relocs"], "", DEFAULT).own(),
     no_effect(&["--morello-c64-plt"], "", "The inputs say whether PLT entries are C64").own(),
-];
-
-#[rustfmt::skip]
-pub const STATIC_ONLY: &[Opt] = &[
-    static_only(&["-rpath"], "DIRECTORY"),
-    static_only(&["--exclude-libs"], "ARCHIVES"),
-    static_only(&["--dynamic-list"], "FILE").two_dashes(),
-    static_only(&["--export-dynamic-symbol"], "SYMBOL").two_dashes(),
-    static_only(&["--export-dynamic-symbol-list"], "FILE").two_dashes(),
-    static_only(&["--dynamic-list-data", "--dynamic-list-cpp-new", "--dynamic-list-cpp-typeinfo"], ""),
-    static_only(&["--default-symver", "--default-imported-symver", "--long-plt", "-Bgroup"], ""),
-    static_only(&["--spare-dynamic-tags"], "COUNT"),
-    static_only(&["--audit", "-P", "--depaudit"], "LIBRARY"),
-    static_only(&["-z global", "-z globalaudit", "-z initfirst", "-z interpose", "-z loadfltr", "-z unique"], ""),
-    static_only(&["-z nodefaultlib", "-z nodelete", "-z nodlopen", "-z nodump", "-z origin"], ""),
 ];
 
 #[rustfmt::skip]
@@ -62,7 +46,6 @@ pub const REFUSED: &[Opt] = &[
     refused(&["--disable-multiple-abs-defs"], "", "Repeated absolute definitions are not checked"),
     refused(&["--embedded-relocs"], "", "Use --emit-relocs or -pie"),
     refused(&["--force-exe-suffix"], "", "Name the output with -o"),
-    refused(&["-init", "-fini"], "SYMBOL", "DT_INIT and DT_FINI cannot be chosen"),
     refused(&["--error-handling-script"], "PROGRAM", "Use --error-format=json"),
     refused(&["--split-by-file", "--split-by-reloc"], "SIZE", "Output sections are never split").or(""),
     refused(&["--task-link", "--version-exports-section"], "SYMBOL", "It belongs to other object formats"),

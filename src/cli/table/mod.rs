@@ -1,5 +1,6 @@
 //! Every option, once. Parsing, `--help`, the man page, completions and docs/options.md all read this.
 
+pub mod dynamic;
 mod extensions;
 mod inert;
 mod linking;
@@ -16,6 +17,7 @@ pub const GROUPS: &[(&str, &[Opt])] = &[
     ("Output", linking::OUTPUT),
     ("Images for flashing", extensions::FLASHING),
     ("Position-independent output", targets::POSITION_INDEPENDENT),
+    ("Dynamic symbols and tags", dynamic::DYNAMIC),
     ("Arm", targets::ARM),
     ("AArch64 and Morello", targets::AARCH64),
     ("Protection", extensions::PROTECTION),
@@ -23,7 +25,6 @@ pub const GROUPS: &[(&str, &[Opt])] = &[
     ("Listings", messages::LISTINGS),
     ("Messages", messages::MESSAGES),
     ("Accepted without effect", inert::NO_EFFECT),
-    ("Accepted without effect, but refused with -pie or -shared", inert::STATIC_ONLY),
     ("Refused", inert::REFUSED),
 ];
 

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 
 pub type Status = c_int;
 pub const OK: Status = 0;
+pub const NO_SYMBOLS: Status = 1;
 pub const BAD_HANDLE: Status = 2;
 pub const ERROR: Status = 3;
 
@@ -30,6 +31,7 @@ pub enum Tag {
     GnuLdVersion = 17,
     GetView = 18,
     GetSymbolsV2 = 25,
+    GetSymbolsV3 = 28,
     GetWrapSymbols = 32,
 }
 

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use self::interface::*;
 use self::services::{Offered, lasting, state};
-use super::{IrSymbol, Products, Resolution};
+use super::{IrSymbol, Products, Verdict};
 use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::cli::{Config, OutputKind, Plugin};
 use crate::input::archive::Member;
@@ -114,10 +114,10 @@ impl<'a> Plugins<'a> {
         Ok(None)
     }
 
-    /// `resolutions` is for each claimed file in the order of claiming, and each of its symbols.
+    /// `resolutions` is for each claimed file in the order of claiming.
     pub fn compile(
         &mut self,
-        resolutions: Vec<Vec<Resolution>>,
+        resolutions: Vec<Verdict>,
         diagnostics: &Diagnostics,
     ) -> Result<Products> {
         state().resolutions = resolutions;

@@ -6,11 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use object::elf;
-
 use super::interface::*;
 use crate::base::diag::Diagnostic;
-use crate::lto::{Addition, IrSymbol, Products, Resolution, Role};
+use crate::lto::{Addition, IrSymbol, Products, Resolution, Verdict};
 
 /// A file that is claimed, or is being offered.
 pub struct Offered {
@@ -31,7 +29,7 @@ pub struct State {
     pub symbols: Vec<IrSymbol>,
     /// The names of `--wrap`.
     pub wrapped: Vec<Vec<u8>>,
-    pub resolutions: Vec<Vec<Resolution>>,
+    pub resolutions: Vec<Verdict>,
     pub products: Products,
     pub messages: Vec<Diagnostic>,
 }
@@ -57,8 +55,9 @@ pub fn entries() -> impl Iterator<Item = Entry> {
         (Tag::GetInputFile, get_input_file as _),
         (Tag::GetView, get_view as _),
         (Tag::ReleaseInputFile, release_input_file as _),
-        (Tag::GetSymbols, get_symbols::<false> as _),
-        (Tag::GetSymbolsV2, get_symbols::<true> as _),
+        (Tag::GetSymbols, get_symbols::<1> as _),
+        (Tag::GetSymbolsV2, get_symbols::<2> as _),
+        (Tag::GetSymbolsV3, get_symbols::<3> as _),
         (Tag::GetWrapSymbols, get_wrap_symbols as _),
         (Tag::AddInputFile, add_input_file as _),
         (Tag::AddInputLibrary, add_input_library as _),
@@ -101,20 +100,16 @@ extern "C" fn register_cleanup(hook: Option<Hook>) -> Status {
 }
 
 unsafe fn read_symbol(symbol: &Symbol) -> Option<IrSymbol> {
-    let kinds = [
-        (Role::Definition, false),
-        (Role::Definition, true),
-        (Role::Reference, false),
-        (Role::Reference, true),
-        (Role::Common, false),
-    ];
-    let visibilities = [elf::STV_DEFAULT, elf::STV_PROTECTED, elf::STV_INTERNAL, elf::STV_HIDDEN];
-    let &(role, is_weak) = kinds.get(symbol.kind as usize & 0xff)?;
-    let &visibility = visibilities.get(symbol.visibility as usize)?;
     let [name, version, comdat] =
         [symbol.name, symbol.version, symbol.comdat].map(|it| unsafe { text(it) });
     let name = [name?].into_iter().chain(version).collect::<Vec<_>>().join(&b'@');
-    Some(IrSymbol { name, role, is_weak, visibility, size: symbol.size, comdat })
+    IrSymbol::new(
+        name,
+        symbol.kind as usize & 0xff,
+        symbol.visibility as usize,
+        symbol.size,
+        comdat,
+    )
 }
 
 unsafe extern "C" fn add_symbols(handle: usize, count: c_int, symbols: *const Symbol) -> Status {
@@ -128,22 +123,23 @@ unsafe extern "C" fn add_symbols(handle: usize, count: c_int, symbols: *const Sy
     OK
 }
 
-unsafe extern "C" fn get_symbols<const KNOWS_EXPORTED: bool>(
+unsafe extern "C" fn get_symbols<const VERSION: u8>(
     handle: usize,
     count: c_int,
     symbols: *mut Symbol,
 ) -> Status {
     let state = state();
-    let Some(resolutions) = state.resolutions.get(handle.wrapping_sub(1)) else {
+    let Some(Verdict { is_linked, resolutions }) = state.resolutions.get(handle.wrapping_sub(1))
+    else {
         return BAD_HANDLE;
     };
     let Some(resolutions) = resolutions.get(..count as usize) else { return ERROR };
     for (index, &resolution) in resolutions.iter().enumerate() {
-        let is_unknown = resolution == Resolution::Exported && !KNOWS_EXPORTED;
+        let is_unknown = resolution == Resolution::Exported && VERSION < 2;
         let resolution = if is_unknown { Resolution::Needed } else { resolution };
         unsafe { (*symbols.add(index)).resolution = resolution as c_int };
     }
-    OK
+    if *is_linked || VERSION < 3 { OK } else { NO_SYMBOLS }
 }
 
 unsafe extern "C" fn get_wrap_symbols(count: *mut u64, names: *mut *const *const c_char) -> Status {

@@ -207,6 +207,10 @@ impl Patch {
         if moved.max(self.veneer.unwrap_or(0) as usize) + 4 > bytes.len() {
             return;
         }
+        // A TLS relaxation has ended the sequence, and ld leaves its veneer empty.
+        if self.kind == Kind::Erratum843419 && !is_adrp(read_instruction(&bytes[first..])) {
+            return;
+        }
         if let Some(veneer) = self.veneer {
             bytes.copy_within(moved..moved + 4, veneer as usize);
         }

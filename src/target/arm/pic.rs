@@ -10,7 +10,7 @@ use super::writer::Writer;
 use crate::base::ids::SectionId;
 use crate::cli::{Config, OutputKind, Target2};
 use crate::input::{Relocation, Symbol, Traits};
-use crate::layout::Home;
+use crate::layout::{Home, Located};
 use crate::reloc::{Failure, Fault, Relocator, Site, relocate};
 use crate::resolve::Program;
 use crate::resolve::binding::{binds_locally, stays_null};
@@ -126,12 +126,22 @@ struct Linked<'l, 'v, 'a> {
 }
 
 impl Linked<'_, '_, '_> {
+    /// The PLT entry of an indirect function, whose own address is only that of its resolver.
+    fn indirect_entry(&self, site: &Site) -> Option<Located> {
+        let (view, id) = (self.plain.view, site.relocation.symbol);
+        let (entry, _) = self.tables.tables.plt_entry(id, false)?;
+        (view.program.symbols[id].kind == elf::STT_GNU_IFUNC).then(|| view.destination(entry))
+    }
+
     fn apply_tabular(&self, what: Tabular, site: &Site, bytes: &mut [u8]) -> Result<(), Fault> {
         let (view, symbol) =
             (self.plain.view, &self.plain.view.program.symbols[site.relocation.symbol]);
         let origin = self.tables.got_output(view).unwrap_or(0);
         let slot = |kind| self.tables.slot(view, site, kind).map(|slot| slot.address);
         let (value, base) = match what {
+            Tabular::FromOrigin if let Some(entry) = self.indirect_entry(site) => {
+                (entry.address | u64::from(self.plain.arm.core.is_thumb_only), origin)
+            }
             Tabular::FromOrigin => (site.target.address | u64::from(symbol.low_bit()), origin),
             Tabular::Origin => (origin, site.place),
             Tabular::SlotFromOrigin => (slot(SlotKind::Address)?, origin),
@@ -197,10 +207,14 @@ impl Linked<'_, '_, '_> {
                 return Err(not_position_independent(view, Some(howto.name), id));
             }
             if matches!(what, Use::Word | Use::RelativeWord) {
-                return match self.tables.word(view, site, what) {
-                    Word::Applied => self.plain.apply(howto, site, bytes),
-                    Word::Untouched => Ok(()),
-                };
+                match self.tables.word(view, site, what) {
+                    Word::Untouched => return Ok(()),
+                    // For an indirect function, the loader calls what this word leads to.
+                    Word::Applied if what == Use::Word => {
+                        return self.plain.apply(howto, site, bytes);
+                    }
+                    Word::Applied => {}
+                }
             }
         }
         // Branches find their PLT entry where they find their veneer.

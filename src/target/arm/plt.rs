@@ -7,14 +7,24 @@ use crate::cli::Config;
 use crate::layout::WordKind::{Arm, Data32, Thumb16, Thumb32};
 use crate::target::tables::{Code, PltCode};
 
+const ADD_IP_PC: u32 = 0xe28f_c000;
+const ADD_IP_IP: u32 = 0xe28c_c000;
+const LDR_PC_IP_UPDATED: u32 = 0xe5bc_f000;
+// The rotations of an immediate.
+const FROM_BIT_28: u32 = 0x200;
+const FROM_BIT_20: u32 = 0x600;
+const FROM_BIT_12: u32 = 0xa00;
+
 pub struct Plt {
     core: Core,
     order: ByteOrder,
+    is_long: bool,
 }
 
 impl Plt {
     pub fn new(core: Core, format: Format, config: &Config) -> Self {
-        Self { core, order: if config.be8 { ByteOrder::Little } else { format.order } }
+        let order = if config.be8 { ByteOrder::Little } else { format.order };
+        Self { core, order, is_long: config.long_plt }
     }
 }
 
@@ -74,16 +84,21 @@ impl PltCode for Plt {
             ]);
         }
         let offset = distance(address, 8, slot);
-        if offset >> 28 != 0 && address != slot {
+        if offset >> 28 != 0 && address != slot && !self.is_long {
             bail!(
-                "the PLT entry at {address:#x} cannot reach its GOT slot at {slot:#x}, which must follow within 256 MiB"
+                "the PLT entry at {address:#x} cannot reach its GOT slot at {slot:#x}, which must follow within 256 MiB; link with --long-plt"
             );
         }
-        Ok(vec![
-            (Arm, 0xe28f_c600 | offset >> 20 & 0xff),
-            (Arm, 0xe28c_ca00 | offset >> 12 & 0xff),
-            (Arm, 0xe5bc_f000 | offset & 0xfff),
-        ])
+        let mut code = match self.is_long {
+            true => vec![
+                (Arm, ADD_IP_PC | FROM_BIT_28 | offset >> 28),
+                (Arm, ADD_IP_IP | FROM_BIT_20 | offset >> 20 & 0xff),
+            ],
+            false => vec![(Arm, ADD_IP_PC | FROM_BIT_20 | offset >> 20 & 0xff)],
+        };
+        code.push((Arm, ADD_IP_IP | FROM_BIT_12 | offset >> 12 & 0xff));
+        code.push((Arm, LDR_PC_IP_UPDATED | offset & 0xfff));
+        Ok(code)
     }
 
     /// `bx pc`, and a branch back to it that is never taken.

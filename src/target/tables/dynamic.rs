@@ -15,8 +15,8 @@ use crate::layout::View;
 use crate::plan::Plan;
 use crate::resolve::Program;
 
-/// The terminator, and five more for tools that add entries afterwards.
-const NULL_ENTRIES: usize = 6;
+const DT_GNU_FLAGS_1: DynamicTag = DynamicTag(0x6fff_fdf4);
+const DF_GNU_1_UNIQUE: u64 = 1;
 /// The `st_other` bit of an AArch64 function that preserves more registers than usual.
 const VARIANT_CALLING_CONVENTION: u8 = 0x80;
 
@@ -52,8 +52,36 @@ fn interpreter(config: &Config) -> Vec<u8> {
     [config.dynamic_linker.as_deref().unwrap_or(default), b"\0"].concat()
 }
 
-fn start_up_entries(program: &Program<'_>, plan: &Plan<'_>, entries: &mut Entries) {
-    for (tag, name) in [(elf::DT_INIT, &b"_init"[..]), (elf::DT_FINI, b"_fini")] {
+/// The entries after the terminator, for tools that add some afterwards.
+fn spare_entries(config: &Config) -> usize {
+    config.dynamic.spare_tags.map_or(5, usize::from)
+}
+
+fn has_new_tags(program: &Program<'_>, config: &Config) -> bool {
+    config.new_dynamic_tags.unwrap_or(program.format.is_64())
+}
+
+/// The lists of directories and libraries for the loader, each with its tag.
+pub(super) fn paths(program: &Program<'_>, config: &Config) -> Vec<(DynamicTag, Vec<u8>)> {
+    let options = &config.dynamic;
+    let run_path = if has_new_tags(program, config) { elf::DT_RUNPATH } else { elf::DT_RPATH };
+    let lists = [
+        (run_path, &options.run_path),
+        (elf::DT_AUDIT, &options.audit),
+        (elf::DT_DEPAUDIT, &options.dependency_audit),
+    ];
+    let given = lists.into_iter().filter(|(_, list)| !list.is_empty());
+    given.map(|(tag, list)| (tag, list.join(&b':'))).collect()
+}
+
+fn start_up_entries(
+    program: &Program<'_>,
+    plan: &Plan<'_>,
+    config: &Config,
+    entries: &mut Entries,
+) {
+    for (tag, name) in [elf::DT_INIT, elf::DT_FINI].into_iter().zip(config.dynamic.init_and_fini())
+    {
         let is_there = |&id: &SymbolId| {
             let symbol = &program.symbols[id];
             symbol.marks.contains(crate::input::Marks::MENTIONED)
@@ -106,7 +134,7 @@ impl Tables {
         patches_text: bool,
         code: &dyn PltCode,
     ) -> Dynamic {
-        let loader = self.sections.loader.expect("they are added for position-independent output");
+        let loader = self.sections.loader.expect("they are added wherever there are exports");
         let symbols = Symbols::new(program, config, loader, exports);
         let jump_slot_fixups = self.sections.plt.map(|plt| plt.fixups);
         let has_relocations = program.sections.entries().any(|(id, section)| {
@@ -123,12 +151,18 @@ impl Tables {
                 .map(|name| (elf::DT_SONAME, Operand::Number(symbols.offset_of(name)))),
         );
         entries.extend(is_symbolic(config).then_some((elf::DT_SYMBOLIC, Operand::Number(0))));
-        start_up_entries(program, plan, &mut entries);
+        let paths = paths(program, config).into_iter();
+        entries.extend(paths.map(|(tag, path)| (tag, Operand::Number(symbols.offset_of(&path)))));
+        start_up_entries(program, plan, config, &mut entries);
         if plan.output_of(loader.strings).is_some() {
             symbol_entries(program, loader, &mut entries);
+            entries.extend(
+                config.dynamic.unique.then_some((DT_GNU_FLAGS_1, Operand::Number(DF_GNU_1_UNIQUE))),
+            );
         }
         entries.extend(
-            (config.output_kind == OutputKind::Pie).then_some((elf::DT_DEBUG, Operand::Number(0))),
+            (config.output_kind != OutputKind::Shared)
+                .then_some((elf::DT_DEBUG, Operand::Number(0))),
         );
         self.plt_entries(program, &mut entries);
         if has_relocations {
@@ -163,7 +197,7 @@ impl Tables {
             (loader.version_definitions, symbols.version_definitions.len() as u64),
             (
                 loader.dynamic,
-                (entries.len() + NULL_ENTRIES) as u64 * 2 * program.format.word_size(),
+                (entries.len() + 1 + spare_entries(config)) as u64 * 2 * program.format.word_size(),
             ),
         ]);
         sizes.extend(loader.interpreter.map(|id| (id, interpreter.len() as u64)));
@@ -221,23 +255,28 @@ impl Tables {
             && config.output_kind == OutputKind::Shared
             && self.demands.values().any(|demand| demand.wants(SlotKind::TlsOffset));
         let flags = bits(&[
+            (config.dynamic.flags & elf::DF_1_ORIGIN.0 != 0, elf::DF_ORIGIN.0),
             (is_symbolic(config), elf::DF_SYMBOLIC.0),
             (patches_text, elf::DF_TEXTREL.0),
             (config.bind_now, elf::DF_BIND_NOW.0),
             (uses_static_tls, elf::DF_STATIC_TLS.0),
         ]);
-        if flags != 0 && config.new_dynamic_tags.unwrap_or(program.format.is_64())
-            || uses_static_tls
-        {
+        if flags != 0 && has_new_tags(program, config) || uses_static_tls {
             entries.push((elf::DT_FLAGS, Operand::Number(flags)));
         } else if config.bind_now {
             entries.push((elf::DT_BIND_NOW, Operand::Number(0)));
         }
-        let more = bits(&[
-            (config.bind_now, elf::DF_1_NOW.0),
-            (config.output_kind == OutputKind::Pie, elf::DF_1_PIE.0),
-        ]);
-        entries.extend((more != 0).then_some((elf::DT_FLAGS_1, Operand::Number(more))));
+        let mut more = config.dynamic.flags
+            | bits(&[
+                (config.bind_now, elf::DF_1_NOW.0),
+                (config.output_kind == OutputKind::Pie, elf::DF_1_PIE.0),
+            ]);
+        if more != 0 {
+            if config.output_kind != OutputKind::Shared {
+                more &= !(elf::DF_1_INITFIRST.0 | elf::DF_1_NODELETE.0 | elf::DF_1_NOOPEN.0);
+            }
+            entries.push((elf::DT_FLAGS_1, Operand::Number(more)));
+        }
     }
 
     /// The address and size of the relocations that a loader applies at once. ld adds up all
@@ -278,18 +317,21 @@ impl Tables {
         };
         let mut writer = Writer::new(view.program.format);
         entries.iter().for_each(|&(tag, operand)| writer.words([tag.0 as u64, evaluate(operand)]));
+        let spare = spare_entries(view.config);
         let count_tag =
             if view.program.format.is_64() { elf::DT_RELACOUNT } else { elf::DT_RELCOUNT };
-        writer.words(if sorted.relative_count == 0 {
+        writer.words(if sorted.relative_count == 0 || spare == 0 {
             [0, 0]
         } else {
             [count_tag.0 as u64, sorted.relative_count]
         });
-        writer.words(std::iter::repeat_n(0, 2 * (NULL_ENTRIES - 1)));
+        writer.words(std::iter::repeat_n(0, 2 * spare));
         writer.bytes
     }
 }
 
 fn is_symbolic(config: &Config) -> bool {
-    config.symbolic == Symbolic::All && config.output_kind == OutputKind::Shared
+    config.symbolic == Symbolic::All
+        && config.output_kind == OutputKind::Shared
+        && !config.has_dynamic_list()
 }

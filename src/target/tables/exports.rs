@@ -1,26 +1,29 @@
 //! Decides which globals `.dynsym` lists. GNU ld adds a name to `.dynstr` at the moment when it
 //! learns that the symbol is dynamic, so the order of those moments is kept too.
 
-use bstr::BStr;
 use object::elf;
 
 use super::Tables;
 use super::scan::Key;
-use super::versions::{Scope, scope_of};
+use super::versions;
 use crate::base::IndexSet;
-use crate::base::diag::{Result, bail};
+use crate::base::diag::Result;
 use crate::base::ids::SymbolId;
 use crate::cli::{Config, OutputKind};
 use crate::input::{Definition, Fate, FileKind, Marks, Traits};
 use crate::plan::{Item, Plan, Statement};
 use crate::resolve::Program;
-use crate::resolve::binding::{is_hidden, stays_null};
+use crate::resolve::binding::{is_hidden, is_listed, is_offered, stays_null};
+use crate::resolve::versions::{Scope, Scopes};
+use crate::target::Context;
 
 /// The dynamic symbols, in the order in which their names go into `.dynstr`.
 pub struct Exports {
     /// Those that come before the output's own name.
     pub early: Vec<SymbolId>,
-    pub late: Vec<SymbolId>,
+    pub versions: Vec<SymbolId>,
+    /// Those that come after the search paths.
+    pub weak: Vec<SymbolId>,
 }
 
 /// The symbols that the script assigns, in its order.
@@ -46,8 +49,9 @@ impl Tables {
         &mut self,
         program: &mut Program<'a>,
         plan: &Plan<'a>,
-        config: &Config,
+        context: Context<'_, 'a>,
     ) -> Result<Exports> {
+        let config = context.config;
         let is_shared = config.output_kind == OutputKind::Shared;
         self.hide(program, config);
         let mut candidates = IndexSet::default();
@@ -56,23 +60,20 @@ impl Tables {
             candidates.extend(objects.flat_map(|file| file.globals()));
             candidates.extend(assigned(program, plan));
         }
-        if config.export_dynamic {
+        if config.export_dynamic || !is_shared && config.has_dynamic_list() {
+            let scopes = Scopes::new(&program.scripts.versions);
             candidates.extend(program.symbols.in_gnu_order(config.hash_size, |id| {
-                scope_of(&program.scripts.versions, program.symbols[id].name) != Some(Scope::Local)
+                let symbol = &program.symbols[id];
+                (config.export_dynamic || is_listed(config, symbol))
+                    && scopes.of(symbol.name) != Some(Scope::Local)
             }));
         }
         let early: Vec<_> =
             candidates.into_iter().filter(|&id| may_export(program, config, id)).collect();
         early.iter().for_each(|&id| program.symbols[id].marks |= Marks::DYNAMIC);
-        if let Some(symbol) =
-            early.iter().map(|&id| program.symbols[id].name).find(|name| name.contains(&b'@'))
-        {
-            bail!(
-                "the versioned symbol `{}' is not supported; name its version in a version script",
-                BStr::new(symbol)
-            );
-        }
-        let mut late = define_version_symbols(program);
+        versions::complete_nodes(program, context, &early)?;
+        let versions = define_version_symbols(program);
+        let mut weak = Vec::new();
         // An executable lists a weak symbol that is missing, in case the loader has it.
         let is_wanted = |&id: &SymbolId| {
             let symbol = &program.symbols[id];
@@ -84,22 +85,23 @@ impl Tables {
                 })
         };
         if self.demands.keys().any(|key| is_wanted(&key.symbol)) {
-            late.extend(program.symbols.in_gnu_order(config.hash_size, |id| is_wanted(&id)));
+            weak = program.symbols.in_gnu_order(config.hash_size, |id| is_wanted(&id));
         }
-        late.iter().for_each(|&id| program.symbols[id].marks |= Marks::DYNAMIC);
-        Ok(Exports { early, late })
+        versions.iter().chain(&weak).for_each(|&id| program.symbols[id].marks |= Marks::DYNAMIC);
+        Ok(Exports { early, versions, weak })
     }
 
     /// Marks the globals that the symbol table lists as local.
     fn hide(&self, program: &mut Program<'_>, config: &Config) {
-        let hides_all = config.output_kind == OutputKind::Shared || config.export_dynamic;
         let is_called = |symbol| {
             self.demands.get(&Key { symbol, addend: 0 }).is_some_and(|demand| demand.is_called)
         };
         let is_local = |&id: &SymbolId| {
             let symbol = &program.symbols[id];
             stays_null(config, symbol)
-                || is_hidden(symbol) && !symbol.is_undefined() && (hides_all || is_called(id))
+                || is_hidden(symbol)
+                    && !symbol.is_undefined()
+                    && (is_offered(config, symbol) || is_called(id))
         };
         for id in program.symbols.globals().filter(is_local).collect::<Vec<_>>() {
             program.symbols[id].marks |= Marks::FORCED_LOCAL;

@@ -244,7 +244,9 @@ impl<'f> Filler<'f, '_> {
                         .for_each(|slot| self.fill_slot(slot));
                 }
             }
-            if matches!(usage.what, Use::Word | Use::RelativeWord) && tables.dynamic.is_some() {
+            if matches!(usage.what, Use::Word | Use::RelativeWord)
+                && self.view.config.is_position_independent()
+            {
                 self.add_word(usage);
             }
         }

@@ -19,6 +19,7 @@ mod versions;
 mod words;
 
 pub use self::fill::{Filled, Word};
+pub use self::fixups::Writer;
 pub use self::plt::{Code, PltCode};
 pub use self::scan::{SlotKind, Use};
 pub use self::words::not_position_independent;
@@ -29,7 +30,7 @@ use self::scan::{Demand, Key, Usage};
 use self::sections::Sections;
 use super::Context;
 use crate::base::IndexMap;
-use crate::base::diag::{Result, bail};
+use crate::base::diag::Result;
 use crate::base::ids::{SectionId, SymbolId};
 use crate::layout::{Destination, Pass};
 use crate::plan::Plan;
@@ -60,11 +61,12 @@ impl Tables {
         context: Context<'_, 'a>,
     ) -> Result<()> {
         let config = context.config;
-        if config.is_position_independent() {
+        if config.has_dynamic_sections() {
             self.add_dynamic_sections(program, config);
-            versions::hide_locals(program);
-        } else if config.export_dynamic && config.no_dynamic_linker && !config.is_relocatable() {
-            bail!("--export-dynamic with --no-dynamic-linker is supported only with -pie");
+            versions::hide_locals(program, config);
+            if config.dynamic.forbid_undefined_versions {
+                versions::require_definitions(program)?;
+            }
         }
         Ok(())
     }
@@ -82,7 +84,7 @@ impl Tables {
             return Ok(());
         }
         sections::define_module_base(program, plan);
-        let exports = config.is_position_independent().then(|| self.export(program, plan, config));
+        let exports = config.has_dynamic_sections().then(|| self.export(program, plan, context));
         self.allocate(program, config, code)?;
         let patches_text = self.reserve_words(program, plan, context)?;
         if let Some(exports) = exports.transpose()? {

@@ -216,7 +216,7 @@ impl Tables {
         let own = sections.host.iter().flat_map(|&host| &program.files[host].sections);
         sections.next_gnu_id = own.map(|&id| program.sections[id].gnu_id + 1).max().unwrap_or(0);
         let (word, is_64) = (program.format.word_size(), program.format.is_64());
-        let is_executable = config.output_kind == OutputKind::Pie;
+        let is_executable = config.output_kind != OutputKind::Shared;
         let style =
             config.hash_style.unwrap_or(if is_64 { HashStyle::Both } else { HashStyle::Sysv });
         let mut add = |name: &'static str, kind, flags, alignment, entry_size| {

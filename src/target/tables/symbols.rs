@@ -2,12 +2,12 @@
 
 use object::elf;
 
-use super::dynamic::Dynamic;
+use super::dynamic::{Dynamic, paths};
 use super::exports::Exports;
 use super::fixups::Writer;
 use super::hash;
 use super::sections::{LoaderSections, Sections};
-use super::versions::{self, Scope};
+use super::versions;
 use crate::base::diag::Result;
 use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::base::{HashMap, string_table};
@@ -15,6 +15,7 @@ use crate::cli::Config;
 use crate::input::{Marks, Traits};
 use crate::layout::{Edit, Home, Pass, Proposal, Stage, View};
 use crate::resolve::Program;
+use crate::resolve::versions::without_version;
 
 /// The part of the dynamic symbol table that does not depend on the layout.
 pub struct Symbols {
@@ -36,14 +37,16 @@ impl Symbols {
         loader: LoaderSections,
         exports: Exports,
     ) -> Self {
-        let name = |id: &SymbolId| program.symbols[*id].name;
-        let nodes = &program.scripts.versions;
-        let file_name = config.output_path().file_name().unwrap_or_default().as_encoded_bytes();
-        let has_versions = nodes.iter().any(|node| node.name.is_some());
-        let own_name = config.soname.as_deref().or(has_versions.then_some(file_name));
-        let names =
-            exports.early.iter().map(name).chain(own_name).chain(exports.late.iter().map(name));
-        let names: Vec<_> = names.collect();
+        let name = |id: &SymbolId| without_version(program.symbols[*id].name);
+        let has_versions = !exports.versions.is_empty();
+        let own_name =
+            (has_versions || config.soname.is_some()).then(|| versions::base_name(config));
+        let paths = paths(program, config);
+        let names: Vec<_> = (exports.early.iter().map(name).chain(own_name))
+            .chain(exports.versions.iter().map(name))
+            .chain(paths.iter().map(|(_, path)| &path[..]))
+            .chain(exports.weak.iter().map(name))
+            .collect();
         let (strings, offsets) = string_table::build(&names);
         let offsets: HashMap<_, _> =
             names.into_iter().map(<[u8]>::to_vec).zip(offsets.into_iter().map(u64::from)).collect();
@@ -61,9 +64,10 @@ impl Symbols {
             });
         }
         let offset_of = |name: &[u8]| offsets.get(name).copied().unwrap_or(0);
-        let version_definitions = (own_name.filter(|_| has_versions))
-            .map(|name| versions::encode_definitions(program.format, name, nodes, offset_of))
-            .unwrap_or_default();
+        let version_definitions = match has_versions {
+            true => versions::encode_definitions(program, config, offset_of),
+            false => Vec::new(),
+        };
         let sysv_buckets = hash::bucket_count(&sysv, false, search);
         Self { visited, listed, strings, offsets, version_definitions, sysv_buckets, gnu_buckets }
     }
@@ -93,7 +97,8 @@ impl Symbols {
             .iter()
             .map(|&id| &program.symbols[id])
             .filter(|symbol| !symbol.is_undefined());
-        let hashes: Vec<_> = defined.map(|symbol| elf::gnu_hash(symbol.name)).collect();
+        let hashes: Vec<_> =
+            defined.map(|symbol| elf::gnu_hash(without_version(symbol.name))).collect();
         let first = 1 + section_symbols + self.listed.len() - hashes.len();
         hash::encode_gnu(program.format, self.gnu_buckets, first as u32, &hashes)
     }
@@ -147,7 +152,7 @@ impl Listing<'_> {
             (loader.symbols, self.encode_symbols(view)),
             (loader.strings, symbols.strings.clone()),
             (loader.version_definitions, symbols.version_definitions.clone()),
-            (loader.versions, self.encode_versions(program)),
+            (loader.versions, self.encode_versions(view)),
         ];
         written.extend(loader.interpreter.map(|id| (id, self.dynamic.interpreter.clone())));
         written.extend(
@@ -159,7 +164,8 @@ impl Listing<'_> {
             // ld fills the table while it writes `.dynsym`.
             let hashed =
                 symbols.visited.iter().filter(|_| view.output_of(loader.symbols).is_some());
-            let hashed = hashed.map(|id| (indices[id], elf::hash(program.symbols[*id].name)));
+            let hashed = hashed
+                .map(|id| (indices[id], elf::hash(without_version(program.symbols[*id].name))));
             written.push((
                 section,
                 hash::encode_sysv(program.format, symbols.sysv_buckets, total, hashed),
@@ -168,21 +174,11 @@ impl Listing<'_> {
         written
     }
 
-    fn encode_versions(&self, program: &Program<'_>) -> Vec<u8> {
-        let nodes = &program.scripts.versions;
-        let version = |&id: &SymbolId| {
-            let symbol = &program.symbols[id];
-            let own = nodes.iter().position(|node| node.name.as_deref() == Some(symbol.name));
-            match own.map(Scope::Global).or_else(|| versions::scope_of(nodes, symbol.name)) {
-                Some(Scope::Global(node)) if !symbol.is_undefined() => {
-                    u64::from(versions::BASE) + 1 + node as u64
-                }
-                _ => versions::BASE.into(),
-            }
-        };
-        let mut writer = Writer::new(program.format);
+    fn encode_versions(&self, view: View<'_, '_>) -> Vec<u8> {
+        let mut writer = Writer::new(view.program.format);
         writer.numbers(2, std::iter::repeat_n(0, 1 + self.sections.len()));
-        writer.numbers(2, self.dynamic.symbols.listed.iter().map(version));
+        writer
+            .numbers(2, versions::numbers(view.program, view.config, &self.dynamic.symbols.listed));
         writer.bytes
     }
 
@@ -226,7 +222,7 @@ impl Listing<'_> {
                 elf::STT_COMMON => elf::STT_OBJECT,
                 kind => kind,
             };
-            let name = self.dynamic.symbols.offset_of(symbol.name);
+            let name = self.dynamic.symbols.offset_of(without_version(symbol.name));
             let value = value | u64::from(symbol.low_bit() && section != 0);
             put(name, value, symbol.size, symbol.binding.0 << 4 | kind.0, symbol.other.0, section);
         }
