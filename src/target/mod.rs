@@ -5,6 +5,7 @@ mod aarch64;
 mod arm;
 mod import_library;
 mod islands;
+mod properties;
 mod reference;
 mod tables;
 

@@ -120,3 +120,75 @@ fn a_damaged_note_is_an_error() {
     scratch.assemble("bad.o", &note(1).replace("0xc0000000, 4", "0xc0000000, 400"));
     scratch.link_fails("-e0 bad.o").says("bad.o: corrupt section `.note.gnu.property'");
 }
+
+fn signed(platform: u32, schema: u32) -> String {
+    format!(
+        ".aeabi_subsection aeabi_pauthabi, required, uleb128
+        .aeabi_attribute Tag_PAuth_Platform, {platform}
+        .aeabi_attribute Tag_PAuth_Schema, {schema}
+        ret"
+    )
+}
+
+#[test]
+fn objects_must_agree_on_how_pointers_are_signed() {
+    let scratch = Scratch::aarch64();
+    let noted = r#"
+        .section .note.gnu.property, "a", %note
+        .balign 8
+        .word 4, 24, 5
+        .asciz "GNU"
+        .word 0xc0000001, 16
+        .xword 7, 2"#;
+    let target = "--target=aarch64-none-elf";
+    scratch.clang("one.s", target, &signed(7, 1));
+    scratch.clang("two.s", target, &signed(7, 2));
+    scratch.clang(
+        "future.s",
+        target,
+        ".aeabi_subsection vendor, required, uleb128; .aeabi_attribute 1, 1",
+    );
+    scratch.assemble("noted.o", noted);
+    scratch.assemble("plain.o", "ret");
+    scratch.tenon("-r two.o -o partial.o").succeeds();
+    for other in ["two.o", "noted.o", "partial.o"] {
+        scratch.link_fails(format!("-e0 one.o {other}")).says("incompatible PAuth ABIs");
+    }
+    let [lld, ours] =
+        [Linker::Lld, Linker::Tenon].map(|linker| scratch.link_with(linker, "-e0 two.o noted.o"));
+    assert_eq!(ours.contents(".note.gnu.property"), lld.contents(".note.gnu.property"));
+    scratch
+        .try_link(Linker::Tenon, "-e0 one.o plain.o")
+        .succeeds()
+        .says("plain.o: not marked for the PAuth ABI");
+    scratch.link_fails("-e0 future.o").says("required build attributes `vendor' are not supported");
+}
+
+#[test]
+fn generic_properties_merge_on_both_machines() {
+    for (scratch, emulation, word) in
+        [(Scratch::arm(), "-marmelf", 4), (Scratch::aarch64(), "-maarch64linux", 8)]
+    {
+        for (name, both, either, extra) in [("a.o", 3, 1, ".word 2, 0"), ("b.o", 6, 4, "")] {
+            let source = format!(
+                r#".section .note.gnu.property, "a", %note
+                .balign {word}
+                .word 4, 2f - 1f, 5
+                .asciz "GNU"
+                1: .word 1, {word}
+                .dc.a {both} * 4096
+                {extra}
+                .word 0xb0000000, 4, {both}
+                .balign {word}
+                .word 0xb0008001, 4, {either}
+                .balign {word}
+                2:"#
+            );
+            scratch.assemble(name, &source);
+        }
+        scratch.assemble("none.o", "nop");
+        for inputs in ["a.o b.o", "none.o b.o a.o"] {
+            scratch.same_as_gnu(format!("{emulation} -shared {inputs}"));
+        }
+    }
+}

@@ -64,8 +64,9 @@ impl Target for Arm {
         self.merged = attributes::merge(program, context);
         program.merged_attributes_size = Some(self.merged.bytes.len() as u64);
         self.core = Core::new(&self.merged.attributes, config);
+        let (_, note) = super::properties::merge(program, context)?;
         if config.is_relocatable() {
-            return Ok(Vec::new());
+            return Ok(note.into_iter().collect());
         }
         if config.be8 && program.format.order == ByteOrder::Little {
             bail!("BE8 images only valid in big-endian mode");
@@ -74,7 +75,7 @@ impl Target for Arm {
         self.glue = Glue::new(program);
         self.stm32l4xx = Stm32l4xx::new(program, &self.merged.attributes, context);
         self.gateways = Gateways::new(program, self.core, context)?;
-        Ok(self.gateways.roots(program))
+        Ok(self.gateways.roots(program).into_iter().chain(note).collect())
     }
 
     fn scan<'a>(&mut self, program: &mut Program<'a>, context: Context<'_, 'a>) -> Result<()> {
@@ -93,7 +94,7 @@ impl Target for Arm {
     ) -> Result<()> {
         let plt = plt::Plt::new(self.core, program.format, context.config);
         self.tables.size(program, plan, context, &plt)?;
-        if context.config.is_position_independent() && !self.core.has_blx {
+        if context.config.has_dynamic_sections() && !self.core.has_blx {
             self.exported =
                 exported::Exported::new(program, context.config, self.glue.arm_to_thumb());
         }
