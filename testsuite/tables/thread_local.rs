@@ -1,5 +1,6 @@
 //! Thread-local data in every model, relaxed and not.
 
+use super::listed;
 use crate::harness::{Linker, Scratch};
 
 const USER: &str = "extern __thread int shared; static __thread int own = 30, other = 5;
@@ -76,6 +77,77 @@ fn arm_accesses_link_in_both_dialects() {
             scratch.same_as_gnu("user.o runtime.o");
             scratch.same_as_gnu("-pie user.o runtime.o");
         }
-        scratch.link_fails("-shared user.o").says("compile with -mtls-dialect=gnu");
+        scratch.same_as_gnu("-shared user.o");
+        scratch.same_as_gnu("-shared -z now user.o");
     }
+}
+
+/// Both states' inline sequences, for the variable `name`.
+fn inline_descriptors(name: &str) -> String {
+    let access = |state: &str, addition: &str, thumb_bit: u8| {
+        format!(
+            "{state}
+            ldr r0, 2f
+            1: .tlsdescseq {name}
+            {addition}
+            .tlsdescseq {name}
+            ldr r1, [r0, #4]
+            .tlsdescseq {name}
+            blx r1
+            nop
+            .balign 4
+            2: .word {name}(tlsdesc) + (. - 1b + {thumb_bit})
+            "
+        )
+    };
+    access(".arm", "add r0, pc, r0", 0) + &access(".thumb", "add r0, pc", 1)
+}
+
+const VARIABLES: &str = "
+    .section .tbss
+    .globl visible, secret
+    .hidden secret
+    visible: .space 4
+    own: .space 4
+    secret: .space 4";
+
+#[test]
+fn inline_descriptor_calls_are_kept_or_relaxed() {
+    let scratch = Scratch::arm();
+    let source = inline_descriptors("visible") + &inline_descriptors("own") + VARIABLES;
+    scratch.assemble_with("a.o", "-mcpu=cortex-a9", &source);
+    scratch.assemble("offset.o", ".word visible(gottpoff)");
+    for arguments in ["-e 0", "-e 0 -pie", "-shared", "-shared offset.o"] {
+        scratch.same_as_gnu(format!("{arguments} a.o"));
+    }
+}
+
+/// GNU ld writes the mark of a symbol to be looked up, though the relocation names none.
+#[test]
+fn the_descriptor_of_a_hidden_variable_holds_its_offset() {
+    let scratch = Scratch::arm();
+    scratch.assemble_with("a.o", "-mcpu=cortex-a9", &(inline_descriptors("secret") + VARIABLES));
+    let library = scratch.link("-shared a.o");
+    let relocation = &listed(&scratch, "-r", &library, "R_ARM_TLS_DESC")[0];
+    let descriptor = u64::from_str_radix(&relocation[..8], 16).unwrap();
+    assert_eq!(library.word_at(descriptor), 8);
+}
+
+/// GNU ld leaves a `blx`, which enters the trampoline in the wrong state, and swaps the two slots.
+#[test]
+fn a_descriptor_call_stays_in_arm_state_and_finds_its_own_slot() {
+    let scratch = Scratch::arm();
+    let source = "
+        call: blx visible(tlscall)
+        nop
+        .word visible(tlsdesc) + (. - call)
+        index: .word visible(tlsgd)";
+    scratch.assemble_with("a.o", "-mcpu=cortex-a9", &format!("{source}{VARIABLES}"));
+    let library = scratch.link("-shared a.o");
+    let slot =
+        |kind| u64::from_str_radix(&listed(&scratch, "-r", &library, kind)[0][..8], 16).unwrap();
+    let (call, index) = (library.address("call"), library.address("index"));
+    assert_eq!(library.word_at(call) >> 24, 0xeb);
+    assert_eq!(call + 4 + u64::from(library.word_at(call + 8)), slot("R_ARM_TLS_DESC"));
+    assert_eq!(index + u64::from(library.word_at(index)), slot("R_ARM_TLS_DTPMOD32"));
 }

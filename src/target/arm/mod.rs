@@ -17,6 +17,7 @@ mod relocations;
 mod route;
 mod static_base;
 pub mod stm32l4xx;
+mod tls;
 mod veneers;
 mod writer;
 

@@ -6,10 +6,11 @@ use object::elf::{self, RelocationType};
 use super::core::Core;
 use super::field::Unit;
 use super::relocations::{self, Base, Branch, Formula, Howto};
+use super::tls::{self, Model};
 use super::writer::Writer;
 use crate::base::ids::SectionId;
 use crate::cli::{Config, OutputKind, Target2};
-use crate::input::{Relocation, Symbol, Traits};
+use crate::input::{Relocation, Traits};
 use crate::layout::{Home, Located};
 use crate::reloc::{Failure, Fault, Relocator, Site, relocate};
 use crate::resolve::Program;
@@ -40,6 +41,8 @@ pub enum Tabular {
     Descriptor,
     /// An instruction that calls through one.
     DescriptorCall(Unit),
+    /// One of those that do so without a trampoline.
+    DescriptorStep(Unit),
 }
 
 #[inline]
@@ -55,13 +58,10 @@ fn tabular(kind: RelocationType) -> Option<Tabular> {
         elf::R_ARM_TLS_GOTDESC => Tabular::Descriptor,
         elf::R_ARM_TLS_CALL => Tabular::DescriptorCall(Unit::Word),
         elf::R_ARM_THM_TLS_CALL => Tabular::DescriptorCall(Unit::HalfPair),
+        elf::R_ARM_TLS_DESCSEQ => Tabular::DescriptorStep(Unit::Word),
+        elf::R_ARM_THM_TLS_DESCSEQ16 => Tabular::DescriptorStep(Unit::Half),
         _ => return None,
     })
-}
-
-/// In an executable, code that uses a TLS descriptor is rewritten to need none.
-fn is_relaxed(config: &Config, symbol: &Symbol<'_>) -> bool {
-    config.output_kind != OutputKind::Shared && !(symbol.is_undefined() && symbol.is_weak())
 }
 
 pub fn needs_thumb_entry(branch: Branch, core: Core) -> bool {
@@ -86,10 +86,12 @@ pub fn classify(
         Some(Tabular::FromOrigin | Tabular::Origin) => Use::GotBase,
         Some(Tabular::SlotFromOrigin) => Use::Slot(SlotKind::Address),
         Some(Tabular::SlotFromPlace(slot)) => Use::Slot(slot),
-        Some(Tabular::Descriptor | Tabular::DescriptorCall(_)) => {
-            let symbol = &program.symbols[relocation.symbol];
-            let is_in_reach = is_relaxed(config, symbol) && !symbol.is_local();
-            if is_in_reach { Use::Slot(SlotKind::TlsOffset) } else { Use::Nothing }
+        Some(Tabular::Descriptor | Tabular::DescriptorCall(_) | Tabular::DescriptorStep(_)) => {
+            match tls::model(config, &program.symbols[relocation.symbol], false) {
+                Model::Descriptor => Use::Slot(SlotKind::TlsDescriptor),
+                Model::InitialExec => Use::Slot(SlotKind::TlsOffset),
+                Model::LocalExec => Use::Nothing,
+            }
         }
         None => match relocations::howto(kind.0).map(|howto| howto.formula) {
             Some(Formula::Branch(branch)) => {
@@ -138,6 +140,9 @@ impl Linked<'_, '_, '_> {
             (self.plain.view, &self.plain.view.program.symbols[site.relocation.symbol]);
         let origin = self.tables.got_output(view).unwrap_or(0);
         let slot = |kind| self.tables.slot(view, site, kind).map(|slot| slot.address);
+        let model =
+            || tls::model(view.config, symbol, self.tables.has_slot(site, SlotKind::TlsOffset));
+        let order = self.plain.order;
         let (value, base) = match what {
             Tabular::FromOrigin if let Some(entry) = self.indirect_entry(site) => {
                 (entry.address | u64::from(self.plain.arm.core.is_thumb_only), origin)
@@ -146,34 +151,35 @@ impl Linked<'_, '_, '_> {
             Tabular::Origin => (origin, site.place),
             Tabular::SlotFromOrigin => (slot(SlotKind::Address)?, origin),
             Tabular::SlotFromPlace(kind) => (slot(kind)?, site.place),
-            _ if !is_relaxed(view.config, symbol) => {
-                let message = "TLS descriptors that need a loader are not supported; compile with -mtls-dialect=gnu";
-                return Err(Fault::Other(message.into()));
-            }
-            Tabular::Descriptor if symbol.is_local() => {
-                let howto = relocations::howto(elf::R_ARM_TLS_LE32.0).ok_or(Fault::Unsupported)?;
-                return self.plain.apply(howto, &Site { addend: 0, ..*site }, bytes);
-            }
-            // The addend leads back to the call, which now reads the PC; it is odd for Thumb code.
-            Tabular::Descriptor => (
-                slot(SlotKind::TlsOffset)?,
-                site.place.wrapping_add(if site.addend & 1 == 0 { 8 } else { 5 }),
-            ),
-            // The offset is in r0 already, or r0 leads from the PC to the slot that has it.
-            Tabular::DescriptorCall(unit) => {
-                let code = match (unit, symbol.is_local()) {
-                    (Unit::HalfPair, true) if self.plain.arm.core.has_thumb2 => 0xf3af_8000,
-                    (Unit::HalfPair, true) => 0xbf00_bf00,
-                    (Unit::HalfPair, false) => 0x4478_6800,
-                    (_, true) => 0xe1a0_0000,
-                    (_, false) => 0xe79f_0000,
+            Tabular::Descriptor => {
+                let kind = match model() {
+                    Model::Descriptor => SlotKind::TlsDescriptor,
+                    Model::InitialExec => SlotKind::TlsOffset,
+                    Model::LocalExec => {
+                        let howto =
+                            relocations::howto(elf::R_ARM_TLS_LE32.0).ok_or(Fault::Unsupported)?;
+                        return self.plain.apply(howto, &Site { addend: 0, ..*site }, bytes);
+                    }
                 };
-                unit.store(self.plain.order, &mut bytes[site.offset..], code);
+                (slot(kind)?, site.place.wrapping_add(tls::bias(model(), site, order, bytes)?))
+            }
+            Tabular::DescriptorCall(unit) | Tabular::DescriptorStep(unit) => {
+                let (field, core) = (&mut bytes[site.offset..], self.plain.arm.core);
+                let bits = unit.load(order, field);
+                let code = match (what, model()) {
+                    (Tabular::DescriptorStep(_), model) => tls::inline_step(model, unit, bits)?,
+                    (_, Model::Descriptor) => {
+                        let goal = self.tables.descriptor_trampoline(view)?.address;
+                        tls::call(unit, bits, goal.wrapping_sub(site.place) as i64, core)?
+                    }
+                    (_, model) => tls::relaxed_call(model, unit, core),
+                };
+                unit.store(order, field, code);
                 return Ok(());
             }
         };
         let value = value.wrapping_add_signed(site.addend).wrapping_sub(base);
-        self.plain.order.write_u32(&mut bytes[site.offset..], value as u32);
+        order.write_u32(&mut bytes[site.offset..], value as u32);
         Ok(())
     }
 
@@ -233,14 +239,16 @@ impl Linked<'_, '_, '_> {
 }
 
 impl Relocator for Linked<'_, '_, '_> {
-    /// A tabular one goes with the row of a plain word.
+    /// A tabular one goes with the row of plain data of its size.
     type Howto = (&'static Howto, Option<Tabular>);
 
     #[inline]
     fn howto(&self, kind: u32) -> Option<Self::Howto> {
         self.plain.howto(kind).map(|howto| (howto, None)).or_else(|| {
             let what = tabular(real_type(self.plain.view.config, kind))?;
-            Some((relocations::howto(relocations::ABS32)?, Some(what)))
+            let is_short = what == Tabular::DescriptorStep(Unit::Half);
+            let row = if is_short { elf::R_ARM_ABS16 } else { elf::R_ARM_ABS32 };
+            Some((relocations::howto(row.0)?, Some(what)))
         })
     }
 

@@ -106,9 +106,32 @@ impl PltCode for Plt {
         vec![(Thumb16, 0x4778), (Thumb16, 0xe7fd)]
     }
 
-    fn descriptor_stub(&self, _: u64, _: u64, _: u64) -> Result<Code> {
-        bail!(
-            "TLS descriptors in an Arm shared object are not supported; compile with -mtls-dialect=gnu"
-        )
+    /// Finds the descriptor from r0 and the return address, and jumps to its function.
+    fn descriptor_trampoline(&self) -> Code {
+        let mut code = vec![
+            (Arm, 0xe08e_0000), // add r0, lr, r0
+            (Arm, 0xe590_1004), // ldr r1, [r0, #4]
+            (Arm, 0xe12f_ff11), // bx r1
+        ];
+        code.extend(self.is_long.then_some((Arm, 0)));
+        code
+    }
+
+    fn descriptor_stub(&self, address: u64, slot: u64, slots: u64) -> Result<Code> {
+        if self.core.is_thumb_only {
+            bail!(
+                "TLS descriptors are not supported without Arm state; compile with -mtls-dialect=gnu"
+            );
+        }
+        Ok(vec![
+            (Arm, 0xe52d_2004), // push {r2}
+            (Arm, 0xe59f_200c), // ldr r2, the first word
+            (Arm, 0xe59f_100c), // ldr r1, the second
+            (Arm, 0xe79f_2002), // ldr r2, [pc, r2]
+            (Arm, 0xe081_100f), // add r1, r1, pc
+            (Arm, 0xe12f_ff12), // bx r2
+            (Data32, distance(address, 20, slot)),
+            (Data32, distance(address, 24, slots)),
+        ])
     }
 }

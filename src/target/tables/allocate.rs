@@ -28,6 +28,8 @@ pub(super) enum Value {
     Code(Place),
     OffsetInModule,
     OffsetFromThread,
+    /// The symbol's index in `.dynsym`, with the top bit set.
+    LazyIndex,
 }
 
 const ZERO: Value = Value::Number(0);
@@ -431,10 +433,20 @@ impl Allocator<'_, '_> {
             );
         };
         let fixup = Fixup { table: plt.fixups, ..fixup };
-        let place = self.add_slot(plt.slots, ZERO, Some(fixup), Moment::FirstUse);
+        // Arm's relocations have no addend, so the slot holds it.
+        let argument = match fixup.names_symbol {
+            _ if self.is_64 => ZERO,
+            true if !self.config.bind_now => Value::LazyIndex,
+            _ => fixup.addend,
+        };
+        let place = self.add_slot(plt.slots, argument, Some(fixup), Moment::FirstUse);
         self.add_slot(plt.slots, ZERO, None, Moment::FirstUse);
         self.demand().places[SlotKind::TlsDescriptor as usize] = Some(place);
         self.start_plt(plt)?;
+        if self.tables.descriptor_trampoline.is_none() {
+            let size = size_of(&self.code.descriptor_trampoline());
+            self.tables.descriptor_trampoline = Some(grow(self.program, plt.code, size));
+        }
         if !self.config.bind_now && self.tables.lazy_descriptors.is_none() {
             let stub = grow(self.program, plt.code, size_of(&self.code.descriptor_stub(0, 0, 0)?));
             self.tables.lazy_descriptors =

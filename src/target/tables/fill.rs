@@ -58,6 +58,14 @@ impl Filled<'_> {
         Ok(view.locate(section, offset))
     }
 
+    pub fn descriptor_trampoline(&self, view: View<'_, '_>) -> std::result::Result<Located, Fault> {
+        let (section, offset) = self.tables.descriptor_trampoline.ok_or(Fault::Unsupported)?;
+        match view.locate(section, offset) {
+            Located { home: Home::Discarded(lost), .. } => Err(Fault::Discarded(lost)),
+            located => Ok(located),
+        }
+    }
+
     /// The start of the input section `.got`.
     pub fn got(&self, view: View<'_, '_>) -> Option<Located> {
         self.tables.sections.got.map(|got| view.locate(got.slots, 0))
@@ -154,6 +162,9 @@ impl<'f> Filler<'f, '_> {
             Value::Address => address | u64::from(self.view.program.symbols[key.symbol].low_bit()),
             Value::Code(place) => self.address(place) | u64::from(self.is_thumb_plt),
             Value::OffsetInModule => in_module,
+            Value::LazyIndex => {
+                1 << 31 | u64::from(self.symbol_indices.get(&key.symbol).copied().unwrap_or(0))
+            }
             // The thread pointer points at two reserved words, which the data follow.
             Value::OffsetFromThread => in_module.wrapping_add(self.tls.map_or(0, |tls| {
                 align_up(2 * self.view.program.format.word_size(), tls.alignment)
@@ -298,6 +309,9 @@ impl<'f> Filler<'f, '_> {
         if let Some(plt) = tables.sections.plt.filter(|plt| self.contents.contains_key(&plt.code)) {
             let (start, slots) = ((plt.code, 0), self.address((plt.slots, 0)));
             pieces.push((start, machine.header(self.address(start), slots)?));
+            pieces.extend(
+                tables.descriptor_trampoline.map(|at| (at, machine.descriptor_trampoline())),
+            );
             if let Some((stub, slot)) = tables.lazy_descriptors {
                 pieces.push((
                     stub,

@@ -46,6 +46,7 @@ pub struct Tables {
     /// The relocations that a slot or a loader has to do with, in the order of the scan.
     usages: Vec<Usage>,
     slots: Vec<Slot>,
+    descriptor_trampoline: Option<Place>,
     /// The PLT's stub for TLS descriptors that are resolved lazily, and the GOT slot that it uses.
     lazy_descriptors: Option<(Place, Place)>,
     /// The places whose relative relocations `.relr.dyn` takes, if they turn out to need one.

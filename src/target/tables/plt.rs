@@ -25,6 +25,11 @@ pub trait PltCode {
         Code::new()
     }
 
+    /// What code calls in order to use a TLS descriptor, unless it does that by itself.
+    fn descriptor_trampoline(&self) -> Code {
+        Code::new()
+    }
+
     /// Jumps to the loader's resolver for TLS descriptors, in `slot`, and passes it `slots`.
     fn descriptor_stub(&self, address: u64, slot: u64, slots: u64) -> Result<Code>;
 
