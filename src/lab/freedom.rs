@@ -206,6 +206,10 @@ impl Finder<'_> {
         // Why the next section with contents must stay next.
         let mut owed = Some(Rule::Start);
         self.stretch += 1;
+        // A symbol after an output section that stays empty is still at the end of the one before.
+        if plan.outputs[output].exists {
+            self.tail.clear();
+        }
         for item in &plan.outputs[output].items {
             match *item {
                 Item::Inputs(list) => self.walk_list(&plan.lists[list], &mut owed),
@@ -253,9 +257,11 @@ impl Finder<'_> {
                 self.tail.clear();
             }
             // What a merged section ends with depends on the other files, so nobody counts on it.
-            if !plan::can_merge(&program.sections[id])
-                && (self.size(id) != 0 || !self.tail.is_empty())
-            {
+            let joins_tail = match self.size(id) {
+                0 => !self.tail.is_empty(),
+                _ => !plan::can_merge(&program.sections[id]),
+            };
+            if joins_tail {
                 self.tail.push(id);
             }
             self.freedom[id].tied = is_tied.then_some(Rule::FallThrough);

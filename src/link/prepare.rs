@@ -148,7 +148,7 @@ fn arrange<'a>(
         .time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
     if let Some(landmarks) = &landmarks {
         let roots: Vec<_> = roots.into_iter().chain(landmarks.sections()).collect();
-        while shrink::split_libraries(&mut program, config, store, &roots) {
+        while shrink::split_libraries(&mut program, config, store, &*target, &roots) {
             selection.catch_up(&mut program);
             liveness = collect_garbage(&mut program, config, &roots, diagnostics);
         }

@@ -134,6 +134,10 @@ fn code_that_runs_on_moves_only_with_what_it_runs_into() {
         ("movs r0, #1", true),
         ("cmp r0, #0; it eq; bxeq lr", true),
         ("bl b", true),
+        ("svc 0; .size head, . - head", true),
+        ("cbz r0, 1f; nop; bx lr; 1:", true),
+        ("beq 1f; bx lr; 1: nop", true),
+        ("b.w past; .globl past; .thumb_func; past:; .data; .word past", true),
         ("bl b; .size head, . - head", false),
         ("pop {r4, pc}; nop", false),
         ("ldr r0, =0x12345678; b.w b; .ltorg", false),
@@ -156,6 +160,15 @@ fn a_branch_that_can_have_no_veneer_must_reach() {
     let (_scratch, link) = with_statements("", &format!("{near}; fn large; .space 4000"));
     assert_eq!(swapping(&link, "b", "large"), Some(Rule::Reach));
     assert_eq!(swapping(&link, "c", "large"), None);
+
+    // This one goes only forwards.
+    let (_scratch, link) = with_statements(
+        "",
+        &near
+            .replace("b.n b", ".reloc ., R_ARM_THM_PC8, b; ldr r0, [pc, #1020]; bx lr")
+            .replace("fn b", "fn b, 4"),
+    );
+    assert_eq!(swapping(&link, "a", "b"), Some(Rule::Reach));
 
     // No order can part these two, but a gap can.
     let (_scratch, link) = with_statements("", near);

@@ -52,13 +52,81 @@ fn even_all_keeps_a_function_whose_address_is_plainly_compared() {
     for (scratch, flags) in [
         (Scratch::arm(), "-mcpu=cortex-m0"),
         (Scratch::arm(), "-mcpu=cortex-a7"),
+        (Scratch::arm(), "-mcpu=cortex-a7 -fPIC"),
+        (Scratch::arm(), "-mcpu=cortex-m0 -fPIC"),
         (Scratch::aarch64(), "-fno-pic"),
+        (Scratch::aarch64(), "-fpic"),
+        (Scratch::aarch64(), "-mcmodel=tiny"),
         (Scratch::aarch64(), "-fPIC"),
     ] {
         scratch.compile("main.c", format!("{flags} -O2 -fno-ipa-icf -ffunction-sections"), source);
         let elf = scratch.link("main.o --icf=all");
         assert!(!are_folded(&elf, "a", "b") && are_folded(&elf, "b", "c"), "{flags}");
     }
+}
+
+#[test]
+fn a_comparison_is_seen_across_branches_and_the_stack() {
+    for code in [
+        "ldr r4, =a; cbnz r0, 1f; pop {r4, pc}; 1: cmp r0, r4; bx lr",
+        "b 2f; 1: cmp r0, r4; bx lr; 2: ldr r4, =a; b 1b",
+        "ldr r1, =a; str r1, [sp]; movs r1, #0; ldr r2, [sp]; cmp r0, r2; bx lr",
+        "ldr r1, =a; teq r0, r1; bx lr",
+    ] {
+        assert_eq!(
+            folds(&format!("{TWINS} fn user; {code}; .data; .word b")),
+            [false; 2],
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn code_that_works_out_its_own_address_keeps_it() {
+    for (code, wanted) in [
+        ("1: adr r0, 1b; bx lr", [false, true]),
+        ("mov r0, pc; bx lr", [false, true]),
+        ("1: ldr r0, 3f; 2: add r0, pc; bx lr; .balign 4; 3: .word 1b - 2b - 3", [false, true]),
+        ("1: adr r1, 1b; cmp r0, r1; bx lr", [false, false]),
+        ("ldr r0, 3f; 2: add r0, pc; bx lr; .balign 4; 3: .word x - 2b - 4", [true, true]),
+    ] {
+        let pair = |a, b| format!("object x, 4, 4; fn {a}, 4; {code}; fn {b}, 4; {code}\n");
+        assert_eq!(folds(&pair("a", "b")), wanted, "{code}");
+        assert_eq!(
+            folds(&(pair("c", "d") + "fn a; b.w c; fn b; b.w d")),
+            wanted,
+            "callers of {code}"
+        );
+    }
+    let scratch = Scratch::aarch64();
+    let function = |name| format!(".section .text.{name}, \"ax\"; {name}: adr x0, .; ret\n");
+    scratch.assemble("main.o", &(function("first") + &function("a") + &function("b")));
+    assert!(!are_folded(&scratch.link("main.o -e 0 --icf=safe"), "a", "b"));
+}
+
+#[test]
+fn the_target_of_a_short_branch_stays_in_reach() {
+    let scratch = thumb(&format!(
+        r#"{TWINS} fn large; .space 4000; bx lr
+        .section .gnu.linkonce.t.hop, "ax"; b.n c
+        .section .gnu.linkonce.t.c, "ax"; .globl c; .thumb_func; c: movs r0, #1; bx lr"#
+    ));
+    scratch.write("link.ld", SCRIPT.replace("*(.rodata", "*(.gnu.linkonce.t.*) *(.rodata"));
+    let elf = link(&scratch, "-Oz");
+    assert!(are_folded(&elf, "a", "b") && !are_folded(&elf, "a", "c"));
+}
+
+#[test]
+fn a_link_that_folding_would_break_is_left_whole() {
+    let scratch = thumb(&format!("{TWINS} fn c; b.n far"));
+    // The branch lies at 20, and would fall short from any further back.
+    scratch.write("link.ld", format!("{SCRIPT} far = 20 + 4 + 2046;"));
+    let gnu = scratch.link_with(Linker::Gnu, "-T link.ld main.o");
+    scratch
+        .try_link(Linker::Tenon, "-T link.ld main.o --icf=safe")
+        .succeeds()
+        .says("nothing is folded");
+    assert_eq!(scratch.elf("tenon.elf").contents(".text"), gnu.contents(".text"));
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The library, the layout strategies and `-Oz`.
 
+mod behaviour;
 mod checker;
 mod exchange;
 mod folding;
+mod landmarks;
 mod library;
 mod morello;
 mod real;

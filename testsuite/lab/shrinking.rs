@@ -33,6 +33,57 @@ fn unused_literals_go_and_endings_are_shared_across_alignments() {
     assert_eq!((pointer(2) - pointer(0), pointer(1) % 4, pointer(4) % 4), (3, 0, 0));
 }
 
+#[test]
+fn a_table_in_a_merged_section_stays_whole() {
+    let constants = (r#""aM", %progbits, 4"#, r#".ascii "AAAABBBBCCCC""#);
+    let strings = (r#""aMS", %progbits, 1"#, r#".asciz "AAA", "BBB", "CCC""#);
+    for (flags, entries) in [constants, strings] {
+        for (label, size, addend) in
+            [("table", ".size table, 12", 0), ("table", "", 0), (".Ltable", "", 8)]
+        {
+            let scratch = thumb(&format!(
+                r#".section .rodata.other, {flags}; .balign 2; .Lother: .ascii "BBB\0"
+                .section .rodata.table, {flags}; .balign 4; {label}: {entries}; {size}
+                .data; pointer: .word {label} + {addend}, .Lother"#
+            ));
+            let table = |linker, options: &str| {
+                let elf = scratch.link_with(linker, format!("-T link.ld main.o {options}"));
+                elf.bytes_at(u64::from(elf.word_at(elf.address("pointer"))) - addend, 12).to_vec()
+            };
+            assert_eq!(
+                table(Linker::Tenon, "-Oz"),
+                table(Linker::Gnu, ""),
+                "{label} {size} {flags}"
+            );
+        }
+    }
+}
+
+#[test]
+fn library_functions_that_count_on_their_neighbours_are_not_parted() {
+    let scratch = thumb("fn user; bl naked; ldr r0, =copied; ldr r1, =copied_end; bx lr");
+    let library = r#"
+        __attribute__((naked)) void naked(void) { __asm("adds r0, #9"); }
+        __attribute__((naked)) void entered(void) { __asm("adds r0, #1; bx lr"); }
+        int unused(int x) { return x * 5; }
+        int copied(int x) { return x + 2; }
+        int between(int x) { return x + 3; }
+        void copied_end(void) {}"#;
+    scratch.compile("library.c", "-mcpu=cortex-m3 -Os -fno-toplevel-reorder", library);
+    scratch.archive("library.a", "library.o");
+    let arguments = "-T link.ld main.o library.a --gc-sections -u user";
+    let (gnu, elf) =
+        (scratch.link_with(Linker::Gnu, arguments), scratch.link(format!("{arguments} -Oz")));
+    for (from, to) in [("naked", "entered"), ("copied", "between"), ("between", "copied_end")] {
+        assert_eq!(
+            elf.address(to) - elf.address(from),
+            gnu.address(to) - gnu.address(from),
+            "{to}"
+        );
+    }
+    assert!(elf.find_symbol("unused").is_none());
+}
+
 /// `used` reaches `helper` and its switch table with no relocation, across `between`.
 const LIBRARY: &str = r#"
     #include <stdio.h>

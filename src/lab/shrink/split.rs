@@ -14,6 +14,7 @@ use crate::cli::Config;
 use crate::input::{Definition, Fate, InputSection, Origin, Relocation, Store, Symbol, Traits};
 use crate::lab::graph::exposed_symbols;
 use crate::resolve::Program;
+use crate::target::{Form, Target};
 
 const R_ARM_ABS32: u32 = 2;
 
@@ -52,25 +53,53 @@ pub fn split_libraries<'a>(
     program: &mut Program<'a>,
     config: &Config,
     store: &'a Store,
+    target: &dyn Target,
     roots: &[SectionId],
 ) -> bool {
     if !config.optimize_size || !config.gc_sections || config.emit_relocs {
         return false;
     }
     let mut by_file: IndexMap<FileId, Vec<_>> = IndexMap::default();
-    for (id, cuts) in worth_cutting(program, config, roots) {
+    for (id, cuts) in worth_cutting(program, config, target, roots) {
         by_file.entry(program.sections[id].file).or_default().push((id, cuts));
     }
     by_file.iter().for_each(|(&file, sections)| cut_file(program, store, file, sections));
     !by_file.is_empty()
 }
 
+/// A section that can be cut, and what is known of each of its parts.
+#[derive(Clone)]
+struct Candidate {
+    cuts: Cuts,
+    is_used: Vec<bool>,
+    is_taken: Vec<bool>,
+}
+
+impl Candidate {
+    fn new(cuts: Cuts) -> Self {
+        Self { is_used: vec![false; cuts.len()], is_taken: vec![false; cuts.len()], cuts }
+    }
+
+    /// `None` if nothing would go. A program may copy all from one function up to another, so what
+    /// lies between those whose addresses are taken stays in one piece.
+    fn finish(mut self) -> Option<Cuts> {
+        let first = self.is_taken.iter().position(|&is_taken| is_taken);
+        if let Some((first, last)) = first.zip(self.is_taken.iter().rposition(|&is_taken| is_taken))
+        {
+            self.cuts.drain(first + 1..=last);
+            self.is_used.drain(first + 1..=last);
+        }
+        self.is_used.contains(&false).then_some(self.cuts)
+    }
+}
+
 fn worth_cutting(
     program: &Program<'_>,
     config: &Config,
+    target: &dyn Target,
     roots: &[SectionId],
 ) -> Vec<(SectionId, Cuts)> {
-    let mut candidates: IdVec<SectionId, Option<(Cuts, Vec<bool>)>> =
+    let mut candidates: IdVec<SectionId, Option<Candidate>> =
         IdVec::filled(None, program.sections.len());
     for (_, file) in
         program.files.entries().filter(|&(id, _)| is_compiled_library_member(program, id))
@@ -83,9 +112,8 @@ fn worth_cutting(
                 && section.is_live()
                 && section.traits & (Traits::CODE | Traits::KEEP) == Traits::CODE
             {
-                candidates[id] = cuts(program, id)
-                    .filter(|cuts| cuts.len() > 1)
-                    .map(|cuts| (cuts.clone(), vec![false; cuts.len()]));
+                candidates[id] =
+                    cuts(program, id).filter(|cuts| cuts.len() > 1).map(Candidate::new);
             }
         }
     }
@@ -102,28 +130,26 @@ fn worth_cutting(
         for relocation in program.relocations(from) {
             let symbol = &program.symbols[relocation.symbol];
             let Some(to) = symbol.section() else { continue };
-            let Some((cuts, is_used)) = &mut candidates[to] else { continue };
-            let part = meant_offset(program, from, relocation)
-                .filter(|&offset| offset < program.sections[to].size)
-                .map(|offset| part_at(cuts, offset));
-            match part.filter(|&part| {
-                symbol.kind == elf::STT_SECTION || part == part_at(cuts, symbol.value)
-            }) {
-                Some(part) => {
-                    is_used[part] |=
-                        is_use && (from != to || part != part_at(cuts, relocation.offset))
-                }
-                None => candidates[to] = None,
+            let Some(Candidate { cuts, is_used, is_taken }) = &mut candidates[to] else { continue };
+            let offset = meant_offset(program, from, relocation).filter(|&offset| {
+                offset < program.sections[to].size
+                    && (symbol.kind == elf::STT_SECTION
+                        || part_at(cuts, offset) == part_at(cuts, symbol.value))
+            });
+            let Some(offset) = offset else {
+                candidates[to] = None;
+                continue;
+            };
+            let part = part_at(cuts, offset);
+            if is_use && (from != to || part != part_at(cuts, relocation.offset)) {
+                let form = target.reference(program, from, relocation).map(|it| it.form);
+                is_used[part] = true;
+                is_taken[part] |= offset & !1 == cuts[part]
+                    && !matches!(form, Some(Form::Branch { .. } | Form::Marker));
             }
         }
     }
-    let with_unused = |id| {
-        candidates[id]
-            .take()
-            .filter(|(_, is_used)| is_used.contains(&false))
-            .map(|(cuts, _)| (id, cuts))
-    };
-    program.sections.ids().filter_map(with_unused).collect()
+    program.sections.ids().filter_map(|id| Some((id, candidates[id].take()?.finish()?))).collect()
 }
 
 /// A part of a section: where it started, what it is now, and the index of its section symbol.
