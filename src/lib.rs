@@ -34,7 +34,7 @@ mod stack;
 mod target;
 
 pub use base::diag::{Diagnostic, Severity, Snippet};
-pub use commands::run_program;
+pub use commands::{Allocator, run_program};
 pub use lab::{
     Block, Call, Error, Gap, Island, Loop, Measures, Problem, Rule, Run, Section, Solution, Step,
     Strategy,

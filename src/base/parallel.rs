@@ -2,13 +2,18 @@
 //! pool would cost a small link more than it saves.
 
 use std::cell::OnceCell;
+use std::error::Error;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 
+use memmap2::MmapOptions;
+
 /// Bytes of work for which one more thread pays. Starting one costs about what relocating a tenth
 /// of this does.
 const WORK_PER_THREAD: u64 = 512 << 10;
+/// Several times its stack.
+const ROOM_PER_THREAD: usize = 16 << 20;
 
 /// `limit` is the user's, if any.
 pub fn available(limit: Option<usize>) -> usize {
@@ -17,17 +22,62 @@ pub fn available(limit: Option<usize>) -> usize {
     limit.unwrap_or_else(|| *PROCESSORS)
 }
 
-/// Holds the parallel iterators in `work` to the user's `limit`.
-pub fn limited<R: Send>(
-    limit: Option<usize>,
-    work: impl FnOnce() -> R + Send,
-) -> Result<R, rayon::ThreadPoolBuildError> {
-    match limit.filter(|&limit| limit < available(None)) {
-        Some(limit) => {
-            Ok(rayon::ThreadPoolBuilder::new().num_threads(limit).build()?.install(work))
-        }
-        None => Ok(work()),
+/// Whether memory has room for `count` more threads. One that finds none once it has started ends
+/// the process, and the work needs the memory more.
+fn has_room(count: usize) -> bool {
+    MmapOptions::new().len(count * ROOM_PER_THREAD).no_reserve_swap().map_anon().is_ok()
+}
+
+fn builder() -> Option<thread::Builder> {
+    has_room(1).then(thread::Builder::new)
+}
+
+/// Drops a value on another thread, or on this one if there is none to be had.
+pub fn drop_aside(value: impl Send + 'static) {
+    let _ = builder().map(|builder| builder.spawn(move || drop(value)));
+}
+
+/// Does `work` on a new stack of `size` bytes if it can, and otherwise on this one.
+pub fn on_stack<R: Send>(size: usize, work: impl FnOnce() -> R + Send) -> R {
+    let mut work = Some(work);
+    let mut run = || work.take().map(|work| work());
+    let result = thread::scope(|scope| {
+        let thread = builder()?.stack_size(size).spawn_scoped(scope, &mut run).ok()?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    result.or_else(run).expect("one of the two has done the work")
+}
+
+/// Runs `work`, whose parallel iterators keep to the user's `limit`. Where threads cannot start,
+/// they run on this one.
+pub fn limited<R: Send>(limit: Option<usize>, work: impl FnOnce() -> R + Send) -> R {
+    let count = available(limit).min(available(None));
+    let builder = || rayon::ThreadPoolBuilder::new().num_threads(count);
+    if count == available(None) {
+        start_pool();
+    } else if let Some(Ok(pool)) = has_room(count).then(|| builder().build()) {
+        return pool.install(work);
+    } else {
+        work_alone();
     }
+    work()
+}
+
+/// Makes it safe for this thread to use parallel iterators, which panic if their pool cannot start.
+pub fn start_pool() {
+    static HAS_STARTED: LazyLock<bool> = LazyLock::new(|| {
+        // An error without a cause says that the pool is there already.
+        let start = || rayon::ThreadPoolBuilder::new().build_global();
+        has_room(available(None)) && start().err().is_none_or(|error| error.source().is_none())
+    });
+    if rayon::current_thread_index().is_none() && !*HAS_STARTED {
+        work_alone();
+    }
+}
+
+/// Makes this thread a pool of its own for good, unless it is in one.
+fn work_alone() {
+    std::mem::forget(rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build());
 }
 
 /// How many threads should share `work` bytes.
@@ -55,7 +105,7 @@ pub fn share<J: Send, S: Default, R: Send, F>(
     };
     thread::scope(|scope| {
         // A system that has no thread to give still gets its link.
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let spawn = |_| builder()?.spawn_scoped(scope, work).ok();
         let helpers: Vec<_> = (0..helpers).map_while(spawn).collect();
         let (own, mut results) = (first(), work());
         for helper in helpers {
@@ -146,7 +196,7 @@ impl<'s, 'e> Helper<'s, 'e> {
         let errands = self.errands.get_or_init(|| {
             let (sender, errands) = mpsc::channel::<Errand<'s>>();
             let work = move || errands.into_iter().for_each(|errand| errand());
-            let spawn = || thread::Builder::new().spawn_scoped(self.scope, work).ok();
+            let spawn = || builder()?.spawn_scoped(self.scope, work).ok();
             (available(self.limit) > 1).then(spawn).flatten().map(|_| sender)
         });
         if let Some(errands) = errands {
@@ -160,7 +210,7 @@ impl<'s, 'e> Helper<'s, 'e> {
 mod tests {
     #[test]
     fn parallel_iterators_keep_to_the_limit() {
-        let threads = |limit| super::limited(limit, rayon::current_num_threads).unwrap();
+        let threads = |limit| super::limited(limit, rayon::current_num_threads);
         assert_eq!(threads(Some(1)), 1);
         assert_eq!(threads(Some(1024)), threads(None));
     }

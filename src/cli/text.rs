@@ -3,13 +3,15 @@
 use std::io;
 use std::path::Path;
 
-/// Reads a list, hints or the like.
+use bstr::ByteSlice;
+
+/// Reads a list, hints or the like, with whatever ends its lines as `\n`.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let bytes = crate::platform::inputs::read(path)?;
     if is_utf16(&bytes) {
         return Err(io::Error::other("it is in UTF-16; save it as UTF-8"));
     }
-    Ok(without_bom(&bytes).to_vec())
+    Ok(without_bom(&bytes).replace("\r\n", "\n").replace("\r", "\n"))
 }
 
 /// Windows tools write UTF-16 with a byte-order mark; without one, every other byte of ASCII is zero.

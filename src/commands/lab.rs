@@ -10,7 +10,7 @@ use crate::base::diag::{Diagnostics, Result};
 use crate::lab::Comparison;
 use crate::link::Outcome;
 use crate::link::library::Link;
-use crate::platform::outputs::{Kind, Outputs};
+use crate::platform::{mapping, outputs};
 
 pub fn command() -> Command {
     let plot =
@@ -46,16 +46,17 @@ fn compare(matches: &ArgMatches, sink: &Diagnostics) -> Result<String> {
     bar.set_message("loading");
     let arguments = matches.get_many::<OsString>("LINK-ARGS").expect("the arguments are required");
     let link = Link::load(arguments).map_err(|error| error.report(sink))?;
+    let plot = matches.get_one::<PathBuf>("plot");
+    plot.map_or(Ok(()), |path| link.check_output(path))?;
     let comparison = Comparison::new(link.lab(), sink, |name, count| {
         bar.set_length(count as u64 + 1);
         bar.inc(1);
         bar.set_message(name);
     });
     let comparison = comparison.map_err(|error| error.report(sink))?;
-    if let Some(path) = matches.get_one::<PathBuf>("plot") {
-        let mut files = Outputs::default();
-        files.add(path, Kind::Listing, comparison.plot()?.as_bytes())?;
-        files.commit()?;
+    mapping::check()?;
+    if let Some(path) = plot {
+        outputs::write(path, comparison.plot()?.as_bytes())?;
     }
     Ok(comparison.text())
 }

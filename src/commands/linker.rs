@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{Printer, tools};
+use super::{Printer, fatal, tools};
 use crate::base::diag::{Diagnostic, Diagnostics};
 use crate::base::format::{ByteOrder, Format, Machine};
 use crate::cli::describe::{EMULATIONS, VERSION_LINE};
@@ -10,11 +10,12 @@ use crate::cli::{Config, Emulation, InputItem, Invocation, Query};
 use crate::link::{self, Outcome};
 use crate::script::builtin;
 
-pub fn run(program: &str, arguments: impl Iterator<Item = OsString>, printer: Printer<'_>) -> bool {
+pub fn run(program: &str, arguments: impl Iterator<Item = OsString>, printer: Printer) -> bool {
     let sink = Diagnostics::default();
     let Invocation { mut config, queries, error_format, color } =
         Invocation::parse(program, arguments, &sink);
     let printer = printer.with_style(error_format, color);
+    fatal::word_like(&printer);
     let understood = sink.check().is_ok();
     let mut messages = sink.take();
     if !understood {

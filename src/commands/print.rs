@@ -9,18 +9,24 @@ use serde_json::json;
 
 use crate::base::diag::{Diagnostic, Severity, Snippet};
 use crate::cli::ErrorFormat;
+use crate::platform::mapping;
 
 const JSON_VERSION: u32 = 1;
 
-pub struct Printer<'a> {
-    program: &'a str,
+#[derive(Clone)]
+pub struct Printer {
+    program: String,
     format: ErrorFormat,
     color: anstream::ColorChoice,
 }
 
-impl<'a> Printer<'a> {
-    pub fn new(program: &'a str) -> Self {
-        Self { program, format: ErrorFormat::Human, color: anstream::ColorChoice::Auto }
+impl Printer {
+    pub fn new(program: &str) -> Self {
+        Self {
+            program: program.into(),
+            format: ErrorFormat::Human,
+            color: anstream::ColorChoice::Auto,
+        }
     }
 
     pub fn with_style(self, format: ErrorFormat, color: clap::ColorChoice) -> Self {
@@ -35,7 +41,11 @@ impl<'a> Printer<'a> {
     /// Prints a command's results, and returns whether it has still succeeded. A reader that has
     /// stopped listening, such as `head`, is no failure.
     pub fn finish(&self, stdout: &[u8], messages: &[Diagnostic], succeeded: bool) -> bool {
-        self.report(messages);
+        // Whatever else went wrong may follow from an input that changed.
+        match (!succeeded).then(mapping::check) {
+            Some(Err(changed)) => self.report(&[changed]),
+            _ => self.report(messages),
+        }
         let mut stream = io::stdout();
         match stream.write_all(stdout).and_then(|()| stream.flush()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -52,13 +62,21 @@ impl<'a> Printer<'a> {
         if messages.is_empty() {
             return;
         }
-        let render = |message| match self.format {
-            ErrorFormat::Human => self.text(message),
-            ErrorFormat::Json => to_json(message),
-        };
-        let text: String = messages.iter().map(render).collect();
+        let text: String = messages.iter().map(|message| self.render(message)).collect();
         // There is nowhere left to report a failure to report.
         let _ = anstream::AutoStream::new(io::stderr(), self.color).write_all(text.as_bytes());
+    }
+
+    fn render(&self, message: &Diagnostic) -> String {
+        match self.format {
+            ErrorFormat::Human => self.text(message),
+            ErrorFormat::Json => to_json(message),
+        }
+    }
+
+    /// A message without colour.
+    pub fn plain(&self, message: &Diagnostic) -> String {
+        anstream::adapter::strip_str(&self.render(message)).to_string()
     }
 
     fn text(&self, message: &Diagnostic) -> String {

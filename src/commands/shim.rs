@@ -40,9 +40,11 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
         })
         .collect();
     // GNU ld never goes by `ld.tenon`, so that name marks a folder as a shim.
-    if directory.join(format!("ld.tenon{suffix}")).symlink_metadata().is_err()
-        && let Some(other) = links.iter().find(|link| link.symlink_metadata().is_ok())
-    {
+    let mark = directory.join(format!("ld.tenon{suffix}"));
+    let is_foreign = |link: &&PathBuf| {
+        link.symlink_metadata().is_ok() && !platform::are_program_links(link, &mark)
+    };
+    if let Some(other) = links.iter().find(is_foreign) {
         bail!("{} is in the way: give the shim a folder of its own", other.display());
     }
     fs::create_dir_all(directory).map_err(|error| failure(directory, error))?;

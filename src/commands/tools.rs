@@ -7,6 +7,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use super::{Printer, lab, shim};
 use crate::analysis::verify::command as verify;
 use crate::base::diag::{Diagnostic, Diagnostics, Result};
+use crate::base::parallel;
 use crate::cli::describe;
 use crate::link::Outcome;
 use crate::lint::explain;
@@ -61,12 +62,13 @@ pub fn whole_command() -> Command {
 
 impl Tool {
     /// The arguments start with the command's name.
-    pub fn start(&self, arguments: impl Iterator<Item = OsString>, printer: &Printer<'_>) -> bool {
+    pub fn start(&self, arguments: impl Iterator<Item = OsString>, printer: &Printer) -> bool {
         match (self.command)()
             .bin_name(format!("tenon {}", self.name))
             .try_get_matches_from(arguments)
         {
             Ok(matches) => {
+                parallel::start_pool();
                 let outcome = (self.run)(&matches);
                 printer.finish(&outcome.stdout, &outcome.diagnostics, outcome.succeeded)
             }

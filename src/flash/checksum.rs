@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use bstr::{BStr, ByteSlice};
+use bstr::BStr;
 use crc::Crc;
 use object::Endianness;
 use sha2::{Digest, Sha256};
 
 use super::contents::{Contents, FILLER_SIZE, Loaded};
-use super::{ERASED, MAX_FILLED_SPAN};
-use crate::base::diag::{Diagnostic, Result, bail};
-use crate::cli::{Checksum, Config, parse_number};
+use super::{ERASED, coverage, slot};
+use crate::base::diag::{Result, bail};
+use crate::layout::View;
 
 #[derive(Clone, Copy)]
 enum Algorithm {
@@ -32,113 +32,50 @@ const ALGORITHMS: &[(&str, Algorithm)] = &[
     ("sha256", Algorithm::Sha256),
 ];
 
-/// Stores each checksum in order, so that a later one may cover an earlier. `address_of` gives the
-/// address of a global symbol, since the file may have no symbol table.
-pub fn store_checksums(
-    elf: &mut [u8],
-    config: &Config,
-    address_of: &dyn Fn(&[u8]) -> Option<u64>,
-) -> Result<()> {
+/// Stores each checksum in order, so that a later one may cover an earlier.
+pub fn store_checksums(elf: &mut [u8], view: View<'_, '_>) -> Result<()> {
+    let config = view.config;
     if config.checksums.is_empty() {
         return Ok(());
     }
     let contents = Contents::read(elf)?;
     let erased = config.gap_fill.unwrap_or(ERASED);
-    let mut covered = Vec::new();
+    let (mut covered, mut stored) = (Vec::new(), Vec::new());
     for checksum in &config.checksums {
-        let (algorithm, range, address) = resolve(checksum, address_of)?;
+        let algorithm = Algorithm::named(&checksum.algorithm)?;
+        let range = coverage::range(view, checksum)?;
+        if matches!(algorithm, Algorithm::Stm32) && (range.start | range.end) % 4 != 0 {
+            bail!(
+                "--checksum: crc32-stm32 reads whole words, but the range is {:#x}..{:#x}",
+                range.start,
+                range.end
+            );
+        }
+        coverage::check(view, &contents, &range)?;
         erase_gaps(elf, &contents, &range, erased);
         let digest = algorithm.digest(elf, &contents, &range, erased);
         covered.push(range);
-        let symbol = BStr::new(&checksum.symbol);
-        let Some((section, offset)) = find_room(&contents, address, digest.len()) else {
-            let error = format!(
-                "--checksum: there are not {} loaded bytes at `{symbol}' ({address:#x})",
-                digest.len()
-            );
-            return Err(Diagnostic::error(error)
-                .note(format!("reserve them in flash, as in `.crc : {{ {symbol} = .; LONG(0) }}`"))
-                .into());
-        };
-        let start = section.load_address + offset as u64;
-        if let Some(range) = covered
-            .iter()
-            .find(|range| start < range.end && range.start < start + digest.len() as u64)
-        {
+        let slot = slot::find(view, elf, &contents, &checksum.symbol, digest.len())?;
+        let (symbol, Range { start, end }) = (BStr::new(&checksum.symbol), slot.load_addresses);
+        let meets = |range: &Range<u64>| start < range.end && range.start < end;
+        if let Some(range) = covered.iter().find(|range| meets(range)) {
             bail!(
                 "--checksum: storing `{symbol}' at {start:#x} would change the checksummed range {:#x}..{:#x}",
                 range.start,
                 range.end
             );
         }
-        elf[section.in_file.start + offset..][..digest.len()].copy_from_slice(&digest);
+        if let Some((other, _)) = stored.iter().find(|(_, range)| meets(range)) {
+            bail!("--checksum: storing `{symbol}' would overwrite the checksum at `{other}'");
+        }
+        stored.push((symbol, start..end));
+        elf[slot.in_file].copy_from_slice(&digest);
     }
     Ok(())
 }
 
-fn resolve(
-    checksum: &Checksum,
-    address_of: &dyn Fn(&[u8]) -> Option<u64>,
-) -> Result<(Algorithm, Range<u64>, u64)> {
-    let Some(&(_, algorithm)) = ALGORITHMS.iter().find(|(name, _)| *name == checksum.algorithm)
-    else {
-        let names: Vec<_> = ALGORITHMS.iter().map(|&(name, _)| name).collect();
-        bail!(
-            "--checksum: unknown algorithm `{}'; there are {}",
-            checksum.algorithm,
-            names.join(", ")
-        );
-    };
-    let value = |word: &[u8]| {
-        let found = parse_number(&word.to_str_lossy()).ok().or_else(|| address_of(word));
-        found.ok_or_else(|| {
-            Diagnostic::error(format!("--checksum: undefined symbol `{}'", word.as_bstr()))
-        })
-    };
-    let range = value(&checksum.start)?..value(&checksum.end)?;
-    if range.is_empty() || range.end - range.start > MAX_FILLED_SPAN {
-        bail!(
-            "--checksum: the range {:#x}..{:#x} is empty or over the limit of {} GiB",
-            range.start,
-            range.end,
-            MAX_FILLED_SPAN >> 30
-        );
-    }
-    if matches!(algorithm, Algorithm::Stm32) && (range.start | range.end) % 4 != 0 {
-        bail!(
-            "--checksum: crc32-stm32 reads whole words, but the range is {:#x}..{:#x}",
-            range.start,
-            range.end
-        );
-    }
-    Ok((algorithm, range, value(&checksum.symbol)?))
-}
-
-/// The section that holds `size` bytes at a run-time address, or else at that load address.
-fn find_room(contents: &Contents, address: u64, size: usize) -> Option<(&Loaded, usize)> {
-    let search = |start: fn(&Loaded) -> u64| {
-        contents.sections.iter().find_map(|section| {
-            let offset = usize::try_from(address.checked_sub(start(section))?).ok()?;
-            (offset <= section.in_file.len().checked_sub(size)?).then_some((section, offset))
-        })
-    };
-    search(|section| section.address).or_else(|| search(|section| section.load_address))
-}
-
-/// The part of the file that `part` loads into `range`.
-fn overlap(part: &Loaded, range: &Range<u64>) -> Range<usize> {
-    let offset = |address: u64| {
-        part.in_file.start
-            + (address.clamp(part.load_address, part.end()) - part.load_address) as usize
-    };
-    offset(range.start)..offset(range.end).max(offset(range.start))
-}
-
 /// Tools that flash an ELF file write whole segments, so the padding in them must look erased too.
 fn erase_gaps(elf: &mut [u8], contents: &Contents, range: &Range<u64>, erased: u8) {
-    // The file's own headers can be in a segment, before its first section.
-    let headers_end =
-        contents.sections.iter().map(|section| section.in_file.start).min().unwrap_or(elf.len());
     let starts = std::iter::once(0).chain(contents.sections.iter().map(Loaded::end));
     let ends = contents.sections.iter().map(|section| section.load_address).chain([u64::MAX]);
     for gap in starts
@@ -146,10 +83,8 @@ fn erase_gaps(elf: &mut [u8], contents: &Contents, range: &Range<u64>, erased: u
         .map(|(start, end)| start.max(range.start)..end.min(range.end))
         .filter(|gap| !gap.is_empty())
     {
-        for padding in contents.segments.iter().map(|segment| overlap(segment, &gap)) {
-            elf.get_mut(padding.start.max(headers_end)..padding.end)
-                .unwrap_or_default()
-                .fill(erased);
+        for segment in &contents.segments {
+            elf.get_mut(segment.part_within(&gap)).unwrap_or_default().fill(erased);
         }
     }
 }
@@ -167,7 +102,7 @@ fn read(
     let parts = contents
         .sections
         .iter()
-        .map(|section| (section.load_address, &elf[overlap(section, range)]));
+        .map(|section| (section.load_address, &elf[section.part_within(range)]));
     for (start, bytes) in parts.filter(|(_, bytes)| !bytes.is_empty()).chain([(range.end, &[][..])])
     {
         while address < start {
@@ -181,6 +116,14 @@ fn read(
 }
 
 impl Algorithm {
+    fn named(name: &str) -> Result<Self> {
+        let Some(&(_, algorithm)) = ALGORITHMS.iter().find(|(known, _)| *known == name) else {
+            let names: Vec<_> = ALGORITHMS.iter().map(|&(name, _)| name).collect();
+            bail!("--checksum: unknown algorithm `{name}'; there are {}", names.join(", "));
+        };
+        Ok(algorithm)
+    }
+
     /// The bytes to store: a CRC is a number in the image's byte order.
     fn digest(self, elf: &[u8], contents: &Contents, range: &Range<u64>, erased: u8) -> Vec<u8> {
         let feed = |take: &mut dyn FnMut(&[u8])| read(elf, contents, range, erased, take);

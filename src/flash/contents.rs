@@ -17,12 +17,12 @@ pub struct Contents {
     pub segments: Vec<Loaded>,
     pub entry: u64,
     pub endian: Endianness,
+    headers_end: usize,
 }
 
 /// A part of the file that is loaded.
 pub struct Loaded {
     pub name: BString,
-    pub address: u64,
     pub load_address: u64,
     pub in_file: Range<usize>,
 }
@@ -30,6 +30,15 @@ pub struct Loaded {
 impl Loaded {
     pub fn end(&self) -> u64 {
         self.load_address.saturating_add(self.in_file.len() as u64)
+    }
+
+    /// The part of the file that it loads into `range`.
+    pub fn part_within(&self, range: &Range<u64>) -> Range<usize> {
+        let offset = |address: u64| {
+            self.in_file.start
+                + (address.clamp(self.load_address, self.end()) - self.load_address) as usize
+        };
+        offset(range.start)..offset(range.end).max(offset(range.start))
     }
 }
 
@@ -90,7 +99,6 @@ impl Contents {
         let segments: Vec<_> = loads
             .map(|segment| Loaded {
                 name: BString::default(),
-                address: segment.p_vaddr(endian).into(),
                 load_address: segment.p_paddr(endian).into(),
                 in_file: range(segment.file_range(endian)),
             })
@@ -114,33 +122,60 @@ impl Contents {
                 };
             sections.push(Loaded {
                 name: table.section_name(endian, section)?.into(),
-                address,
                 load_address,
                 in_file,
             });
         }
         sections.sort_by_key(|section| section.load_address);
-        Ok(Self { sections, segments, entry: header.e_entry(endian).into(), endian })
+        let headers_end = header.e_phoff(endian).into() as usize
+            + size_of_val(header.program_headers(endian, file)?);
+        Ok(Self { sections, segments, entry: header.e_entry(endian).into(), endian, headers_end })
     }
 
-    /// The sections' bytes in order, with the gaps between them filled if there is a filler.
+    pub fn loads_into(&self, range: &Range<u64>) -> bool {
+        self.sections.iter().any(|section| !section.part_within(range).is_empty())
+    }
+
+    /// The file's own headers can be in a segment, before its first section.
+    pub fn loads_headers_into(&self, range: &Range<u64>) -> bool {
+        let mut parts = self.segments.iter().map(|segment| segment.part_within(range));
+        parts.any(|part| !part.is_empty() && part.start < self.headers_end)
+    }
+
+    /// Where `size` bytes at a load address are in the file, if one section has them all.
+    pub fn in_file(&self, address: u64, size: usize) -> Option<Range<usize>> {
+        let range = address..address.checked_add(size as u64)?;
+        self.sections.iter().map(|it| it.part_within(&range)).find(|part| part.len() == size)
+    }
+
+    /// From the lowest load address to the highest.
+    pub fn span(&self) -> Range<u64> {
+        let start = self.sections.first().map_or(0, |section| section.load_address);
+        start..self.sections.last().map_or(0, Loaded::end)
+    }
+
+    /// The sections' bytes in order, with `filler` in what `filled` has of the gap after each.
+    /// `filled` is in order of its starts.
     pub fn pieces<'a>(
         &self,
         file: &'a [u8],
-        filler: Option<&'a [u8; FILLER_SIZE]>,
+        filler: &'a [u8; FILLER_SIZE],
+        filled: &[Range<u64>],
     ) -> Vec<Piece<'a>> {
-        let mut pieces: Vec<Piece<'a>> = Vec::new();
-        for section in &self.sections {
-            if let (Some(filler), Some(previous)) = (filler, pieces.last()) {
-                let gap = (previous.end()..section.load_address).step_by(FILLER_SIZE);
-                let size = |address| FILLER_SIZE.min((section.load_address - address) as usize);
-                pieces
-                    .extend(gap.map(|address| Piece { address, bytes: &filler[..size(address)] }));
+        let mut pieces = Vec::new();
+        let limits = self.sections.iter().skip(1).map(|next| next.load_address).chain([u64::MAX]);
+        for (section, limit) in self.sections.iter().zip(limits) {
+            let bytes = &file[section.in_file.clone()];
+            pieces.push(Piece { address: section.load_address, bytes });
+            let mut reached = section.end();
+            for range in filled {
+                let end = range.end.min(limit);
+                for address in (range.start.max(reached)..end).step_by(FILLER_SIZE) {
+                    let size = (FILLER_SIZE as u64).min(end - address) as usize;
+                    pieces.push(Piece { address, bytes: &filler[..size] });
+                }
+                reached = reached.max(end);
             }
-            pieces.push(Piece {
-                address: section.load_address,
-                bytes: &file[section.in_file.clone()],
-            });
         }
         pieces
     }

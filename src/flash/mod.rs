@@ -2,18 +2,22 @@
 
 mod checksum;
 mod contents;
+mod coverage;
 mod records;
+mod slot;
 mod uf2;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::Path;
 
 pub use checksum::store_checksums;
 use contents::{Contents, FILLER_SIZE, Piece};
 
 use crate::base::diag::{Diagnostic, Result, bail};
-use crate::cli::{Config, FlatFormat};
+use crate::cli::FlatFormat;
+use crate::layout::View;
 use crate::platform::outputs::{Kind, Outputs};
 
 /// What unprogrammed flash reads as, unless `--gap-fill` says otherwise.
@@ -25,23 +29,52 @@ const MAX_RECORDED_SIZE: u64 = 512 << 20;
 /// The most that a raw image may span when its gaps are holes in the file.
 const MAX_SPARSE_SPAN: u64 = 1 << 32;
 
+const LOAD_FROM_FLASH: &str = "mark a section in RAM (NOLOAD), or load it from flash with AT>";
+
+/// What every file of a format starts with.
+pub fn signature(format: FlatFormat) -> Option<&'static [u8]> {
+    match format {
+        FlatFormat::Binary => None,
+        FlatFormat::IntelHex => Some(b":"),
+        FlatFormat::Srec => Some(b"S0"),
+        FlatFormat::Uf2 => Some(uf2::SIGNATURE),
+    }
+}
+
 /// Writes the image that `elf` holds, as `objcopy -O` would.
 pub fn write(
     outputs: &mut Outputs,
     path: &Path,
     format: FlatFormat,
     elf: &[u8],
-    config: &Config,
+    view: View<'_, '_>,
 ) -> Result<()> {
-    let contents = Contents::read(elf)?;
+    let (config, contents) = (view.config, Contents::read(elf)?);
     // A raw image overwrites its gaps, so they must hold what a checksum took them for.
     let fill = config
         .gap_fill
         .or((format == FlatFormat::Binary && !config.checksums.is_empty()).then_some(ERASED));
-    check_limits(path, format, &contents, fill)?;
-    let filler = fill.map(|byte| [byte; FILLER_SIZE]);
-    let pieces = contents.pieces(elf, filler.as_ref());
-    outputs.add_with(path, Kind::Listing, |file| {
+    let mut filled = Vec::from_iter(fill.map(|_| contents.span()));
+    // A UF2 boot loader erases only where it writes, and no device erases to a byte of one's choice.
+    if format == FlatFormat::Uf2 || fill.is_some_and(|byte| byte != ERASED) {
+        for checksum in &config.checksums {
+            filled.push(coverage::range(view, checksum)?);
+        }
+        filled.sort_by_key(|range| range.start);
+    }
+    check_limits(path, format, &contents, fill, &filled)?;
+    let filler = [fill.unwrap_or(ERASED); FILLER_SIZE];
+    let pieces = contents.pieces(elf, &filler, &filled);
+    if format == FlatFormat::Uf2
+        && let Some(address) = uf2::ignored_address(&pieces, config.uf2_family)
+    {
+        let error = Diagnostic::error(format!(
+            "{}: the RP2040 would not load the bytes at {address:#x}, since the rest is in flash",
+            path.display()
+        ));
+        return Err(error.note(LOAD_FROM_FLASH).into());
+    }
+    outputs.add_with(path, Kind::Flat, |file| {
         let mut out = BufWriter::new(file);
         match format {
             FlatFormat::Binary => write_binary(&mut out, &pieces),
@@ -52,9 +85,7 @@ pub fn write(
                 contents.entry,
                 path.file_name().unwrap_or_default().as_encoded_bytes(),
             ),
-            FlatFormat::Uf2 => {
-                uf2::write(&mut out, &pieces, fill.unwrap_or(ERASED), config.uf2_family)
-            }
+            FlatFormat::Uf2 => uf2::write(&mut out, &pieces, filler[0], config.uf2_family),
         }?;
         out.flush()
     })
@@ -65,6 +96,7 @@ fn check_limits(
     format: FlatFormat,
     contents: &Contents,
     fill: Option<u8>,
+    filled: &[Range<u64>],
 ) -> Result<()> {
     let path = path.display();
     let (Some(first), Some(last)) = (contents.sections.first(), contents.sections.last()) else {
@@ -76,6 +108,9 @@ fn check_limits(
             last.name,
             last.load_address
         );
+    }
+    if format != FlatFormat::Binary && filled.iter().any(|range| range.end > 1 << 32) {
+        bail!("{path}: the range of a checksum ends past the format's 32-bit addresses");
     }
     if matches!(format, FlatFormat::IntelHex | FlatFormat::Srec) && contents.entry > u32::MAX.into()
     {
@@ -103,7 +138,7 @@ fn check_limits(
             limit >> 30
         ))
         .note(format!("`{}' loads at {low:#x}, and `{}' at {high:#x}", first.name, last.name))
-        .note("mark a section in RAM (NOLOAD), or load it from flash with AT>");
+        .note(LOAD_FROM_FLASH);
         return Err(error.into());
     }
     Ok(())

@@ -1,33 +1,56 @@
 //! Archives, ordinary and thin. Only the index is read until a member is wanted.
 
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use bstr::{BStr, ByteSlice};
+use object::archive::THIN_MAGIC;
 use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
 
+use super::thin::{Entry, Thin};
 use super::{FileName, Store};
+use crate::base::HashMap;
 use crate::base::diag::{Diagnostic, Error, Result, bail};
 
 pub fn is_archive(bytes: &[u8]) -> bool {
-    bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
+    bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&THIN_MAGIC)
 }
 
 /// Where a member of a thin archive is.
-fn path_of(member: &ArchiveMember<'_>, archive: &Path) -> PathBuf {
-    archive.parent().unwrap_or(Path::new("")).join(member.name().to_path_lossy())
+fn path_of(entry: &Entry<'_>, archive: &Path) -> PathBuf {
+    archive.parent().unwrap_or(Path::new("")).join(entry.file.to_path_lossy())
 }
 
 /// The files that a thin archive names, up to any damage. Other files name none.
 pub(super) fn thin_members(path: &Path, bytes: &[u8]) -> Vec<PathBuf> {
-    let archive = ArchiveFile::parse(bytes).ok().filter(ArchiveFile::is_thin);
-    let members = archive.iter().flat_map(ArchiveFile::members);
-    members.map_while(|member| Some(path_of(&member.ok()?, path))).collect()
+    let Some(thin) = Thin::parse(bytes) else { return Vec::new() };
+    thin.positions().map_while(|position| Some(path_of(&thin.entry(position)?, path))).collect()
+}
+
+/// The same for a file that has not been read.
+pub fn thin_members_at(path: &Path) -> Vec<PathBuf> {
+    let mut bytes = THIN_MAGIC.map(|_| 0).to_vec();
+    let read = |mut file: File| {
+        file.read_exact(&mut bytes)?;
+        if bytes == THIN_MAGIC { file.read_to_end(&mut bytes) } else { Ok(0) }
+    };
+    if path.is_file() && File::open(path).and_then(read).is_ok() {
+        thin_members(path, &bytes)
+    } else {
+        Vec::new()
+    }
 }
 
 pub struct Archive<'a> {
     pub path: &'a [u8],
     bytes: &'a [u8],
+    /// Of a thin archive, it has only the index.
     file: ArchiveFile<'a>,
+    thin: Option<Thin<'a>>,
+    /// The ordinary archives that a thin one has named so far.
+    nested: RefCell<HashMap<&'a [u8], Archive<'a>>>,
 }
 
 /// One entry of an archive's index: a symbol, and the member that defines it.
@@ -48,20 +71,22 @@ pub struct Member<'a> {
     pub position: u64,
 }
 
-fn malformed(path: &[u8], error: object::read::Error) -> Error {
+fn malformed(path: &[u8], error: impl std::fmt::Display) -> Error {
     Diagnostic::error(format!("{}: malformed archive: {error}", BStr::new(path))).into()
 }
 
 impl<'a> Archive<'a> {
     pub fn parse(path: &'a [u8], bytes: &'a [u8]) -> Result<Self> {
-        let file = ArchiveFile::parse(bytes).map_err(|error| malformed(path, error))?;
-        Ok(Self { path, bytes, file })
+        let thin = Thin::parse(bytes);
+        let file = ArchiveFile::parse(thin.map_or(bytes, |thin| thin.tables()));
+        let file = file.map_err(|error| malformed(path, error))?;
+        Ok(Self { path, bytes, file, thin, nested: RefCell::default() })
     }
 
     pub fn index(&self) -> Result<Vec<IndexEntry<'a>>> {
         let failed = |error| malformed(self.path, error);
         let Some(symbols) = self.file.symbols().map_err(failed)? else {
-            if self.file.members().next().is_none() {
+            if self.file.members().next().is_none() && self.thin_positions().next().is_none() {
                 return Ok(Vec::new());
             }
             let path = BStr::new(self.path);
@@ -77,42 +102,58 @@ impl<'a> Archive<'a> {
 
     /// The member that an index entry points at.
     pub fn member(&self, store: &'a Store, offset: u64) -> Result<Member<'a>> {
-        self.open(store, self.file.member(ArchiveOffset(offset)))
+        match self.thin {
+            Some(thin) => self.open_thin(store, thin, offset),
+            None => self.open(self.file.member(ArchiveOffset(offset))),
+        }
     }
 
     pub fn members(&self, store: &'a Store) -> impl Iterator<Item = Result<Member<'a>>> {
-        self.file.members().map(move |member| self.open(store, member))
+        let named = self.thin_positions().map(move |position| self.member(store, position));
+        self.file.members().map(|member| self.open(member)).chain(named)
     }
 
-    fn open(
-        &self,
-        store: &'a Store,
-        member: object::read::Result<ArchiveMember<'a>>,
-    ) -> Result<Member<'a>> {
+    fn thin_positions(&self) -> impl Iterator<Item = u64> {
+        self.thin.iter().flat_map(Thin::positions)
+    }
+
+    fn open(&self, member: object::read::Result<ArchiveMember<'a>>) -> Result<Member<'a>> {
         let member = member.map_err(|error| malformed(self.path, error))?;
         let name = FileName { archive: Some(self.path), name: member.name(), thin: false };
         let position = member
             .header()
             .map_or(0, |header| (&raw const *header).addr() - self.bytes.as_ptr().addr())
             as u64;
-        if !member.is_thin() {
-            let bytes = member.data(self.bytes).map_err(|error| malformed(self.path, error))?;
-            return Ok(Member { name, bytes, offset: member.file_range().0, position });
-        }
-        let path = path_of(&member, &self.path.to_path_lossy());
-        match store.read(&path) {
-            Ok(bytes) => {
-                let path = store.copy(path.as_os_str().as_encoded_bytes());
-                Ok(Member {
-                    name: FileName { name: path, thin: true, ..name },
-                    bytes,
-                    offset: 0,
-                    position,
-                })
+        let bytes = member.data(self.bytes).map_err(|error| malformed(self.path, error))?;
+        Ok(Member { name, bytes, offset: member.file_range().0, position })
+    }
+
+    fn open_thin(&self, store: &'a Store, thin: Thin<'a>, position: u64) -> Result<Member<'a>> {
+        let Some(entry) = thin.entry(position) else {
+            return Err(malformed(self.path, "invalid member header"));
+        };
+        let read = || -> Result<_> {
+            let path = path_of(&entry, &self.path.to_path_lossy());
+            match store.read(&path) {
+                Ok(bytes) => Ok((store.copy(path.as_os_str().as_encoded_bytes()), bytes)),
+                Err(error) => {
+                    let name = FileName { archive: Some(self.path), name: entry.file, thin: false };
+                    bail!("{name}: cannot open thin archive member {}: {error}", path.display())
+                }
             }
-            Err(error) => {
-                bail!("{name}: cannot open thin archive member {}: {error}", path.display())
-            }
+        };
+        let Some(offset) = entry.nested else {
+            let (name, bytes) = read()?;
+            let name = FileName { archive: Some(self.path), name, thin: true };
+            return Ok(Member { name, bytes, offset: 0, position });
+        };
+        let mut nested = self.nested.borrow_mut();
+        if !nested.contains_key(entry.file) {
+            let (path, bytes) = read()?;
+            nested.insert(entry.file, Archive::parse(path, bytes)?);
         }
+        // ar enters the files of a thin archive themselves, so this one cannot be thin.
+        let archive = &nested[entry.file];
+        Ok(Member { position, ..archive.open(archive.file.member(ArchiveOffset(offset)))? })
     }
 }

@@ -11,6 +11,7 @@ mod relocation;
 mod section;
 mod store;
 mod symbol;
+mod thin;
 
 pub use file::{FileKind, FileName, InputFile};
 pub use read_ahead::ReadAhead;

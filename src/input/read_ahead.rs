@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use memmap2::Mmap;
 
 use crate::base::IndexMap;
-use crate::platform::memory;
+use crate::platform::{inputs, mapping, memory};
 
 /// Below this size, reading a file is faster than mapping it.
 const MAP_FROM: u64 = 16 * 1024;
@@ -24,22 +24,29 @@ pub(super) enum Contents {
 }
 
 impl Contents {
-    #[expect(unsafe_code, reason = "mapping a file cannot be expressed safely")]
-    pub fn of(file: &File, size: u64) -> io::Result<Self> {
+    pub fn of(mut file: File, path: &Path, size: u64) -> io::Result<Self> {
         if size < MAP_FROM {
-            let mut bytes = vec![0; size as usize];
-            (&*file).read_exact(&mut bytes)?;
-            return Ok(Self::Read(bytes));
+            // The spare byte shows in the same call that the file ends where it did.
+            let mut bytes = vec![0; size as usize + 1];
+            if file.read(&mut bytes)? as u64 == size {
+                bytes.pop();
+                return Ok(Self::Read(bytes));
+            }
+            if file.metadata()?.len() != size {
+                return Err(inputs::changed());
+            }
+            file.rewind()?;
+        } else if mapping::is_allowed() {
+            return mapping::map(&file, path).map(Self::Mapped);
         }
-        // SAFETY: like every linker, tenon requires that inputs do not change during the link.
-        unsafe { memmap2::MmapOptions::new().len(size as usize).map(file) }.map(Self::Mapped)
+        inputs::read_open(file).map(Self::Read)
     }
 
     /// `None` leaves the file, and what is wrong with it, to the link. Merely opening a pipe would
     /// have an effect.
     pub fn ahead_of_need(path: &Path) -> Option<Self> {
         let size = path.metadata().ok().filter(|found| found.is_file())?.len();
-        let contents = Self::of(&File::open(path).ok()?, size).ok()?;
+        let contents = Self::of(File::open(path).ok()?, path, size).ok()?;
         // Of an archive, little is read.
         if let Self::Mapped(mapping) = &contents
             && super::elf::is_elf(mapping)

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use bumpalo::Bump;
 
+use super::archive;
 use super::read_ahead::{Contents, ReadAhead};
 use crate::platform::inputs;
 
@@ -24,6 +25,8 @@ pub struct Store {
     paths: RefCell<Vec<(PathBuf, u64)>>,
     /// What came from pipes, which cannot be read twice.
     streams: RefCell<Vec<(PathBuf, Vec<u8>)>>,
+    /// Their members are inputs too, whether or not the link comes to need them.
+    thin_archives: RefCell<Vec<(PathBuf, Vec<u8>)>>,
     /// The inputs that scripts have named, which a link that fails may never come to read.
     pub announced: RefCell<Vec<PathBuf>>,
     /// From `--packed-inputs`.
@@ -50,15 +53,19 @@ impl Store {
             None => self.read_now(path)?,
         };
         self.paths.borrow_mut().push((path.to_owned(), size));
+        if bytes.starts_with(&object::archive::THIN_MAGIC) {
+            self.thin_archives.borrow_mut().push((path.to_owned(), bytes.to_vec()));
+        }
         Ok(bytes)
     }
 
     /// Also returns the size that the file system gives the file.
     fn read_now(&self, path: &Path) -> io::Result<(&[u8], u64)> {
-        let file = File::open(self.locate(path))?;
+        let place = self.locate(path);
+        let file = File::open(&place)?;
         let metadata = file.metadata()?;
         let bytes = if metadata.is_file() {
-            self.keep(Contents::of(&file, metadata.len())?)
+            self.keep(Contents::of(file, &place, metadata.len())?)
         } else {
             let bytes = inputs::read_open(file)?;
             let copy = self.copy(&bytes);
@@ -103,6 +110,13 @@ impl Store {
     /// Every file read so far, in order, with repeats.
     pub fn paths(&self) -> Vec<PathBuf> {
         self.paths.borrow().iter().map(|(path, _)| path.clone()).collect()
+    }
+
+    /// The files that the thin archives read so far name.
+    pub fn thin_members(&self) -> Vec<PathBuf> {
+        let archives = self.thin_archives.borrow();
+        let members = archives.iter().flat_map(|(path, bytes)| archive::thin_members(path, bytes));
+        members.map(|path| self.locate(&path).into()).collect()
     }
 
     pub fn paths_with_size(&self, size: u64) -> Vec<PathBuf> {

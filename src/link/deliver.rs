@@ -1,17 +1,19 @@
 //! Hands over the files of a link: all of them if it succeeds, and otherwise only those that
-//! explain the failure. It never writes over, or removes, an input.
+//! explain the failure. It never writes over an input, and removes only what earlier links wrote.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::products::{self, Product, planned};
 use super::{dependencies, reproduce};
 use crate::base::diag::{Diagnostics, Result, bail};
-use crate::cli::{Config, Destination, InputItem, OutputFormat};
+use crate::cli::{Config, Destination, InputItem};
 use crate::flash;
-use crate::input::Store;
+use crate::input::{Store, archive};
+use crate::layout::View;
 use crate::output::Image;
 use crate::platform::outputs::{self, Kind, Outputs, cannot_write, remove_stale};
-use crate::platform::{is_same_file, is_same_name};
+use crate::platform::{is_same_file, is_same_name, mapping};
 use crate::resolve::library_file;
 use crate::target::SideOutputs;
 
@@ -28,80 +30,82 @@ pub struct Delivery {
     explanations: Vec<PathBuf>,
 }
 
-fn image_kind(config: &Config) -> Kind {
-    match config.output_format {
-        Some(OutputFormat::Flat(_)) => Kind::Listing,
-        _ if config.is_relocatable() => Kind::Object,
-        _ => Kind::Executable,
-    }
-}
-
-/// Every file that the link is to write.
-fn planned(config: &Config) -> impl Iterator<Item = (&Path, Kind)> {
-    let main = (config.output_path(), image_kind(config));
-    let listings = [&config.map, &config.why_extract].into_iter().filter_map(|place| match place {
-        Some(Destination::File(path)) => Some(path),
-        _ => None,
-    });
-    let single =
-        [&config.dependency_file, &config.reproduce, &config.layout_trace, &config.layout_problem];
-    let others = listings
-        .chain(single.into_iter().flatten())
-        .chain(config.emit.iter().map(|(path, _)| path))
-        .chain(&config.reports);
-    let library = config.out_implib.as_deref().map(|path| (path, Kind::Object));
-    [main].into_iter().chain(library).chain(others.map(|path| (path.as_path(), Kind::Listing)))
-}
-
 /// Whether this is the report that `--previous-layout` reads, which may be updated in place.
-fn is_updated(config: &Config, path: &Path) -> bool {
-    config.reports.iter().any(|report| report == path)
+fn is_updated(config: &Config, path: &Path, product: Product) -> bool {
+    product == Product::Report
         && config.previous_layout.as_ref().is_some_and(|previous| is_same_file(previous, path))
 }
 
-/// Takes back what a link wrote, when what it had to print is lost.
+/// Removes the outputs that this link or an earlier one has written.
 pub fn withdraw(config: &Config) {
-    let written = planned(config).filter(|(path, _)| !is_updated(config, path));
-    written.for_each(|(path, kind)| remove_stale(path, kind));
+    for (path, product) in planned(config) {
+        if !is_updated(config, path, product) && product.is_at(path, config) {
+            remove_stale(path, product.kind());
+        }
+    }
+}
+
+/// The inputs that could be the file at `path`, once the link has read all that it needs.
+fn inputs(config: &Config, store: &Store, path: &Path) -> Vec<PathBuf> {
+    let Some(found) = path.metadata().ok().filter(|found| found.is_file()) else {
+        return Vec::new();
+    };
+    // A file that was read can only be this one if it has the same size, which saves a look at each.
+    let mut inputs = store.paths_with_size(found.len());
+    let others = (config.side_inputs())
+        .chain(&config.response_files)
+        .chain(&config.version_scripts)
+        .chain(config.dynamic.lists.iter().chain(&config.dynamic.export_lists))
+        .chain(&config.default_script)
+        .chain(&config.in_implib)
+        .chain(config.plugins.iter().map(|plugin| &plugin.path));
+    inputs.extend(others.cloned());
+    // There may be thousands of members, and the last link's image or map is none of them.
+    if products::may_be_member(path) {
+        inputs.extend(store.thin_members());
+    }
+    inputs
+}
+
+/// The inputs that could be the file at `path`, of those that a link may have failed to reach.
+fn unread_inputs(config: &Config, store: &Store, path: &Path) -> Vec<PathBuf> {
+    // What was never searched for may be in any folder.
+    let beside = |name: &PathBuf| path.with_file_name(name.file_name().unwrap_or_default());
+    let mut inputs: Vec<_> = store.announced.borrow().iter().map(beside).collect();
+    let mut named = store.announced.borrow().clone();
+    for item in &config.inputs {
+        match item {
+            InputItem::File(path, _)
+            | InputItem::Script { path, .. }
+            | InputItem::JustSymbols(path) => named.push(path.clone()),
+            InputItem::Library(name, _) => {
+                let file = library_file(name.as_encoded_bytes());
+                named.extend(config.library_paths.iter().map(|folder| folder.join(&file)));
+                inputs.push(beside(&file));
+            }
+            _ => {}
+        }
+    }
+    inputs.extend(named.iter().flat_map(|name| archive::thin_members_at(name)));
+    [inputs, named].concat()
+}
+
+/// For a listing that is made from a link, though not by it.
+pub fn check_listing(config: &Config, store: &Store, path: &Path) -> Result<()> {
+    outputs::check(path, Kind::Listing, &inputs(config, store, path))
 }
 
 impl Delivery {
-    /// The input that a path also names, if any.
-    fn input_at(&self, config: &Config, store: &Store, path: &Path) -> Option<PathBuf> {
-        let size = path.metadata().ok().filter(|found| found.is_file())?.len();
-        // What was never searched for may be in any folder.
-        let beside = |name: &PathBuf| path.with_file_name(name.file_name().unwrap_or_default());
-        let unread = config.inputs.iter().filter(|_| !self.has_read_all);
-        let named = unread.filter_map(|item| match item {
-            InputItem::File(path, _)
-            | InputItem::Script { path, .. }
-            | InputItem::JustSymbols(path) => Some(path.clone()),
-            InputItem::Library(name, _) => Some(beside(&library_file(name.as_encoded_bytes()))),
-            _ => None,
-        });
-        let announced = store.announced.borrow();
-        let named = named.chain(announced.iter().filter(|_| !self.has_read_all).map(beside));
-        let others = (config.side_inputs())
-            .chain(&config.response_files)
-            .chain(&config.version_scripts)
-            .chain(config.dynamic.lists.iter().chain(&config.dynamic.export_lists))
-            .chain(&config.default_script)
-            .chain(&config.in_implib);
-        // A file that was read can only be this one if it has the same size, which saves a look at each.
-        let read = store.paths_with_size(size).into_iter();
-        read.chain(named).chain(others.cloned()).find(|input| is_same_file(input, path))
-    }
-
     /// Refuses an output that is also an input or another output. Then removes those of earlier
     /// links, so that none outlives this one being killed.
     pub fn clear_the_way(&mut self, config: &Config, store: &Store) -> Result<()> {
         self.has_read_all = true;
         let mut places: Vec<PathBuf> = Vec::new();
-        for (path, kind) in planned(config).filter(|(path, _)| !is_updated(config, path)) {
-            let Some(place) = outputs::place(path, kind) else { continue };
-            if let Some(input) = self.input_at(config, store, path) {
-                bail!("input file '{}' is the same as output file", input.display());
+        for (path, product) in planned(config) {
+            if !is_updated(config, path, product) {
+                outputs::check(path, product.kind(), &inputs(config, store, path))?;
             }
+            let Some(place) = outputs::place(path, product.kind()) else { continue };
             if places.iter().any(|other| is_same_name(other, &place)) {
                 bail!("two outputs would both be written to '{}'", path.display());
             }
@@ -113,8 +117,8 @@ impl Delivery {
 
     /// The file that is to become the output, if that is ELF and can be written in any order.
     pub fn open_image(&mut self, config: &Config) -> Result<Option<File>> {
-        match image_kind(config) {
-            Kind::Listing => Ok(None),
+        match Product::main(config).kind() {
+            Kind::Flat => Ok(None),
             kind => self.image.open(config.output_path(), kind),
         }
     }
@@ -122,21 +126,21 @@ impl Delivery {
     /// `opened` is from [`Self::open_image`].
     pub fn add_image(
         &mut self,
-        config: &Config,
+        view: View<'_, '_>,
         image: &Image,
         opened: Option<File>,
     ) -> Result<()> {
-        let path = config.output_path();
-        if let Some(OutputFormat::Flat(format)) = config.output_format {
-            flash::write(&mut self.image, path, format, image, config)?;
+        let (path, product) = (view.config.output_path(), Product::main(view.config));
+        if let Product::Flat(format) = product {
+            flash::write(&mut self.image, path, format, image, view)?;
         } else if let Some(mut file) = opened {
             image.write_to(&mut file).map_err(|error| cannot_write(path, &error))?;
         } else {
-            self.image.add_with(path, image_kind(config), |file| image.write_to(file))?;
+            self.image.add_with(path, product.kind(), |file| image.write_to(file))?;
         }
-        let mut copies = config.emit.iter();
+        let mut copies = view.config.emit.iter();
         copies.try_for_each(|(path, format)| {
-            flash::write(&mut self.files, path, *format, image, config)
+            flash::write(&mut self.files, path, *format, image, view)
         })
     }
 
@@ -151,10 +155,11 @@ impl Delivery {
     }
 
     /// Adds a map or the like. That of a layout that has failed is written at once, and stays.
-    pub fn describe(&mut self, config: &Config, place: &Destination, bytes: &[u8]) -> Result<()> {
+    pub fn describe(&mut self, place: &Destination, bytes: &[u8]) -> Result<()> {
         match place {
             Destination::Stdout => self.print(bytes),
-            Destination::File(path) if self.layout_has_failed && !is_updated(config, path) => {
+            // A file that is still there is no earlier output, or is the previous layout.
+            Destination::File(path) if self.layout_has_failed && !path.is_file() => {
                 outputs::write(path, bytes)?;
                 self.explanations.push(path.clone());
             }
@@ -174,6 +179,7 @@ impl Delivery {
         if let Some(path) = &config.reproduce {
             reproduce::pack(&mut self.files, path, config, store)?;
         }
+        mapping::check()?;
         std::mem::take(&mut self.files).commit()?;
         std::mem::take(&mut self.image).commit()
     }
@@ -181,13 +187,19 @@ impl Delivery {
     /// After a failure, removes what this link and earlier ones left, and packs it for a bug report.
     pub fn abandon(&mut self, config: &Config, store: &Store) {
         (self.image, self.files) = Default::default();
-        for (path, kind) in planned(config) {
+        for (path, product) in planned(config) {
+            let mut inputs = inputs(config, store, path);
+            if !self.has_read_all && path.is_file() {
+                inputs.extend(unread_inputs(config, store, path));
+            }
             let is_explanation = self.explanations.iter().any(|kept| kept == path);
-            if is_explanation || self.input_at(config, store, path).is_some() {
+            if is_explanation || outputs::check(path, product.kind(), &inputs).is_err() {
                 continue;
             }
-            remove_stale(path, kind);
-            if config.reproduce.as_deref() == Some(path) {
+            if product.is_at(path, config) {
+                remove_stale(path, product.kind());
+            }
+            if product == Product::PackedLink && !path.is_file() {
                 // The link has its error already, which may well be this one.
                 let mut file = Outputs::default();
                 let _ =

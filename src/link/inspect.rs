@@ -9,7 +9,7 @@ use crate::base::ids::OutputId;
 use crate::base::parallel;
 use crate::cli::{Checks, Config, Discard, Strip};
 use crate::input::{SHF_PURECODE, Store, Traits};
-use crate::layout::{Home, View};
+use crate::layout::View;
 use crate::output::{self, Image};
 use crate::{audit, flash, lint, stack};
 
@@ -40,11 +40,7 @@ pub fn inspect<'a>(
     if view.config.is_relocatable() || diagnostics.check().is_err() {
         return Ok(());
     }
-    flash::store_checksums(image, view.config, &|name| {
-        let id = view.program.symbols.find(name)?;
-        let located = view.symbol(id);
-        matches!(located.home, Home::Absolute | Home::Output(_)).then_some(located.address)
-    })?;
+    flash::store_checksums(image, view)?;
     let image = &*image;
     let contents = |output: OutputId| {
         let extent = view.extent(output);
@@ -93,10 +89,7 @@ fn analyse(
         let (program, hints) = (cfg::Program::new(&parsed), config.stack_hints.as_deref());
         stack::check_limits(&program, &config.stack_limits, hints, diagnostics)
     };
-    match parallel::limited(config.threads, checks) {
-        Ok(outcome) => outcome,
-        Err(reason) => bail!("cannot start a thread: {reason}"),
-    }
+    parallel::limited(config.threads, checks)
 }
 
 /// Stripping moves nothing in memory, so a twin with all its symbols can stand for the output.
@@ -120,7 +113,7 @@ pub fn audit(prepared: &Prepared<'_>, view: View<'_, '_>) -> Option<audit::Audit
     let (image, true) = twin(prepared, view).ok()? else { return None };
     let parsed = analysis::image::Image::parse(&image).ok()?;
     let describe = || audit::describe(&parsed, &view.config.forbid_reach, &inputs(view));
-    parallel::limited(view.config.threads, describe).ok()?
+    parallel::limited(view.config.threads, describe)
 }
 
 pub fn analyses_image(view: View<'_, '_>) -> bool {

@@ -94,7 +94,6 @@ pub struct Link {
 impl Link {
     /// Reads the inputs that GNU ld's arguments name, and writes nothing. `--icf` and the rest of
     /// `-Oz` apply; the options that choose a strategy do not, since [`Self::lay_out`] is given one.
-    /// The inputs must not change while the link lives.
     pub fn load(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
         Self::with(parse(arguments)?)
     }
@@ -119,6 +118,11 @@ impl Link {
         });
         let ((loaded, survey), messages) = conclude(&config, &sink, surveyed)?;
         Ok(Self { config, loaded, survey, messages })
+    }
+
+    /// Refuses a listing that would take the place of an input.
+    pub(crate) fn check_output(&self, path: &std::path::Path) -> diag::Result<()> {
+        super::deliver::check_listing(&self.config, self.loaded.borrow_owner(), path)
     }
 
     pub(crate) fn lab(&self) -> Lab<'_> {

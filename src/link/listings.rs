@@ -27,7 +27,7 @@ pub fn write(
     let config = view.config;
     delivery.print(&map::opened_files(view));
     let place = config.map.as_ref().unwrap_or(&Destination::Stdout);
-    delivery.describe(config, place, &map::map_and_cross_references(view))?;
+    delivery.describe(place, &map::map_and_cross_references(view))?;
     if config.print_memory_usage {
         delivery.print(&map::memory_usage(view));
     }
@@ -43,7 +43,7 @@ pub fn write(
     for path in &config.reports {
         let is_page = path.as_os_str().as_encoded_bytes().ends_with(b".html");
         let bytes = if is_page { report.to_html() } else { report.to_json() };
-        delivery.describe(config, &Destination::File(path.clone()), &bytes)?;
+        delivery.describe(&Destination::File(path.clone()), &bytes)?;
     }
     for (pattern, answer) in config.why_live.iter().zip(report.why_live(&config.why_live)) {
         match answer {
@@ -55,7 +55,7 @@ pub fn write(
         }
     }
     let mut place = config.why_extract.iter();
-    place.try_for_each(|place| delivery.describe(config, place, report.why_extract().as_bytes()))
+    place.try_for_each(|place| delivery.describe(place, report.why_extract().as_bytes()))
 }
 
 /// `--layout-problem` and `--layout-trace`.
@@ -69,6 +69,6 @@ pub fn write_for_lab(
         view.config.layout_trace.as_ref().map(|path| (path, lab::trace_lines(view, layout)));
     let mut files = view.config.layout_problem.as_ref().zip(problem).into_iter().chain(trace);
     files.try_for_each(|(path, text)| {
-        delivery.describe(view.config, &Destination::File(path.clone()), text.as_bytes())
+        delivery.describe(&Destination::File(path.clone()), text.as_bytes())
     })
 }

@@ -10,6 +10,7 @@ pub mod library;
 mod listings;
 mod machine;
 mod prepare;
+mod products;
 mod reproduce;
 mod stopwatch;
 mod write;
@@ -135,7 +136,7 @@ impl Settled<'_, '_> {
             .time("inspect", || inspect::inspect(prepared, view, store, &mut image, diagnostics))?;
         let side = prepared.target.side_outputs(view, diagnostics)?;
         judge::check(config, diagnostics)?;
-        clock.time("write the rest", || delivery.add_image(config, &image, file))?;
+        clock.time("write the rest", || delivery.add_image(view, &image, file))?;
         delivery.add_side_outputs(side)?;
         clock.time("save", || delivery.commit(config, store))?;
         if config.time {

@@ -5,9 +5,23 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use tempfile::NamedTempFile;
+
+use crate::base::parallel::lock;
+
+/// The names that drafts have had.
+static HIDDEN: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// For a process that is about to end without dropping its drafts.
+pub fn remove_drafts() {
+    for path in HIDDEN.try_lock().iter().flat_map(|paths| paths.iter()) {
+        // Most have been published or dropped.
+        let _ = fs::remove_file(path);
+    }
+}
 
 #[derive(Debug)]
 pub enum Draft {
@@ -29,7 +43,9 @@ impl Draft {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
         #[cfg(not(unix))]
         let _ = mode;
-        builder.prefix(".tenon-").tempfile_in(folder).map(Self::Hidden)
+        let file = builder.prefix(".tenon-").tempfile_in(folder)?;
+        lock(&HIDDEN).push(file.path().to_owned());
+        Ok(Self::Hidden(file))
     }
 
     pub fn file(&mut self) -> &mut File {

@@ -23,10 +23,18 @@ pub fn read_open(file: File) -> io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(metadata.len().min(limit) as usize)?;
-    if file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+    if (&file).take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(too_long());
     }
+    let is_whole = bytes.len() as u64 == metadata.len();
+    if metadata.is_file() && !is_whole && file.metadata()?.len() != metadata.len() {
+        return Err(changed());
+    }
     Ok(bytes)
+}
+
+pub fn changed() -> io::Error {
+    io::Error::other("the file changed while it was being read")
 }
 
 /// Where the input of this name lies in a packed link.

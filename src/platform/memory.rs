@@ -17,6 +17,23 @@ pub fn prefault_input(file: &memmap2::Mmap) {
     let _ = file;
 }
 
+/// Other threads would each get a heap of their own, which takes 64 MiB of address space and has
+/// small pages.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "the C library's allocator has no safe interface")]
+fn share_one_heap() {
+    // SAFETY: the setting changes where memory comes from, never what it holds.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+}
+
+/// Under a limit, has the allocator reserve no more than it needs.
+pub fn keep_to_limit() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if super::limits::memory_is_limited() {
+        share_one_heap();
+    }
+}
+
 /// Moves the heap to huge pages: clearing one costs what some fifty faults do. It changes the whole
 /// process, so the library leaves it to the program.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -28,16 +45,21 @@ pub fn favour_huge_pages() {
     /// All that the smallest links need.
     const IN_SMALL_PAGES: usize = 256 << 10;
     const LARGEST_FROM_HEAP: libc::c_int = 32 << 20;
+    // The reserve is added to every request to the system, and would count against the limit.
+    if super::limits::memory_is_limited() {
+        return;
+    }
+    share_one_heap();
     // SAFETY: the settings and the advice change how pages are supplied, never what they hold. The
     // block is never read or written, and is left to the end of the process.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_FROM_HEAP);
-        // Other threads would each get a heap of small pages.
-        libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_TOP_PAD, RESERVE as libc::c_int);
         // This extends the heap by the reserve, and then takes up all before the small pages.
         let block = libc::malloc(MORE_THAN_IS_FREE);
-        if !block.is_null() {
+        if block.is_null() {
+            libc::mallopt(libc::M_TOP_PAD, 0);
+        } else {
             let start = block.map_addr(|address| {
                 (address + 2 * MORE_THAN_IS_FREE + IN_SMALL_PAGES).next_multiple_of(HUGE_PAGE)
             });

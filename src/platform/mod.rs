@@ -2,12 +2,16 @@
 
 mod draft;
 pub mod inputs;
+pub mod limits;
+pub mod mapping;
 pub mod memory;
 pub mod outputs;
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
+
+pub use draft::remove_drafts;
 
 /// Whether, in a response file, a backslash before `next` escapes it. On Windows it also separates
 /// the parts of a path.
@@ -22,6 +26,15 @@ pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
     return std::os::unix::fs::symlink(program, link);
     #[cfg(not(unix))]
     return std::fs::copy(program, link).map(drop);
+}
+
+/// Whether [`link_program`] could have made both, from one program.
+pub fn are_program_links(a: &Path, b: &Path) -> bool {
+    #[cfg(unix)]
+    let program = Path::read_link;
+    #[cfg(not(unix))]
+    let program = inputs::read;
+    program(a).is_ok_and(|a| program(b).is_ok_and(|b| a == b))
 }
 
 /// Writes at an offset, which several threads may do at once. It may move the file's position.
@@ -53,7 +66,7 @@ pub fn is_device_name(path: &Path) -> bool {
     is_standard || folder == "/dev/fd" || folder.starts_with("/proc") && folder.ends_with("fd")
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

@@ -3,11 +3,15 @@
 //! Each is written as a draft beside its place, and named once the link has succeeded.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use object::archive::{MAGIC, THIN_MAGIC};
+use object::elf::ELFMAG;
+
 use super::draft::Draft;
-use crate::base::diag::{Diagnostic, Result};
+use crate::base::diag::{Diagnostic, Result, bail};
+use crate::base::parallel;
 
 /// As many symbolic links in a row as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -18,7 +22,9 @@ pub enum Kind {
     Executable,
     /// The output of `-r`, or an import library.
     Object,
-    /// Anything else. It is written through a symbolic link.
+    /// A flat image. It is written through a symbolic link.
+    Flat,
+    /// Anything else, which is written in the same way.
     Listing,
 }
 
@@ -72,6 +78,28 @@ impl Outputs {
     }
 }
 
+/// Refuses an output that would destroy one of `inputs`, by whatever name. No listing is meant to
+/// replace an object, image or archive either: its option has taken the next word by mistake.
+pub fn check(path: &Path, kind: Kind, inputs: &[PathBuf]) -> Result<()> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    if let Some(input) = inputs.iter().find(|input| super::is_same_file(input, path)) {
+        bail!("input file '{}' is the same as output file", input.display());
+    }
+    let mut start = [0; MAGIC.len()];
+    if kind == Kind::Listing
+        && place(path, kind).is_some()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && (start.starts_with(&ELFMAG) || [MAGIC, THIN_MAGIC].contains(&start))
+    {
+        let message = format!("'{}' is an ELF file or an archive", path.display());
+        let remedy = "no listing is written over one; is a file name missing before it?";
+        return Err(Diagnostic::error(message).note(remedy).into());
+    }
+    Ok(())
+}
+
 /// Writes one file on its own, whole or not at all.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut file = Outputs::default();
@@ -93,7 +121,7 @@ pub fn place(path: &Path, kind: Kind) -> Option<PathBuf> {
             return None;
         }
     }
-    Some(if kind == Kind::Listing { target } else { path.to_owned() })
+    Some(if matches!(kind, Kind::Flat | Kind::Listing) { target } else { path.to_owned() })
 }
 
 /// Removes what an earlier link left, so that no build takes it for the result of this one.
@@ -106,7 +134,7 @@ pub fn remove_stale(path: &Path, kind: Kind) {
         // Nothing more can be done about a file that will not go; writing it is what reports that.
         let _ = fs::remove_file(place);
         if let Some(Ok(handle)) = handle {
-            let _ = std::thread::Builder::new().spawn(move || drop(handle));
+            parallel::drop_aside(handle);
         }
     }
 }

@@ -156,6 +156,13 @@ impl<'a> Loader<'_, 'a> {
             let bytes = match self.read(&path) {
                 Ok(bytes) => bytes,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                // For want of memory or descriptors, another library must not take this one's place.
+                Err(error)
+                    if error.kind() != io::ErrorKind::PermissionDenied
+                        && self.store.locate(&path).is_file() =>
+                {
+                    return Err(error);
+                }
                 Err(error) => {
                     failure = error;
                     continue;

@@ -56,7 +56,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
         if dot == "-" {
             return Ok(report.dot());
         }
-        crate::platform::outputs::write(dot, report.dot().as_bytes())?;
+        tool::write(matches, "dot", report.dot().as_bytes())?;
     }
     Ok(if matches.get_flag("json") { tool::json(&report) } else { report.text() })
 }

@@ -8,6 +8,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::analysis::image::Image;
 use crate::base::diag::{Diagnostic, Result, bail};
+use crate::cli::text;
+use crate::platform::inputs;
+use crate::platform::outputs::{self, Kind};
 
 /// Less work than this is over before a bar could be read.
 const FUNCTIONS_WORTH_A_BAR: usize = 2000;
@@ -28,7 +31,7 @@ pub fn with_image<T>(
     work: impl FnOnce(&Image<'_>, &ProgressBar) -> Result<T>,
 ) -> Result<T> {
     let path = matches.get_one::<PathBuf>("image").expect("the argument is required");
-    let bytes = read(path)?;
+    let bytes = inputs::read(path).map_err(|error| cannot_read(path, &error))?;
     let image = match Image::parse(&bytes) {
         Ok(image) => image,
         Err(error) => bail!("{}: {error}", path.display()),
@@ -49,16 +52,21 @@ pub fn begin(bar: &ProgressBar, stage: &'static str, steps: usize) {
     bar.set_message(stage);
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let failed = |error| Diagnostic::error(format!("cannot read {}: {error}", path.display()));
-    Ok(crate::platform::inputs::read(path).map_err(failed)?)
+fn cannot_read(path: &Path, error: &std::io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot read {}: {error}", path.display()))
+}
+
+/// Writes the file that the option `id` names. Every other path among the arguments is an input.
+pub fn write(matches: &ArgMatches, id: &str, bytes: &[u8]) -> Result<()> {
+    let path = matches.get_one::<PathBuf>(id).expect("the option is given");
+    let others = matches.ids().filter(|other| *other != id);
+    let paths = others.filter_map(|other| matches.try_get_many::<PathBuf>(other.as_str()).ok()?);
+    outputs::check(path, Kind::Listing, &Vec::from_iter(paths.flatten().cloned()))?;
+    outputs::write(path, bytes)
 }
 
 pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = read(path)?;
-    if bytes.contains(&0) {
-        bail!("{}: not UTF-8 text; if it is UTF-16, save it as UTF-8", path.display());
-    }
+    let bytes = text::read(path).map_err(|error| cannot_read(path, &error))?;
     // Only comments can be in another encoding and still mean something.
     let parsed = toml::from_str(&String::from_utf8_lossy(&bytes));
     parsed.or_else(|error| bail!("{}: {}", path.display(), error.to_string().trim_end()))

@@ -1,6 +1,6 @@
 //! `--checksum`.
 
-use super::formats::read_uf2;
+use super::formats::{read_uf2, rp2040_flash};
 use crate::harness::Scratch;
 use crate::lint::{BSS, Board, DATA, TEXT};
 
@@ -113,5 +113,103 @@ fn a_checksum_may_cover_an_earlier_one_but_not_itself() {
         ("crc32:0..1@sum -r", "-r makes no image"),
     ] {
         scratch.link_fails(link(&format!("--checksum={option}"))).says(message);
+    }
+}
+
+/// Code and data in the flash of an RP2040, and then `trailer`, which may take `.trailer`'s `source`.
+fn with_trailer(trailer: &str, source: &str) -> Scratch {
+    let scratch = Scratch::arm();
+    let source = format!(
+        r#".global _start, sum
+        .type _start, %function
+        _start: nop
+        .size _start, 4
+        .data
+        .word 5
+        .bss
+        .skip 8
+        .section .trailer, "a"
+        {source}"#
+    );
+    scratch.assemble("a.o", &source);
+    let script = format!(
+        "MEMORY {{
+            FLASH (rx) : ORIGIN = 0x10000000, LENGTH = 128K
+            RAM (rwx) : ORIGIN = 0x20000000, LENGTH = 16K
+        }}
+        SECTIONS {{
+            .text : {{ *(.text) }} >FLASH
+            .data : {{ data_start = .; *(.data) data_end = .; }} >RAM AT>FLASH
+            .bss : {{ *(.bss) }} >RAM
+            .trailer 0x10008000 : {{ trailer = .; {trailer} }} >FLASH
+        }}"
+    );
+    scratch.write("a.ld", script);
+    scratch
+}
+
+#[test]
+fn a_checksum_overwrites_no_neighbour() {
+    const INPUT: &str = "*(.trailer)";
+    let link = |algorithm| format!("-T a.ld a.o --checksum={algorithm}:_start..trailer@sum");
+    for (trailer, source, message) in [
+        (INPUT, "sum: .word 0; .size sum, 4; .skip 40", "`sum' has 4 bytes"),
+        (INPUT, "sum: .word 0; serial: .skip 40", "overwrite `serial'"),
+        (INPUT, "sum: .word 0; .fill 40, 1, 7", "overwrite other data"),
+        ("sum = .; LONG(0) *(.trailer)", ".skip 40", "section `.trailer' of a.o"),
+        ("sum = .; LONG(0) LONG(0x102) . = 64;", "", "overwrite other data"),
+        ("sum = .; LONG(0) flags = .; LONG(0) . = 64;", ".word flags", "overwrite `flags'"),
+        ("sum = .; *(.trailer)", "serial: .skip 40; .size serial, 40", "overwrite `serial'"),
+        ("sum = .; *(.trailer)", ".fill 40, 1, 7", "overwrite other data"),
+    ] {
+        with_trailer(trailer, source).link_fails(link("sha256")).says(message);
+    }
+    for (trailer, source) in [
+        (INPUT, "sum: .fill 32, 1, 7; .size sum, 32"),
+        (INPUT, "sum: .fill 8, 4, 0xdeadbeef"),
+        ("sum = .; QUAD(1) QUAD(1) . = 32;", ""),
+        ("sum = . + 4; *(.trailer)", "header: .word 7; .skip 32; .size header, 36"),
+    ] {
+        let scratch = with_trailer(trailer, source);
+        let elf = scratch.link(format!("{} --emit=a.bin", link("sha256")));
+        scratch.write("range", &scratch.read("a.bin")[..0x8000]);
+        let digest = hex::encode(elf.bytes_at(elf.address("sum"), 32));
+        scratch.run("sha256sum", "range").succeeds().says(&digest);
+    }
+    let scratch = with_trailer("sum = .; LONG(0)", "");
+    let twice = format!("{} --checksum=crc32c:_start..trailer@sum", link("crc32"));
+    scratch.link_fails(twice).says("would overwrite the checksum at `sum'");
+    let on_code = "-T a.ld a.o --checksum=crc32:0x10000004..trailer@_start";
+    scratch.link_fails(on_code).says("would overwrite `_start'");
+}
+
+#[test]
+fn a_range_is_of_what_the_image_loads() {
+    let scratch = with_trailer("sum = .; LONG(0) body = .; LONG(7)", "");
+    for (range, message) in [
+        ("data_start..data_end", "holds no byte of the image"),
+        ("0..0x20", "holds no byte of the image"),
+        ("body..data_end", "covers `.data', which is not loaded there"),
+        ("body..data_start", "reaches 0x20000000, outside"),
+        ("0..trailer", "reaches 0x0, outside"),
+        ("body..0x10020004", "reaches 0x10020004, outside"),
+    ] {
+        scratch.link_fails(format!("-T a.ld a.o --checksum=crc32:{range}@sum")).says(message);
+    }
+}
+
+/// A boot loader leaves the old contents in sectors that it is given nothing for.
+#[test]
+fn a_uf2_file_writes_all_of_a_range() {
+    let scratch = with_trailer("sum = .; LONG(0) . = 32; body = .; LONG(7)", "");
+    for (range, offsets) in [("_start..trailer", 0..0x8000), ("body..0x10020000", 0x8020..0x20000)]
+    {
+        for fill in ["", "--gap-fill=0xa5"] {
+            let outputs = format!("--emit=a.uf2 --uf2-family=0xe48bff56 {fill}");
+            scratch.link(format!("-T a.ld a.o --checksum=sha256:{range}@sum {outputs}"));
+            let flash = rp2040_flash(&scratch.read("a.uf2"));
+            scratch.write("range", &flash[offsets.clone()]);
+            scratch.run("sha256sum", "range").succeeds().says(&hex::encode(&flash[0x8000..0x8020]));
+        }
     }
 }

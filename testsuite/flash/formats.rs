@@ -109,3 +109,35 @@ fn what_a_format_cannot_hold_is_refused_and_nothing_is_left() {
     scratch.link_fails("a.bin --emit=a.bin").says("same as output");
     assert_eq!(scratch.read("a.bin"), input);
 }
+
+/// The flash of an RP2040 that held zeros and is given a UF2 file. Its boot ROM erases one sector
+/// for each run of 16 block numbers, where the first block of that run goes.
+pub fn rp2040_flash(file: &[u8]) -> Vec<u8> {
+    let mut flash = vec![0; 0x8_0000];
+    for (number, block) in file.chunks(512).enumerate() {
+        let at = u32::from_le_bytes(block[12..16].try_into().unwrap()) as usize - 0x1000_0000;
+        if number % 16 == 0 {
+            flash[at & !0xfff..][..0x1000].fill(0xff);
+        }
+        flash[at..].iter_mut().zip(&block[32..288]).for_each(|(cell, byte)| *cell &= byte);
+    }
+    flash
+}
+
+#[test]
+fn the_rp2040_keeps_every_byte_of_a_uf2_file_with_gaps() {
+    const UF2: &str = "--emit=a.uf2 --uf2-family=0xe48bff56";
+    for (seed, base) in (30..).zip([0x1000_0000, 0x1000_0f00, 0x1000_1234, 0x1000_2fff]) {
+        let scratch = scattered(Toolchain::Arm, base, seed);
+        let elf = scratch.link(format!("-T a.ld a.o {UF2}"));
+        read_uf2(&scratch.read("a.uf2"), Some(0xe48b_ff56));
+        let flash = rp2040_flash(&scratch.read("a.uf2"));
+        for section in elf.sections.iter().filter(|section| section.is_loaded()) {
+            assert!(flash[section.lma as usize - 0x1000_0000..].starts_with(elf.bytes_of(section)));
+        }
+    }
+    let scratch = Scratch::arm();
+    scratch.assemble("a.o", ".global _start; _start: nop; .data; .word 1");
+    let link = format!("a.o -Ttext=0x10000000 -Tdata=0x20000000 {UF2}");
+    scratch.link_fails(link).says("would not load the bytes at 0x20000000");
+}

@@ -75,6 +75,82 @@ fn make_and_ninja_link_again_after_any_input_changes() {
     }
 }
 
+/// Whether `tool` finds the output out of date: at first, once the input is newer, and once it is
+/// gone, if it can have an empty rule.
+fn verdicts(scratch: &Scratch, tool: &str, input: &str, output: &str) -> [bool; 3] {
+    let (now, day) = (SystemTime::now(), Duration::from_secs(86_400));
+    let date = |time| File::open(scratch.path(input)).unwrap().set_modified(time).unwrap();
+    let is_stale = || scratch.run(tool, ["-n", output]).succeeds().stdout.contains("touch");
+    date(now - day);
+    scratch.run(tool, [output]).succeeds();
+    let at_first = is_stale();
+    date(now + day);
+    let when_newer = is_stale();
+    fs::remove_file(scratch.path(input)).unwrap();
+    [at_first, when_newer, input.contains(['%', '=', '|']) || is_stale()]
+}
+
+#[test]
+fn make_and_ninja_read_every_character() {
+    let scratch = small_program();
+    scratch.write("Makefile", "out:\n\ttouch out\n-include out.d\n");
+    scratch.write("build.ninja", "rule r\n command = touch out\n depfile = out.d\nbuild out: r\n");
+    // As wildcards, some of the names would match this.
+    scratch.write("a1b", "");
+    let punctuation = (b' '..=b'~').map(char::from).filter(|c| !c.is_alphanumeric() && *c != '/');
+    let whole = [
+        "=b",
+        "+=b",
+        "a:=b",
+        "mode=release/b",
+        "define",
+        "~",
+        "a&",
+        "a[1]b",
+        "a[2]b",
+        "a\\ b",
+        "é",
+    ];
+    for name in punctuation.map(|c| format!("a{c}b")).chain(whole.map(String::from)) {
+        // ninja has no way to spell these, and links every time.
+        let suits_ninja = !name.contains(['"', '&', '\'', '*', ';', '<', '>', '?', '^', '`', '|'])
+            && name != "a[1]b";
+        for tool in ["make", "ninja"] {
+            scratch.write(&name, scratch.read("spare.o"));
+            // A leading `=` would stand for the sysroot.
+            let spelled = if name.starts_with('=') { format!("./{name}") } else { name.clone() };
+            scratch.tenon([&spelled, "-e0", "-o", "out", "--dependency-file=out.d"]).succeeds();
+            let [at_first, when_newer, when_gone] = verdicts(&scratch, tool, &name, "out");
+            assert!(when_newer && when_gone, "{tool} misses a change of {name}");
+            assert!(!at_first || tool == "ninja" && !suits_ninja, "{tool} cannot find {name}");
+        }
+    }
+    for (output, spelled) in [("x=y", "$(firstword x=y)"), ("x%y", "x\\%y"), ("x&", "x& ")] {
+        let goal = if output.contains('%') { output } else { spelled };
+        let rules = format!("all: {goal}\n{spelled}:\n\ttouch '$@'\ninclude out.d\n");
+        scratch.write("Makefile", rules);
+        scratch.write("in.o", scratch.read("spare.o"));
+        scratch.tenon(["in.o", "-e0", "-o", output, "--dependency-file=out.d"]).succeeds();
+        assert_eq!(verdicts(&scratch, "make", "in.o", "all"), [false, true, true], "{output}");
+    }
+}
+
+#[test]
+fn only_a_drivers_temporary_files_are_left_out() {
+    let scratch = small_program();
+    scratch.write("temporary/mine.rsp", "a.o");
+    scratch.write("arguments", "-nostdlib helper.s -Wl,--dependency-file=out.d -o out");
+    let shim = format!("-B{}", scratch.shim(Linker::Tenon).display());
+    for variable in ["TMPDIR", "TMP", "TEMP"] {
+        let mut gcc = scratch.command("arm-none-eabi-gcc", [&shim, "@arguments", "a.o"]);
+        run(gcc.env_remove("TMPDIR").env_remove("TMP").env(variable, "temporary/")).succeeds();
+        assert_eq!(scratch.read_text("out.d"), "out: \\\n  a.o\n\na.o:\n");
+    }
+    let arguments = "@temporary/mine.rsp helper.o --dependency-file=out.d";
+    run(scratch.command(tenon_path(), arguments).env("TMPDIR", "temporary")).succeeds();
+    assert!(scratch.read_text("out.d").contains("temporary/mine.rsp:"));
+}
+
 #[test]
 fn what_gcc_deletes_is_no_dependency() {
     let scratch = Scratch::arm();

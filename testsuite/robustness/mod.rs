@@ -1,9 +1,12 @@
 //! Bad input, faults and odd surroundings: none may end in a crash, a hang or a misleading file.
 
+mod containers;
 mod determinism;
 mod faults;
 mod limits;
 mod mutations;
+mod overwriting;
+mod resources;
 mod saved_text;
 
 use crate::harness::{Arguments, Run, Scratch, tenon_path};

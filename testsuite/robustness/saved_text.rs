@@ -31,6 +31,7 @@ fn endings_marks_and_encodings_give_the_same_image() {
     for (name, text, comment) in FILES {
         let mut variants: Vec<Vec<u8>> = vec![
             text.replace('\n', "\r\n").into(),
+            text.replace('\n', "\r").into(),
             format!("\u{feff}{text}").into(),
             text.trim_end().into(),
             text.replace('\n', " \t\n\n").into(),

@@ -124,6 +124,8 @@ fn try_cases(usual: u64, files: &[&str]) {
         let has_output = fs::remove_file(scratch.path(machine).join("a.out")).is_ok();
         let said = String::from_utf8_lossy(&output.stderr);
         let is_clear = said.contains("error: ") || file == "image.elf" && !output.stdout.is_empty();
+        // A false size must be refused before memory is sought for it.
+        let is_clear = is_clear && !said.contains("error: out of memory");
         match output.status.code() {
             Some(0) if has_output || file == "image.elf" => accepted += 1,
             Some(1) if is_clear && !has_output => refused += 1,

@@ -1,0 +1,168 @@
+//! The files that a link writes, and how one that an earlier link wrote is recognised.
+//!
+//! A slip such as `-o main.o` or `-Map board.ld` gives an output the name of a file that is wanted.
+//! So a file is removed only if its contents show it to be what the option makes.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use object::read::elf::{FileHeader, Sym};
+use object::{Endianness, FileKind, elf};
+
+use super::dependencies;
+use crate::cli::{Config, Destination, FlatFormat, OutputFormat};
+use crate::flash;
+use crate::input::archive::is_archive;
+use crate::lto::is_bitcode;
+use crate::platform::inputs;
+use crate::platform::outputs::Kind;
+
+/// This much of a file tells what it is.
+const HEAD_SIZE: u64 = 8192;
+
+/// What a map can start with.
+const MAP_HEADINGS: [&str; 5] = [
+    "Archive member included",
+    "Merging program properties",
+    "Allocating common symbols",
+    "Discarded input sections",
+    "Memory Configuration",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Product {
+    Executable,
+    /// The output of `-r`, or an import library.
+    Object,
+    Flat(FlatFormat),
+    Map,
+    Report,
+    WhyExtract,
+    Dependencies,
+    PackedLink,
+    LayoutTrace,
+    LayoutProblem,
+}
+
+/// Every file that the link is to write.
+pub fn planned(config: &Config) -> impl Iterator<Item = (&Path, Product)> {
+    fn file(place: &Option<Destination>) -> Option<&Path> {
+        match place {
+            Some(Destination::File(path)) => Some(path),
+            _ => None,
+        }
+    }
+    let single = [
+        (Some(config.output_path()), Product::main(config)),
+        (config.out_implib.as_deref(), Product::Object),
+        (file(&config.map), Product::Map),
+        (file(&config.why_extract), Product::WhyExtract),
+        (config.dependency_file.as_deref(), Product::Dependencies),
+        (config.reproduce.as_deref(), Product::PackedLink),
+        (config.layout_trace.as_deref(), Product::LayoutTrace),
+        (config.layout_problem.as_deref(), Product::LayoutProblem),
+    ];
+    (single.into_iter().filter_map(|(path, product)| Some((path?, product))))
+        .chain(config.emit.iter().map(|(path, format)| (path.as_path(), Product::Flat(*format))))
+        .chain(config.reports.iter().map(|path| (path.as_path(), Product::Report)))
+}
+
+impl Product {
+    /// What `-o` names.
+    pub fn main(config: &Config) -> Self {
+        match config.output_format {
+            Some(OutputFormat::Flat(format)) => Self::Flat(format),
+            _ if config.is_relocatable() => Self::Object,
+            _ => Self::Executable,
+        }
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Executable => Kind::Executable,
+            Self::Object => Kind::Object,
+            Self::Flat(_) => Kind::Flat,
+            _ => Kind::Listing,
+        }
+    }
+
+    /// Whether `path` holds such a product.
+    pub fn is_at(self, path: &Path, config: &Config) -> bool {
+        let Some(head) = head_of(path) else { return false };
+        let is_json_with = |key: &str| head.starts_with(b"{\"") && head.contains_str(key);
+        match self {
+            Self::Executable => matches!(elf_type(&head), Some(elf::ET_EXEC | elf::ET_DYN)),
+            Self::Object => {
+                elf_type(&head) == Some(elf::ET_REL)
+                    && inputs::read(path).is_ok_and(|bytes| is_linked(&bytes))
+            }
+            Self::Flat(format) => match flash::signature(format) {
+                Some(signature) => head.starts_with(signature),
+                None => !head.starts_with(&elf::ELFMAG) && !is_archive(&head) && !is_text(&head),
+            },
+            Self::Map => MAP_HEADINGS.iter().any(|it| head.trim_ascii_start().starts_with_str(it)),
+            Self::Report => {
+                is_json_with("\"collected_garbage\":") || head.contains_str("<title>Link report<")
+            }
+            Self::WhyExtract => head.starts_with(b"reference\textracted\tsymbol\n"),
+            Self::Dependencies => {
+                dependencies::opening(config).is_ok_and(|opening| head.starts_with(&opening))
+            }
+            Self::PackedLink => head.contains_str("/response.txt\0"),
+            Self::LayoutTrace => is_json_with("\"event\":\"start\""),
+            Self::LayoutProblem => is_json_with("\"problem\":") && is_json_with("\"sections\":["),
+        }
+    }
+}
+
+/// Whether a thin archive could offer this file to a link.
+pub fn may_be_member(path: &Path) -> bool {
+    head_of(path).is_some_and(|head| {
+        elf_type(&head) == Some(elf::ET_REL) || is_archive(&head) || is_bitcode(&head)
+    })
+}
+
+fn head_of(path: &Path) -> Option<Vec<u8>> {
+    // Merely opening a pipe would have an effect.
+    if !path.is_file() {
+        return None;
+    }
+    let mut head = Vec::with_capacity(HEAD_SIZE as usize);
+    File::open(path).ok()?.take(HEAD_SIZE).read_to_end(&mut head).ok()?;
+    Some(head)
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    let is_printed = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    bytes.contains(&b'\n') && bytes.iter().all(is_printed)
+}
+
+/// `None` for anything but ELF for Arm or AArch64.
+fn elf_type(head: &[u8]) -> Option<elf::FileType> {
+    // These fields are in the same place in both classes.
+    let (header, _) = object::pod::from_bytes::<elf::FileHeader32<Endianness>>(head).ok()?;
+    let endian = header.endian().ok()?;
+    let is_arm = matches!(header.e_machine(endian), elf::EM_ARM | elf::EM_AARCH64);
+    (head.starts_with(&elf::ELFMAG) && is_arm).then(|| header.e_type(endian))
+}
+
+/// Whether a relocatable file is a linker's. That lists its sections first, and then the local
+/// symbols of each input under the input's name. An assembler starts with the name of its source,
+/// or gives none.
+fn is_linked(bytes: &[u8]) -> bool {
+    fn check<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result<bool> {
+        let header = Elf::parse(bytes)?;
+        let endian = header.endian()?;
+        let table = header.sections(endian, bytes)?.symbols(endian, bytes, elf::SHT_SYMTAB)?;
+        let locals = table.iter().enumerate().skip(1).filter(|(_, symbol)| symbol.is_local());
+        let mut named = locals.filter(|(_, symbol)| symbol.st_type() != elf::STT_SECTION);
+        Ok(named.next().is_none_or(|(index, first)| index > 1 && first.st_type() == elf::STT_FILE))
+    }
+    match FileKind::parse(bytes) {
+        Ok(FileKind::Elf64) => check::<elf::FileHeader64<Endianness>>(bytes),
+        _ => check::<elf::FileHeader32<Endianness>>(bytes),
+    }
+    .unwrap_or(false)
+}
