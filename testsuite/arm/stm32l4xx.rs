@@ -5,7 +5,7 @@ use std::fmt::Write;
 use fastrand::Rng;
 
 use super::{FLASH, exit, function};
-use crate::harness::{Elf, Linker, Scratch, seeds};
+use crate::harness::{Aspect, Elf, Linker, Scratch, seeds};
 
 const CORE: &str = "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16";
 const FIX: &str = "--fix-stm32l4xx-629360";
@@ -227,6 +227,20 @@ fn a_veneer_does_not_move_the_stack_pointer_over_live_data() {
     scratch.link(format!("code.o {FIX}"));
     let code = scratch.tool("objdump", "-d tenon.elf");
     assert_eq!((code.matches("vldmia\tr0!").count(), code.contains("vpop")), (4, false), "{code}");
+}
+
+/// libgcc's unwinder has this load. GNU ld's veneer for it has no room left to branch back.
+#[test]
+fn a_veneer_for_all_registers_and_the_spare_word_returns() {
+    let scratch = Scratch::arm();
+    let code = "mov r1, sp\n subs r1, #200\n fldmiax r1, {d0-d15}\n movs r0, #42\n";
+    let source = function("thumb", "_start") + code + &exit("thumb", false);
+    scratch.assemble_with("code.o", CORE, &source);
+    let arguments = format!("code.o -Ttext=0x10000 {FIX} -Map=map");
+    let elf = scratch.same_as_gnu_in(&[Aspect::Sections, Aspect::Symbols], arguments);
+    assert_eq!(scratch.run_user("-cpu cortex-a9", &elf).code, Some(42));
+    let map = scratch.read_text("map");
+    assert!(map.contains(".text.stm32l4xx_veneer") && !map.contains("__stm32l4xx_veneer_0"));
 }
 
 #[test]

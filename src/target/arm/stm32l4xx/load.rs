@@ -158,6 +158,9 @@ impl Load {
         // An interrupt would overwrite what lies below `sp`, so that must not move up and back.
         let borrows_r0 = self.base == SP && !self.writes_back;
         let base = if borrows_r0 { 0 } else { self.base };
+        // A spare word that is a part by itself matters only to the new base.
+        let is_spare_idle = is_double && words % SAFE_WORDS == 1 && !self.writes_back;
+        let words = words - u32::from(is_spare_idle);
         let part = |done: u32| match (words - done).min(SAFE_WORDS) {
             // Only the spare word is left, and no load may be without registers.
             1 if is_double => {

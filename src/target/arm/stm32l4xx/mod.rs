@@ -34,8 +34,8 @@ pub const RETURN_SUFFIX: &str = "_r";
 /// The room that GNU ld gives each veneer.
 const CORE_ROOM: u64 = 16;
 const FLOAT_ROOM: u64 = 24;
-/// Four loads, a step over the spare word, three narrow instructions and the branch.
-const LARGEST_VENEER: usize = 32;
+/// That of a `vldm` from `sp`: four loads, three narrow instructions, the branch and padding.
+const LARGEST_VENEER: usize = 28;
 const UDF: Word = narrow(0xde00);
 const UDF_WIDE: Word = wide(0xf7f0_a000);
 
