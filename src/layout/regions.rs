@@ -109,7 +109,8 @@ impl Sweep<'_, '_> {
         let (dot, output) = (self.end_of(id)?, &self.plan.outputs[id]);
         let Extent { address, load_address, traits, region, .. } = self.addresses.extents[id];
         // One that only the command line speaks of is in no region, not even the default one.
-        let is_detached = output.source.is_none() && output.address.is_some();
+        let is_detached =
+            output.source.is_none() && output.address.is_some() && !self.config.is_relocatable();
         if is_detached || !traits.intersects(Traits::ALLOC | Traits::LOAD) {
             return Ok(dot);
         }

@@ -333,6 +333,10 @@ impl<'a> Builder<'_, 'a> {
             anchors.by_class.insert(class, anchor);
             return named;
         }
+        // No output section comes before the script's own relocations, so these are the first.
+        if class == Class::Relocations {
+            return None;
+        }
         let candidates: Vec<_> = (self.statements.outputs_after(Statements::HEAD))
             .map(|id| {
                 let output = &self.plan.outputs[id];

@@ -158,3 +158,15 @@ fn a_pie_with_bti_has_a_sound_plt_at_any_address() {
         .map(|base| scratch.link(format!("-pie -z force-bti -Ttext-segment={base} a.o")));
     assert_eq!(low.contents(".plt"), high.contents(".plt"));
 }
+
+#[test]
+fn orphan_relocations_come_before_those_of_the_plt() {
+    let scratch = Scratch::aarch64();
+    scratch.assemble("a.o", "bl outside; .data; .xword outside");
+    scratch.write(
+        "a.ld",
+        "SECTIONS { . = 0x1000; .rela.plt : { *(.rela.plt) } .text : { *(.text) } }",
+    );
+    let elf = scratch.same_as_gnu("-maarch64linux -shared -T a.ld a.o");
+    assert_eq!(elf.section(".rela.dyn").end(), elf.section(".rela.plt").address);
+}

@@ -197,3 +197,15 @@ fn no_empty_relocation_stands_in_for_one_to_discarded_code() {
     let count = |elf: &Elf| listed(&scratch, "-r", elf, " R_ARM").len();
     assert_eq!((count(&scratch.elf("gnu.o")), count(&object)), (2, 1));
 }
+
+#[test]
+fn an_orphan_moves_the_location_counter_back_to_zero() {
+    let scratch = Scratch::arm();
+    scratch.assemble("a.o", ".fnstart; bx lr; .cantunwind; .fnend");
+    scratch.write(
+        "a.ld",
+        "SECTIONS { . = 0x8000; .text : { *(.text) } .ARM.exidx : { *(.ARM.exidx) } }",
+    );
+    let address = both_objects(&scratch, "-T a.ld a.o").section(".ARM.exidx").address;
+    assert_eq!(address, scratch.elf("gnu.o").section(".ARM.exidx").address);
+}
