@@ -58,3 +58,52 @@ fn a_script_cannot_discard_slots_that_code_uses() {
     scratch.write("a.ld", "SECTIONS { .text : { *(.text) } /DISCARD/ : { *(.got*) } }");
     scratch.link_fails("-T a.ld a.o").says("a.o:(.text+0x0): `_start' needs an entry in `.got'");
 }
+
+/// An object with the kind of relocation section that its machine seldom has. `relocations` are
+/// for the 16 bytes of `.data`, where `thing` is too.
+fn unusual_object(scratch: &Scratch, header: &str, kind: &str, contents: &str, relocations: &str) {
+    let description = format!(
+        "--- !ELF
+FileHeader: {{ {header}, Data: ELFDATA2LSB, Type: ET_REL }}
+Sections:
+  - {{ Name: .data, Type: SHT_PROGBITS, Flags: [SHF_ALLOC, SHF_WRITE], AddressAlign: 8,
+      Content: '{contents}', Size: 16 }}
+  - {{ Name: .relocations, Type: {kind}, Info: .data, Relocations: [{relocations}] }}
+Symbols:
+  - {{ Name: thing, Section: .data, Binding: STB_GLOBAL }}
+"
+    );
+    scratch.write("unusual.yaml", description);
+    scratch.run("yaml2obj-22", "unusual.yaml -o unusual.o").succeeds();
+}
+
+#[test]
+fn addends_reach_slots_and_the_loader_from_either_kind_of_relocation() {
+    let (arm, aarch64) = (Scratch::arm(), Scratch::aarch64());
+    let relocations = "{ Offset: 0, Symbol: thing, Type: R_ARM_GOT_PREL, Addend: 4 },
+        { Offset: 4, Symbol: thing, Type: R_ARM_ABS32, Addend: 12 }";
+    let header = "Class: ELFCLASS32, Machine: EM_ARM, Flags: [EF_ARM_EABI_VER5]";
+    unusual_object(&arm, header, "SHT_RELA", "", relocations);
+    arm.assemble(
+        "usual.o",
+        ".data; .balign 8; .globl thing; thing: .word thing(GOT_PREL) + 4, thing + 12, 0, 0",
+    );
+    let relocations = "{ Offset: 0, Symbol: thing, Type: R_AARCH64_ABS64 }";
+    unusual_object(
+        &aarch64,
+        "Class: ELFCLASS64, Machine: EM_AARCH64",
+        "SHT_REL",
+        "0C",
+        relocations,
+    );
+    aarch64.assemble("usual.o", ".data; .balign 8; .globl thing; thing: .xword thing + 12, 0");
+    for (scratch, tables) in [(arm, [".data", ".got"]), (aarch64, [".rela.dyn", ".got"])] {
+        for kind in ["-pie", "-shared"] {
+            let [usual, unusual] =
+                ["usual.o", "unusual.o"].map(|it| scratch.link(format!("{kind} -e 0 {it}")));
+            for table in tables {
+                assert_eq!(unusual.contents(table), usual.contents(table), "{kind} {table}");
+            }
+        }
+    }
+}

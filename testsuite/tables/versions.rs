@@ -54,6 +54,9 @@ fn a_plain_reference_extracts_the_default_version() {
     prepare(&scratch);
     scratch.assemble("plain.o", ".word api");
     scratch.same_as_gnu("-e api plain.o libapi.a");
+    // GNU ld does not take such an entry point for a root.
+    let image = scratch.link("-e api --gc-sections api.o");
+    assert_eq!(image.entry, image.address("new_api"));
     scratch.tenon("-r plain.o libapi.a -o both.o").succeeds();
     scratch.same_as_gnu("-e 0 both.o");
 }

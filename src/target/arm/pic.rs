@@ -138,6 +138,7 @@ impl Linked<'_, '_, '_> {
     fn apply_tabular(&self, what: Tabular, site: &Site, bytes: &mut [u8]) -> Result<(), Fault> {
         let (view, symbol) =
             (self.plain.view, &self.plain.view.program.symbols[site.relocation.symbol]);
+        let site = &Site { relocation: Relocation { addend: None, ..site.relocation }, ..*site };
         let origin = self.tables.got_output(view).unwrap_or(0);
         let slot = |kind| self.tables.slot(view, site, kind).map(|slot| slot.address);
         let model =
@@ -214,7 +215,11 @@ impl Linked<'_, '_, '_> {
             }
             if matches!(what, Use::Word | Use::RelativeWord) {
                 match self.tables.word(view, site, what) {
-                    Word::Untouched => return Ok(()),
+                    // The loader looks for the addend in the word, even if the input had it apart.
+                    Word::Untouched => {
+                        self.plain.order.write_u32(&mut bytes[site.offset..], site.addend as u32);
+                        return Ok(());
+                    }
                     // For an indirect function, the loader calls what this word leads to.
                     Word::Applied if what == Use::Word => {
                         return self.plain.apply(howto, site, bytes);

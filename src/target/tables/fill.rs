@@ -270,7 +270,16 @@ impl<'f> Filler<'f, '_> {
     fn add_word(&mut self, usage: &Usage) {
         let (view, Usage { section, relocation, what }) = (self.view, *usage);
         let View { program, config, .. } = view;
-        let key = Key { symbol: relocation.symbol, addend: relocation.addend.unwrap_or(0) };
+        // AArch64's loaders take no addend from the word itself.
+        let in_word = || {
+            let word =
+                program.sections[section].data.get(relocation.offset as usize..)?.get(..8)?;
+            program.format.is_64().then(|| program.format.order.read_u64(word) as i64)
+        };
+        let key = Key {
+            symbol: relocation.symbol,
+            addend: relocation.addend.or_else(in_word).unwrap_or(0),
+        };
         let kind = match words::treatment(program, config, key.symbol, what) {
             _ if matches!(view.symbol(key.symbol).home, Home::Discarded(_)) => return,
             Treatment::Final => return,

@@ -164,6 +164,9 @@ impl Tables {
                 let mut what = classify(program, &relocation);
                 if what == Use::NearSlot {
                     (what, relocation.addend) = (Use::Slot(SlotKind::Address), Some(0));
+                } else if !is_64 && matches!(what, Use::Slot(_)) {
+                    // Arm's addends all count from the slot, wherever they are kept.
+                    relocation.addend = None;
                 }
                 let mut want = |has: &mut bool, section: Wanted| {
                     wanted.extend((!std::mem::replace(has, true)).then_some((section, id)));
