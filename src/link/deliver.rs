@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::products::{self, Product, planned};
 use super::{dependencies, reproduce};
 use crate::base::diag::{Diagnostics, Result, bail};
-use crate::cli::{Config, Destination, InputItem};
+use crate::cli::{Config, Destination, FlatFormat, InputItem};
 use crate::flash;
 use crate::input::{Store, archive};
 use crate::layout::View;
@@ -68,7 +68,7 @@ fn inputs(config: &Config, store: &Store, path: &Path) -> Vec<PathBuf> {
 }
 
 /// The inputs that could be the file at `path`, of those that a link may have failed to reach.
-fn unread_inputs(config: &Config, store: &Store, path: &Path) -> Vec<PathBuf> {
+fn unread_inputs(config: &Config, store: &Store, path: &Path, product: Product) -> Vec<PathBuf> {
     // What was never searched for may be in any folder.
     let beside = |name: &PathBuf| path.with_file_name(name.file_name().unwrap_or_default());
     let mut inputs: Vec<_> = store.announced.borrow().iter().map(beside).collect();
@@ -87,6 +87,13 @@ fn unread_inputs(config: &Config, store: &Store, path: &Path) -> Vec<PathBuf> {
         }
     }
     inputs.extend(named.iter().flat_map(|name| archive::thin_members_at(name)));
+    // A script that was not reached or not understood may name an earlier output as its input.
+    if matches!(product, Product::Object | Product::Flat(FlatFormat::Binary)) {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        if named.iter().chain(&store.paths()).any(|script| products::is_text_with(script, name)) {
+            inputs.push(path.to_owned());
+        }
+    }
     [inputs, named].concat()
 }
 
@@ -190,7 +197,7 @@ impl Delivery {
         for (path, product) in planned(config) {
             let mut inputs = inputs(config, store, path);
             if !self.has_read_all && path.is_file() {
-                inputs.extend(unread_inputs(config, store, path));
+                inputs.extend(unread_inputs(config, store, path, product));
             }
             let is_explanation = self.explanations.iter().any(|kept| kept == path);
             if is_explanation || outputs::check(path, product.kind(), &inputs).is_err() {

@@ -124,6 +124,12 @@ pub fn may_be_member(path: &Path) -> bool {
     })
 }
 
+/// Whether a file is text that has `word` in it.
+pub fn is_text_with(path: &Path, word: &[u8]) -> bool {
+    head_of(path).is_some_and(|head| !head.contains(&0))
+        && inputs::read(path).is_ok_and(|text| text.contains_str(word))
+}
+
 fn head_of(path: &Path) -> Option<Vec<u8>> {
     // Merely opening a pipe would have an effect.
     if !path.is_file() {

@@ -35,7 +35,8 @@ fn a_symbol_without_align_stays_at_its_table() {
 
 #[test]
 fn folding_leaves_a_load_address_aligned() {
-    let twins = "fn one; movs r0, #1; nop; bx lr; fn two; movs r0, #1; nop; bx lr; fn last; .space 8";
+    let twins =
+        "fn one; movs r0, #1; nop; bx lr; fn two; movs r0, #1; nop; bx lr; fn last; .space 8";
     let scratch = thumb(&format!("{twins}; .data; .word 1"));
     scratch.write("link.ld", format!("{SCRIPT} stored_at = LOADADDR(.data);"));
     let elf = link(&scratch, "--icf=safe");
@@ -72,7 +73,8 @@ fn code_that_runs_on_finds_no_padding_in_its_way() {
 
 #[test]
 fn addresses_in_a_section_without_balign_stay_on_words() {
-    let source = "fn other; bx lr; object a, 1, 2; .section .rodata.b, \"a\"; .globl b; b: .word reset";
+    let source =
+        "fn other; bx lr; object a, 1, 2; .section .rodata.b, \"a\"; .globl b; b: .word reset";
     let scratch = thumb(source);
     scratch.write("order", "b\n");
     let elf = link(&scratch, "--symbol-ordering-file=order");

@@ -59,6 +59,18 @@ fn no_output_destroys_an_input() {
 }
 
 #[test]
+fn an_earlier_output_stays_if_an_unread_script_names_it() {
+    let scratch = small_program();
+    scratch.tenon("-r helper.o -o part.o").succeeds();
+    scratch.write("cut.o", &scratch.read("spare.o")[..100]);
+    scratch.write("inputs.ld", "INPUT(part.o)");
+    scratch.write("broken.ld", "INPUT(part.o) SECTIONS {");
+    for inputs in ["cut.o inputs.ld", "-T broken.ld a.o"] {
+        fails_and_keeps(&scratch, format!("-r {inputs} -o part.o"), "part.o");
+    }
+}
+
+#[test]
 fn no_drawing_destroys_an_input() {
     let scratch = small_program();
     scratch.link("a.o helper.o");
