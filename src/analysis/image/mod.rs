@@ -134,6 +134,8 @@ pub struct Image<'a> {
     by_address: Vec<u32>,
     /// The indices of the symbols, in order of name.
     by_name: OnceLock<Vec<u32>>,
+    /// The addresses of the symbols that have a size, in order. In assembly, few may.
+    sized: OnceLock<Vec<u64>>,
 }
 
 impl<'a> Image<'a> {
@@ -199,9 +201,11 @@ impl<'a> Image<'a> {
 
     /// The data object that holds `address`.
     pub fn object_at(&self, address: u64) -> Option<&Symbol<'a>> {
-        let before = &self.symbols[..self.symbols.partition_point(|it| it.address <= address)];
-        let sized = before.iter().rev().find(|symbol| symbol.size != 0)?;
-        let objects = self.symbols_at(sized.address).iter();
+        let sized = self.sized.get_or_init(|| {
+            self.symbols.iter().filter(|it| it.size != 0).map(|it| it.address).collect()
+        });
+        let nearest = sized[..sized.partition_point(|&start| start <= address)].last()?;
+        let objects = self.symbols_at(*nearest).iter();
         objects.filter(|it| it.kind == SymbolKind::Object).find(|it| address - it.address < it.size)
     }
 

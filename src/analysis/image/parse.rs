@@ -120,6 +120,7 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
         replaced: Vec::new(),
         by_address,
         by_name: OnceLock::new(),
+        sized: OnceLock::new(),
     };
     let veneers = super::detours::undo(&mut image);
     (image.spans, image.functions) = functions::find(&image, mappings);
