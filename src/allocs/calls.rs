@@ -155,6 +155,9 @@ impl<'a> Search<'a> {
                 asked.iter().filter(|request| !request.via.iter().any(|name| *name == own_name));
             let mut requests: Vec<Request<'a>> =
                 asked.clone().map(|it| it.map(|expr| expr.at_call(&values, at))).collect();
+            for request in &mut requests {
+                request.size = self.before_rounding(&values, &request.size);
+            }
             let Some(first) = asked.clone().next() else { continue };
             let through = match first.homes.first() {
                 Some(&Expr::Argument(position)) if first.header.is_none() => {
@@ -201,6 +204,22 @@ impl<'a> Search<'a> {
             self.add_inlined(function, procedure, &values, &mut findings);
         }
         findings
+    }
+
+    /// A size as it was before it was rounded up to its class, which is the same for both.
+    fn before_rounding(&self, values: &Values<'_>, size: &Expr) -> Expr {
+        let image = self.program.image;
+        let unrounded = |call: u64| {
+            let block = values.cfg.block_at(call)?;
+            let Exit::Call(target) = values.cfg.blocks[block].exit else { return None };
+            let mut symbols = image.symbols_at(target.address).iter();
+            (symbols.any(|symbol| self.catalog.is_rounder(symbol.name)))
+                .then(|| Expr::Argument(0).at_call(values, values.last_of(block)))
+        };
+        Expr::one_of(size.alternatives().iter().map(|size| match *size {
+            Expr::Result(call) => unrounded(call).unwrap_or(Expr::Result(call)),
+            _ => size.clone(),
+        }))
     }
 
     /// Adds the allocators that were inlined whole, leaving no call.

@@ -137,6 +137,8 @@ pub struct Catalog {
     pub smallest_class: Option<u64>,
     /// Functions that look like wrappers, but whose callers mostly get their memory elsewhere.
     not_wrappers: Vec<String>,
+    /// Functions that round their first argument up to its size class.
+    rounders: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -163,6 +165,7 @@ impl Catalog {
             catalog.creators.extend(part.creators);
             catalog.classes.extend(part.classes);
             catalog.not_wrappers.extend(part.not_wrappers);
+            catalog.rounders.extend(part.rounders);
             catalog.smallest_class = part.smallest_class.or(catalog.smallest_class);
         }
         catalog.check()?;
@@ -201,6 +204,10 @@ impl Catalog {
 
     pub fn may_wrap(&self, symbol: &[u8]) -> bool {
         !covers(&self.not_wrappers, symbol)
+    }
+
+    pub fn is_rounder(&self, symbol: &[u8]) -> bool {
+        covers(&self.rounders, symbol)
     }
 
     /// What a function is. Later descriptions win, and a clone such as `f.constprop.0` is `f`.

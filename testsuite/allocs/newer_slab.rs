@@ -61,6 +61,7 @@ const HEADER: &str = r#"
     void *_kmalloc_nolock_noprof(size_t size, WITH_TOKEN(long token) unsigned gfp_flags, int node) BODY
     void *krealloc_node_align_noprof(void *p, size_t new_size, WITH_TOKEN(long token) long align,
         unsigned flags, int nid) BODY
+    size_t kmalloc_size_roundup(size_t size) BODY
     void *kvrealloc_noprof(void *p, size_t size, unsigned flags) BODY
     void *kvrealloc(void *p, size_t oldsize, size_t newsize, unsigned flags) BODY
     void *kmem_cache_alloc_from_sheaf_noprof(struct kmem_cache *s, unsigned gfp, void *sheaf) BODY
@@ -139,6 +140,7 @@ fn a_cache_is_claimed_only_if_every_outcome_uses_it() {
         struct a *no_lock(void) { return _kmalloc_nolock_noprof(200, 0, -1); }
         struct a *fresh(void) { return krealloc_node_align_noprof(0, 200, 1, KERNEL, -1); }
         struct a *resized(void **old) { return krealloc_node_align_noprof(*old, 200, 1, KERNEL, -1); }
+        struct a *rounded(void) { return kmalloc(kmalloc_size_roundup(200), KERNEL); }
         struct a *old_order(void) { return kvrealloc(0, 0, 500, KERNEL); }
         struct a *new_order(void) { return kvrealloc_noprof(0, 500, KERNEL); }"#;
     let sites = sites("-DBUCKETS -DALIGN", source);
@@ -149,6 +151,7 @@ fn a_cache_is_claimed_only_if_every_outcome_uses_it() {
         no_lock: 200, struct a, ?
         fresh: 200, struct a, kmalloc-256
         resized: 200, struct a, ?
+        rounded: 200, struct a, kmalloc-256
         old_order: 500, struct a, kmalloc-512
         new_order: 500, struct a, kmalloc-512",
     );
