@@ -7,9 +7,27 @@ use crate::harness::Scratch;
 pub struct Booted {
     /// The names of the plain `kmalloc` caches by object size.
     pub classes: BTreeMap<u64, String>,
+    /// Whether accounted objects have caches of their own.
+    pub accounts: bool,
     /// By the address of the call.
     pub caches: BTreeMap<u64, BTreeSet<String>>,
+    /// The private set of caches that a call used.
+    pub sets: BTreeMap<u64, String>,
 }
+
+/// The sets that the kernel makes with `kmem_buckets_create`, and the variables that hold them.
+const SETS: [(&str, &str); 2] = [("msg_msg", "msg_buckets"), ("memdup_user", "user_buckets")];
+
+pub fn variable_of(set: &str) -> &'static str {
+    SETS.iter().find(|(name, _)| *name == set).unwrap().1
+}
+
+/// The kinds of `kmalloc` cache, in the order in which the kernel tests for their flags.
+const KINDS: [(&[&str], &str); 3] = [
+    (&["GFP_DMA", "__GFP_DMA"], "dma-kmalloc-"),
+    (&["__GFP_RECLAIMABLE"], "kmalloc-rcl-"),
+    (&["GFP_KERNEL_ACCOUNT", "__GFP_ACCOUNT"], "kmalloc-cg-"),
+];
 
 /// A `newc` cpio archive with one executable file.
 fn initramfs(init: &[u8]) -> Vec<u8> {
@@ -31,8 +49,12 @@ pub fn run(scratch: &Scratch) -> Booted {
     scratch.write("initramfs", initramfs(&scratch.read("init")));
     scratch
         .tool("objcopy", "-O binary -R .note -R .note.gnu.build-id -R .comment -S vmlinux Image");
-    let options = "console=ttyAMA0 quiet no_hash_pointers slab_nomerge trace_buf_size=16M \
-        trace_event=kmem:kmalloc,kmem:kmem_cache_alloc,kmem:kmem_cache_free";
+    // The `kmalloc` event names no cache, so the private ones are made to log what they hand out.
+    let options = format!(
+        "console=ttyAMA0 quiet no_hash_pointers slab_nomerge trace_buf_size=16M log_buf_len=4M \
+        trace_event=kmem:kmalloc,kmem:kmem_cache_alloc,kmem:kmem_cache_free slub_debug=T,{}",
+        SETS.map(|(name, _)| format!("{name}-*")).join(",")
+    );
     let machine = [
         "virt",
         "-cpu",
@@ -44,18 +66,23 @@ pub fn run(scratch: &Scratch) -> Booted {
         "-initrd",
         "initramfs",
         "-append",
-        options,
+        &options,
     ];
     let printed = scratch.qemu(machine, "", Some("all printed")).says("all printed").stdout;
 
-    let mut classes = BTreeMap::new();
+    let (mut classes, mut private) = (BTreeMap::new(), HashMap::new());
     for words in printed.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
         if let [name, _, _, size, ..] = words[..]
             && name.strip_prefix("kmalloc-").is_some_and(|rest| !rest.contains('-'))
         {
             classes.insert(size.parse().unwrap(), name.to_owned());
         }
+        if let ["TRACE", cache, "alloc", pointer, ..] = words[..] {
+            private.insert(pointer.trim_start_matches("0x"), cache);
+        }
     }
+    let kinds: Vec<_> =
+        KINDS.iter().filter(|(_, prefix)| printed.contains(&format!("\n{prefix}"))).collect();
 
     let elf = scratch.elf("vmlinux");
     let mut functions = HashMap::<&str, Vec<u64>>::new();
@@ -69,6 +96,7 @@ pub fn run(scratch: &Scratch) -> Booted {
         Some(start + u64::from_str_radix(offset, 16).ok()? - 4)
     };
     let (mut caches, mut live) = (BTreeMap::<u64, BTreeSet<String>>::new(), HashMap::new());
+    let mut sets = BTreeMap::new();
     for line in printed.lines() {
         let field = |key: &str| {
             line.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
@@ -79,9 +107,18 @@ pub fn run(scratch: &Scratch) -> Booted {
             (_, Some(size)) if line.contains("kmalloc: ") => {
                 let class =
                     classes.get(&size.parse().unwrap()).map_or("page allocator", String::as_str);
-                let kind =
-                    if line.contains("__GFP_RECLAIMABLE") { "kmalloc-rcl-" } else { "kmalloc-" };
-                (call(site), class.replace("kmalloc-", kind))
+                let has =
+                    |flag: &&str| field("gfp_flags").unwrap().split('|').any(|it| it == *flag);
+                let kind = kinds.iter().find(|(flags, _)| flags.iter().any(has));
+                // The same address may have been in a general cache earlier.
+                let set = private.get(pointer).and_then(|cache| cache.rsplit_once('-'));
+                let set = set.filter(|&(_, size)| class.strip_prefix("kmalloc-") == Some(size));
+                sets.extend(call(site).zip(set.map(|(name, _)| name.to_owned())));
+                let prefix = match set {
+                    Some((name, _)) => &format!("{name}-"),
+                    None => kind.map_or("kmalloc-", |kind| kind.1),
+                };
+                (call(site), class.replace("kmalloc-", prefix))
             }
             _ => {
                 live.insert(pointer, call(site));
@@ -90,5 +127,5 @@ pub fn run(scratch: &Scratch) -> Booted {
         };
         site.map(|site| caches.entry(site).or_default().insert(cache));
     }
-    Booted { classes, caches }
+    Booted { classes, accounts: printed.contains("\nkmalloc-cg-"), caches, sets }
 }

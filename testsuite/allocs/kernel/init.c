@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/klog.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/msg.h>
@@ -28,6 +30,15 @@ static void print_file(const char *path) {
     int file = open(path, O_RDONLY);
     for (ssize_t size; (size = read(file, buffer, sizeof buffer)) > 0;)
         write(1, buffer, size);
+}
+
+/* The lines that caches under slub_debug=T have logged. */
+static void print_traced_objects(void) {
+    enum { READ_ALL = 3 };
+    static char log[1 << 22];
+    klogctl(READ_ALL, log, sizeof log - 1);
+    for (char *line = log; (line = strstr(line, "TRACE ")); line++)
+        write(1, line, strcspn(line, "\n") + 1);
 }
 
 static void use_network(void) {
@@ -86,6 +97,7 @@ int main(void) {
     write(open("/trace/tracing_on", O_WRONLY), "0", 1);
     write(open("/trace/options/context-info", O_WRONLY), "0", 1);
     print_file("/proc/slabinfo");
+    print_traced_objects();
     print_file("/trace/trace");
     puts("all printed");
     pause();

@@ -1,19 +1,20 @@
 //! `tenon allocs` on Debian's Linux for arm64, against its source text and its own trace in QEMU.
 //!
-//! `TENON_VMLINUX` names a kernel that is built already, with testsuite/real/linux.config.
+//! `TENON_VMLINUX` and `TENON_VMLINUX_6_12` name kernels that are built already, with
+//! testsuite/real/linux.config and linux-6.12.config.
 
 mod boot;
 mod source;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Sites;
 use crate::harness::Scratch;
 
-fn vmlinux() -> PathBuf {
-    std::env::var_os("TENON_VMLINUX")
-        .map_or_else(|| crate::real::built("linux").join("vmlinux"), PathBuf::from)
+fn vmlinux(project: &'static str, variable: &str) -> PathBuf {
+    std::env::var_os(variable)
+        .map_or_else(|| crate::real::built(project).join("vmlinux"), PathBuf::from)
 }
 
 /// How tenon's answers compare with the truth.
@@ -44,17 +45,28 @@ impl Score {
 
 #[test]
 #[ignore = "slow: testsuite/run --slow"]
-fn a_real_kernel() {
+fn debian_12() {
+    score(&vmlinux("linux", "TENON_VMLINUX"), [500, 50, 300, 100, 0]);
+}
+
+#[test]
+#[ignore = "slow: testsuite/run --slow"]
+fn debian_13() {
+    score(&vmlinux("linux-6.12", "TENON_VMLINUX_6_12"), [500, 50, 300, 100, 2]);
+}
+
+/// `least_sites` is how many sites each of the five questions must be put to.
+fn score(vmlinux: &Path, least_sites: [usize; 5]) {
     let scratch = Scratch::aarch64();
-    std::os::unix::fs::symlink(vmlinux(), scratch.path("vmlinux")).unwrap();
+    std::os::unix::fs::symlink(vmlinux, scratch.path("vmlinux")).unwrap();
     let sites = Sites::new(&scratch, "--allocators linux vmlinux");
     let sites: BTreeMap<u64, _> =
         sites.0.iter().map(|site| (site["address"].as_u64().unwrap(), site)).collect();
     let answer = |address, key: &str| sites.get(&address).and_then(|site| site[key].as_str());
     let booted = boot::run(&scratch);
 
-    let [mut structs, mut others, mut caches, mut traced] = <[Score; 4]>::default();
-    let calls = source::calls(&scratch, &booted.classes);
+    let [mut structs, mut others, mut caches, mut traced, mut private] = <[Score; 5]>::default();
+    let calls = source::calls(&scratch, &booted);
     for call in &calls {
         match &call.kind {
             Some(source::Kind::Struct(name)) => {
@@ -78,13 +90,19 @@ fn a_real_kernel() {
             traced.add(Some(claimed), truth, &format!("{address:#x}"));
         }
     }
+    // Whatever the size, a site that used a private set of caches must be given that set.
+    for (address, set) in &booted.sets {
+        let variable = answer(*address, "cache_variable");
+        private.add(variable, boot::variable_of(set), &format!("{address:#x}"));
+    }
     let undecided = calls.iter().filter(|call| call.kind.is_none()).count();
     println!("{} sites; {} calls read, {undecided} undecided", sites.len(), calls.len());
     let passed = [
-        structs.passes("struct by source", 500, 80),
-        others.passes("no struct by source", 50, 98),
-        caches.passes("cache by source", 300, 90),
-        traced.passes("cache by trace", 100, 100),
+        structs.passes("struct by source", least_sites[0], 80),
+        others.passes("no struct by source", least_sites[1], 98),
+        caches.passes("cache by source", least_sites[2], 90),
+        traced.passes("cache by trace", least_sites[3], 100),
+        private.passes("private set by trace", least_sites[4], 100),
     ];
-    assert_eq!(passed, [true; 4]);
+    assert_eq!(passed, [true; 5]);
 }

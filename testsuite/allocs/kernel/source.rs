@@ -1,14 +1,18 @@
 //! What the kernel's source text says of each call of an allocator. The calls come from objdump,
 //! their lines from llvm-symbolizer and the sizes of structs from GDB, so nothing here is tenon's.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
+use super::boot::Booted;
 use crate::harness::{Arguments, Scratch};
 
 /// The allocators, and the wrappers that kernel code uses as if they were.
 const CALLEES: &str = "__kmalloc __kmalloc_node __kmalloc_node_track_caller kmalloc_trace kmalloc_node_trace
     kmalloc_large kvmalloc_node krealloc kmemdup kmem_cache_alloc kmem_cache_alloc_node kmem_cache_alloc_lru
-    devm_kmalloc __devres_alloc_node sock_kmalloc";
+    devm_kmalloc __devres_alloc_node sock_kmalloc
+    __kmalloc_noprof __kmalloc_node_noprof __kmalloc_node_track_caller_noprof __kmalloc_cache_noprof
+    __kmalloc_cache_node_noprof __kmalloc_large_noprof __kvmalloc_node_noprof krealloc_noprof kmemdup_noprof
+    kmem_cache_alloc_noprof kmem_cache_alloc_node_noprof kmem_cache_alloc_lru_noprof";
 /// Headers whose inline functions only pass a request on.
 const WRAPPER_HEADERS: [&str; 4] = ["/slab.h", "/device.h", "/devres.h", "/fortify-string.h"];
 
@@ -207,7 +211,7 @@ impl Tree {
     }
 }
 
-pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
+pub fn calls(scratch: &Scratch, booted: &Booted) -> Vec<Call> {
     let callees: Vec<String> =
         CALLEES.split_whitespace().map(|name| format!(" <{name}>")).collect();
     let listing = scratch.tool("objdump", "-d --no-show-raw-insn vmlinux");
@@ -234,10 +238,13 @@ pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
             pair[1] == "(" && ["alloc", "memdup", "getname"].iter().any(|it| pair[0].contains(it))
         };
         let (mut kind, mut cache, mut is_one_object) = (None, None, false);
+        let mut is_accounted = false;
         if let Some(at) = words.windows(2).rposition(is_allocator) {
             kind = tree.kind(&file, line, &words[..at], &words[at..]);
             let is_plain = ["kmalloc", "kzalloc", "kmalloc_node", "kzalloc_node", "kvzalloc"]
                 .contains(&words[at]);
+            is_accounted =
+                words.iter().any(|it| ["GFP_KERNEL_ACCOUNT", "__GFP_ACCOUNT"].contains(it));
             match arguments(&words[at + 1..]).first() {
                 Some([variable]) if words[at].starts_with("kmem_cache_") => {
                     cache = agreed(tree.caches.get(*variable), &file);
@@ -252,8 +259,10 @@ pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
         // A name that GDB does not know is a macro, so the type waits for its answer.
         if let Some(Kind::Struct(name)) = kind.take_if(|kind| *kind != Kind::Other) {
             let index = calls.len();
-            let question =
-                format!("printf \"size,{index},{name},{is_one_object},%d\\n\", sizeof({name})");
+            let prefix = if is_accounted && booted.accounts { "kmalloc-cg-" } else { "kmalloc-" };
+            let question = format!(
+                "printf \"size,{index},{name},{is_one_object},{prefix},%d\\n\", sizeof({name})"
+            );
             questions
                 .extend(["-ex", &format!("list *{address}"), "-ex", &question].map(str::to_owned));
         }
@@ -262,13 +271,15 @@ pub fn calls(scratch: &Scratch, classes: &BTreeMap<u64, String>) -> Vec<Call> {
     }
 
     for line in scratch.run("gdb-multiarch", questions).stdout.lines() {
-        if let ["size", index, name, is_one_object, size] = line.split(',').collect::<Vec<_>>()[..]
+        if let ["size", index, name, is_one_object, prefix, size] =
+            line.split(',').collect::<Vec<_>>()[..]
         {
             let call = &mut calls[index.parse::<usize>().unwrap()];
             call.kind = Some(Kind::Struct(name.to_owned()));
             if is_one_object == "true" {
-                let class = classes.range(size.parse::<u64>().unwrap()..).next();
-                call.cache = Some(class.map_or("page allocator", |it| it.1).to_owned());
+                let class = booted.classes.range(size.parse::<u64>().unwrap()..).next();
+                call.cache =
+                    Some(class.map_or("page allocator", |it| it.1).replace("kmalloc-", prefix));
             }
         }
     }
