@@ -1,5 +1,5 @@
 //! Links that grow along one axis at a time, to show any cost that is worse than linear.
-//! All write a map file.
+//! All write a map file. Two axes time an analysis of what is linked.
 
 use std::fs;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::Result;
 use crate::harness::elf::Elf;
 use crate::measure::Contender::{Gnu, Lld, Tenon};
-use crate::measure::Plan;
+use crate::measure::{self, Plan, Row};
 use crate::record::Record;
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,9 @@ pub struct Axis {
     pub name: &'static str,
     /// The count at 1x.
     pub unit: usize,
-    pub plan: Plan,
+    job: Job,
+    /// More options for the link.
+    options: &'static [&'static str],
     /// The assembly text for item `index` of `count`.
     item: fn(index: usize, count: usize) -> String,
     /// What the script's `SECTIONS` holds for `count` items.
@@ -26,16 +28,27 @@ pub struct Axis {
     purecap: bool,
 }
 
+/// What is timed.
+#[derive(Clone, Copy)]
+enum Job {
+    Link(Plan),
+    /// A link that tenon refuses, saying this for so many items.
+    Refusal(fn(count: usize) -> Vec<String>),
+    /// A tool's arguments for the linked image, and what it says.
+    Tool(&'static [&'static str], fn(count: usize) -> Vec<String>),
+}
+
 const ITEMS_PER_OBJECT: usize = 500;
 const PLAN: Plan =
     Plan { contenders: &[Gnu, Tenon, Lld], check: |_| Ok(()), time: Duration::from_secs(1) };
 const CODE: &str = ".text 0x1000 : { *(.text .text.*) }";
 
-pub const AXES: [Axis; 5] = [
+pub const AXES: [Axis; 9] = [
     Axis {
         name: "sections",
         unit: 1000,
-        plan: PLAN,
+        job: Job::Link(PLAN),
+        options: &[],
         item: |index, count| {
             function(&format!(".text.f{index}"), index, &format!("f{}", (index * 7 + 1) % count))
         },
@@ -45,7 +58,8 @@ pub const AXES: [Axis; 5] = [
     Axis {
         name: "symbols",
         unit: 2000,
-        plan: PLAN,
+        job: Job::Link(PLAN),
+        options: &[],
         item: |index, count| function(".text", index, &format!("f{}", (index * 7 + 1) % count)),
         sections: |_| CODE.into(),
         purecap: false,
@@ -53,7 +67,8 @@ pub const AXES: [Axis; 5] = [
     Axis {
         name: "patterns",
         unit: 50,
-        plan: PLAN,
+        job: Job::Link(PLAN),
+        options: &[],
         item: |index, _| function(&format!(".text.f{index}.hot"), index, "f0"),
         sections: |count| {
             format!(
@@ -66,7 +81,8 @@ pub const AXES: [Axis; 5] = [
     Axis {
         name: "veneers",
         unit: 200,
-        plan: PLAN,
+        job: Job::Link(PLAN),
+        options: &[],
         item: |index, count| {
             function(".text", index, &format!("f{}", count + index))
                 + &function(".ram", count + index, "f0")
@@ -78,7 +94,8 @@ pub const AXES: [Axis; 5] = [
     Axis {
         name: "bounded-sections",
         unit: 50,
-        plan: Plan { contenders: &[Tenon], check: bounds_are_exact, ..PLAN },
+        job: Job::Link(Plan { contenders: &[Tenon], check: bounds_are_exact, ..PLAN }),
+        options: &[],
         item: |index, _| {
             format!(
                 ".data; .p2align 4; .xword start{index}, 0\n.section .heap{index}, \"aw\", @nobits; .zero 0x10001"
@@ -92,6 +109,68 @@ pub const AXES: [Axis; 5] = [
         },
         purecap: true,
     },
+    // All these patterns start alike. GNU ld tries each on every section, which takes too long.
+    Axis {
+        name: "suffix-patterns",
+        unit: 300,
+        job: Job::Link(Plan { contenders: &[Tenon], check: functions_are_reversed, ..PLAN }),
+        options: &[],
+        item: |index, _| function(&format!(".text.f{index}_x{index}"), index, "f0"),
+        sections: |count| {
+            let patterns = each((0..count).rev(), |index| format!("*(.text.*_x{index})"));
+            format!(".text 0x1000 : {{ {patterns} }}")
+        },
+        purecap: false,
+    },
+    Axis {
+        name: "oz-veneers",
+        unit: 300,
+        job: Job::Link(Plan { contenders: &[Tenon], check: has_veneers, ..PLAN }),
+        options: &["-Oz"],
+        item: |index, count| {
+            function(&format!(".text.f{index}"), index, &format!("f{}", count + index))
+                + &function(&format!(".ram.f{index}"), count + index, "f0")
+        },
+        sections: |_| format!("{CODE} .ram 0x20000000 : {{ *(.ram.*) }}"),
+        purecap: false,
+    },
+    // Every root calls one chain, which is as deep as there are roots.
+    Axis {
+        name: "stack-roots",
+        unit: 300,
+        job: Job::Tool(&["stack", "--root=task*", "--json", "--dot=calls.dot"], |count| {
+            vec![format!("\"task{}\"", count - 1), format!("\"bytes\": {}", 8 * (count + 1))]
+        }),
+        options: &[],
+        item: |index, count| chain(index, count) + &caller(&format!("task{index}"), "bl f0"),
+        sections: |_| CODE.into(),
+        purecap: false,
+    },
+    // Each of the three options has something to say of every function.
+    Axis {
+        name: "call-chain",
+        unit: 300,
+        job: Job::Refusal(|count| {
+            vec![
+                format!("f{} is live", count - 1),
+                format!("`f{}' breaks --forbid-calls", count - 2),
+                format!("stack of `f0' needs {} bytes", 8 * count),
+            ]
+        }),
+        options: &[
+            "--gc-sections",
+            "--undefined=f0",
+            "--why-live=f*",
+            "--forbid-calls=.text=.last",
+            "--stack-limit=f*=8",
+        ],
+        item: chain,
+        sections: |count| {
+            let last = format!(".text.f{}", count - 1);
+            format!(".last 0x800 : {{ *({last}) }} {CODE}")
+        },
+        purecap: false,
+    },
 ];
 
 fn each(items: impl Iterator<Item = usize>, text: impl Fn(usize) -> String) -> String {
@@ -100,6 +179,43 @@ fn each(items: impl Iterator<Item = usize>, text: impl Fn(usize) -> String) -> S
 
 fn function(section: &str, index: usize, callee: &str) -> String {
     format!(".section {section}, \"ax\"; .globl f{index}; .thumb_func; f{index}: bl {callee}\n")
+}
+
+/// A function with a frame of 8 bytes, in a section of its own.
+fn caller(name: &str, body: &str) -> String {
+    format!(
+        ".section .text.{name}, \"ax\"; .globl {name}; .thumb_func
+        {name}: push {{r4, lr}}; {body}; pop {{r4, pc}}; .size {name}, . - {name}\n"
+    )
+}
+
+/// One of `count` functions that each call the next.
+fn chain(index: usize, count: usize) -> String {
+    let body = if index + 1 < count { format!("bl f{}", index + 1) } else { "nop".into() };
+    caller(&format!("f{index}"), &body)
+}
+
+fn functions_are_reversed(elf: &Elf) -> Result {
+    let numbered = elf.symbols.iter().filter_map(|symbol| {
+        Some((symbol.value, symbol.name.strip_prefix('f')?.parse::<usize>().ok()?))
+    });
+    let mut functions: Vec<_> = numbered.collect();
+    functions.sort_unstable();
+    if functions.is_empty() || !functions.iter().rev().map(|it| it.1).eq(0..functions.len()) {
+        return Err("the sections are not in the order of their patterns".into());
+    }
+    Ok(())
+}
+
+/// Half of the functions call into RAM, each to a function of its own.
+fn has_veneers(elf: &Elf) -> Result {
+    let count = |is_wanted: fn(&str) -> bool| {
+        elf.symbols.iter().filter(|symbol| is_wanted(&symbol.name)).count()
+    };
+    if count(|name| name.ends_with("_veneer")) * 2 < count(|name| name.starts_with('f')) {
+        return Err("veneers are missing".into());
+    }
+    Ok(())
 }
 
 /// A capability of 64 KiB and more needs its base and length to be multiples of 32.
@@ -127,12 +243,32 @@ fn make_purecap(path: &Path) -> Result {
 }
 
 impl Axis {
-    pub fn generate(&self, count: usize, folder: &Path) -> Result<Record> {
+    pub fn measure(&self, count: usize, scratch: &Path) -> Result<Row> {
+        let folder = tempfile::tempdir_in(scratch)?;
+        let record = self.generate(count, folder.path())?;
+        let (title, tenon) = (format!("{count} {}", self.name), measure::tenon()?);
+        let mut link = record.command(&tenon, &record.output());
+        match self.job {
+            Job::Link(plan) => measure::measure(&title, &record, plan, scratch),
+            Job::Refusal(said) => measure::alone(&title, link, 1, &said(count), PLAN.time),
+            Job::Tool(arguments, said) => {
+                if !link.status()?.success() {
+                    return Err(format!("{title}: the link failed").into());
+                }
+                let mut tool = Command::new(tenon);
+                tool.current_dir(folder.path()).args(arguments).arg(record.output());
+                measure::alone(&title, tool, 0, &said(count), PLAN.time)
+            }
+        }
+    }
+
+    fn generate(&self, count: usize, folder: &Path) -> Result<Record> {
         let prefix = if self.purecap { "aarch64-linux-gnu-" } else { "arm-none-eabi-" };
         fs::write(folder.join("link.ld"), format!("SECTIONS {{ {} }}", (self.sections)(count)))?;
         let mut arguments = ["-o", "out", "-Map", "map", "-e", "0x1000", "-T", "link.ld"]
             .map(String::from)
             .to_vec();
+        arguments.extend(self.options.iter().copied().map(String::from));
         for first in (0..count).step_by(ITEMS_PER_OBJECT) {
             let object = format!("{first}.o");
             self.assemble(

@@ -2,6 +2,7 @@
 //!
 //!     cargo bench                    everything
 //!     cargo bench -- real veneers    `real`, `scaling`, or any link or axis by name
+//!     cargo bench -- scaling         the generated axes, which need no real project
 //!
 //! Real projects are built on first use, into `$TENON_REAL` or Cargo's folder for test data.
 //! `$TENON` names another tenon to time. mold and wild take part if they are in `PATH`.
@@ -69,18 +70,8 @@ fn main() -> Result {
 
     let mut series = Vec::new();
     for axis in generated::AXES.iter().filter(|axis| chosen("scaling", axis.name)) {
-        let mut rows = Vec::new();
-        for count in [1, 10, 100].map(|scale| axis.unit * scale) {
-            let inputs = tempfile::tempdir_in(data)?;
-            let record = axis.generate(count, inputs.path())?;
-            rows.push(measure::measure(
-                &format!("{count} {}", axis.name),
-                &record,
-                axis.plan,
-                scratch.path(),
-            )?);
-        }
-        series.push(rows);
+        let rows = [1, 10, 100].iter().map(|scale| axis.measure(axis.unit * scale, scratch.path()));
+        series.push(rows.collect::<Result<Vec<_>>>()?);
     }
     if !series.is_empty() {
         table::print_scaling(&series);

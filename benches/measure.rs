@@ -64,6 +64,16 @@ impl Row {
     }
 }
 
+/// A command that has been checked, and is now to be timed.
+struct Runner {
+    contender: Contender,
+    command: Command,
+    /// What to remove before each run.
+    output: Option<PathBuf>,
+    code: i32,
+    mebibytes: f64,
+}
+
 impl Contender {
     pub fn name(self) -> &'static str {
         match self {
@@ -82,10 +92,9 @@ impl Contender {
 
     fn command(self, record: &Record, scratch: &Path) -> Result<Command> {
         let output = self.output(scratch);
-        let tenon = std::env::var("TENON").unwrap_or(env!("CARGO_BIN_EXE_tenon").into());
         let (program, option) = match self {
             Gnu => return Ok(record.command(Path::new(&record.linker), &output)),
-            Tenon => return Ok(record.command(&std::path::absolute(tenon)?, &output)),
+            Tenon => return Ok(record.command(&tenon()?, &output)),
             Floor => {
                 let mut command = Command::new(std::env::current_exe()?);
                 command.arg(floor::OPTION).arg(scratch.join("plan")).arg(output);
@@ -102,6 +111,10 @@ impl Contender {
         record.arguments.push(option.into());
         Ok(record.command(Path::new(program), &output))
     }
+}
+
+pub fn tenon() -> Result<PathBuf> {
+    Ok(std::path::absolute(std::env::var("TENON").unwrap_or(env!("CARGO_BIN_EXE_tenon").into()))?)
 }
 
 /// Runs a command under GNU time, and returns its peak memory too. The kernel would count this
@@ -175,28 +188,56 @@ pub fn measure(title: &str, record: &Record, plan: Plan, scratch: &Path) -> Resu
                 }
             }
         }
-        runners.push((contender, command, mebibytes, Vec::new()));
+        let output = Some(contender.output(scratch));
+        runners.push(Runner { contender, command, output, code: 0, mebibytes });
     }
     drop(reference);
+    time(title, runners, plan.time)
+}
 
+/// Measures a command of tenon's that has no peer. It must exit with `code` and say all of `said`.
+pub fn alone(
+    title: &str,
+    command: Command,
+    code: i32,
+    said: &[String],
+    duration: Duration,
+) -> Result<Row> {
+    eprintln!("{title}");
+    let folder = command.get_current_dir().ok_or("the command has no folder")?;
+    let (run, mebibytes) = run_once(&command, folder)?;
+    if run.status.code() != Some(code) {
+        return Err(format!("{title}: {}", String::from_utf8_lossy(&run.stderr)).into());
+    }
+    let text = String::from_utf8([run.stdout, run.stderr].concat())?;
+    if let Some(missing) = said.iter().find(|words| !text.contains(*words)) {
+        return Err(format!("{title}: tenon did not say {missing}").into());
+    }
+    time(title, vec![Runner { contender: Tenon, command, output: None, code, mebibytes }], duration)
+}
+
+fn time(title: &str, mut runners: Vec<Runner>, duration: Duration) -> Result<Row> {
+    let mut times = vec![Vec::new(); runners.len()];
     let start = Instant::now();
     for round in 0.. {
-        if round >= 3 && start.elapsed() > plan.time {
+        if round >= 3 && start.elapsed() > duration {
             break;
         }
-        for (contender, command, _, times) in &mut runners {
-            fs::remove_file(contender.output(scratch))?;
-            command.stdout(Stdio::null()).stderr(Stdio::null());
+        for (runner, times) in runners.iter_mut().zip(&mut times) {
+            runner.output.iter().try_for_each(fs::remove_file)?;
+            runner.command.stdout(Stdio::null()).stderr(Stdio::null());
             let start = Instant::now();
-            if !command.status()?.success() {
-                return Err(format!("{title}: {} failed in round {round}", contender.name()).into());
+            if runner.command.status()?.code() != Some(runner.code) {
+                let name = runner.contender.name();
+                return Err(format!("{title}: {name} failed in round {round}").into());
             }
             times.push(start.elapsed());
         }
     }
-    let costs = runners.into_iter().map(|(contender, _, mebibytes, mut times)| {
+    let costs = runners.into_iter().zip(times).map(|(runner, mut times)| {
         times.sort();
-        (contender, Cost { milliseconds: times[times.len() / 2].as_secs_f64() * 1000.0, mebibytes })
+        let milliseconds = times[times.len() / 2].as_secs_f64() * 1000.0;
+        (runner.contender, Cost { milliseconds, mebibytes: runner.mebibytes })
     });
     Ok(Row { title: title.into(), costs: costs.collect() })
 }

@@ -7,6 +7,9 @@ use crate::measure::{Cost, Row};
 /// mostly time the start of a process.
 const SHORTEST_MILLISECONDS: f64 = 15.0;
 
+/// The most that ten times the input may cost, in time and in memory.
+const MOST_GROWTH: f64 = 12.0;
+
 /// Three digits, more than a run repeats.
 fn number(value: f64) -> String {
     let decimals = usize::from(value < 99.95);
@@ -60,16 +63,18 @@ pub fn print_scaling(series: &[Vec<Row>]) {
         };
         let list =
             |figures: &[f64]| figures.iter().copied().map(number).collect::<Vec<_>>().join(", ");
-        let worst = |figures: &[f64]| {
-            format!("{:.1}x", figures.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max))
-        };
+        let growth =
+            |figures: &[f64]| figures.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max);
+        let worst = |figures: &[f64]| format!("{:.1}x", growth(figures));
         let time = |contender| figures(contender, |cost| cost.milliseconds);
         let memory = figures(Tenon, |cost| cost.mebibytes);
+        let holds = time(Tenon).iter().chain(&memory).all(|it| growth(it) <= MOST_GROWTH);
         let cells = [
             time(Tenon).as_deref().map(list),
             time(Tenon).as_deref().map(worst),
             memory.as_deref().map(list),
             memory.as_deref().map(worst),
+            Some(if holds { "yes" } else { "**no**" }.to_owned()),
             time(Gnu).as_deref().map(list),
             time(Lld).as_deref().map(list),
         ];
@@ -81,6 +86,7 @@ pub fn print_scaling(series: &[Vec<Row>]) {
         "Worst step",
         "tenon MiB",
         "Worst step",
+        &format!("Within {MOST_GROWTH}x"),
         "GNU ld ms",
         "lld ms",
     ];
