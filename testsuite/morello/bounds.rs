@@ -200,6 +200,43 @@ fn a_symbol_without_a_size_takes_the_hint() {
 }
 
 #[test]
+fn a_label_without_a_size_runs_to_the_next_symbol() {
+    let names = ["first", "second", "alias", "rows_start", "rows_end", "last", "nothing", "heap"];
+    let mut object = pointing_to(&names);
+    object.section(".rodata", "a", 1).label("first").zeros(3).label("second").zeros(5);
+    object.label("alias").variable("object", 7);
+    object.label("rows_start").variable("row", 4).variable("next_row", 4).label("rows_end");
+    object.label("last").zeros(2).label("nothing");
+    let script = include_str!("kit/runtime/board.ld").replace("*(COMMON) }", "} heap = .;");
+    let (image, run) = link(&board(), &object, &script, "--verify=bounds");
+    let lengths = names.map(|name| capability_at(&image, &format!("to_{name}")).length);
+    assert_eq!(lengths, [3, 5, 7, 8, 0, 2, 0, 0]);
+    run.says("`first' has no size, so the capability to it has length 3")
+        .says("`nothing' has no size, so the capability to it has length 0")
+        .says("`heap' has no size")
+        .never_says("`rows_");
+}
+
+#[test]
+fn a_constant_is_read_only_wherever_it_lands() {
+    let names = ["table", "local", "alias", "variable"];
+    let mut object = pointing_to(&names);
+    object.section(".data.rel.ro", "aw", 16).variable("table", 16);
+    object.section(".data.rel.ro.local.more", "aw", 16).variable("local", 16);
+    object.section(".data.rel.rows", "aw", 16).variable("variable", 16);
+    for rest in
+        [".data : { *(.data .data.*) }", ".constants : { *(.data.rel.ro .data.rel.ro.*) }", ""]
+    {
+        for table in ["elf", "legacy"] {
+            let options = format!("--local-caprelocs={table} --defsym=alias=table");
+            let (image, _) = link(&board(), &object, &script_with(rest), &options);
+            let kinds = names.map(|name| capability_at(&image, &format!("to_{name}")).kind);
+            assert_eq!(kinds, ["r", "r", "r", "rw"], "{rest}");
+        }
+    }
+}
+
+#[test]
 fn writable_data_inside_the_pcc_is_named() {
     let mut object = program();
     object

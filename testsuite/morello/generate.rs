@@ -1,11 +1,12 @@
 //! Random Morello programs: sections of every kind and size, a chain of jumps through both states,
-//! capabilities of every origin, and a script in one of three styles.
+//! capabilities of every origin, Clang's pools, constants and jump tables, and a script in one of three styles.
 
 use std::fmt::Write;
 
 use fastrand::Rng;
+use object::elf;
 
-use super::object::{Object, Op, RETURN, State};
+use super::object::{Object, Op, RETURN, State, address_of, load_from};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Contents {
@@ -55,19 +56,33 @@ pub enum Style {
     LoadRegion,
 }
 
-/// The program's own sections. Its script also has `.text`, the table, `.got`, `.slots` and `.stack`.
+/// Where the script puts the pool and the constant table of function pointers.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Pool {
+    WithGot,
+    OwnSection,
+    /// `*(.data .data.*)` takes them together with `variable`.
+    Mixed,
+}
+
+/// The program's own sections. Its script also has `.text`, the table, `.got`, `.data`, `.slots`
+/// and `.stack`.
 #[derive(Debug)]
 pub struct Problem {
     pub outputs: Vec<Output>,
     /// The names of all output sections, in the script's order.
     pub order: Vec<String>,
-    /// `main` jumps to the first, each to the next, and the last returns.
+    /// `main` jumps to the first, each to the next, and the last to `compiled`.
     pub chain: Vec<(String, State)>,
-    /// The symbols that `main` loads from the GOT and checks for a tag. Each also has a capability at `slot_SYMBOL`.
+    /// The symbols that `main` loads from the GOT and checks for a tag. Each also has a capability at
+    /// `slot_SYMBOL`, and one at `pool_SYMBOL` that `compiled` loads and checks.
     pub targets: Vec<String>,
     pub style: Style,
     pub origin: u64,
     pub table: &'static str,
+    pub pool: Pool,
+    /// The number of cases in the `switch` of `compiled`, and the one that it takes.
+    pub switch: (u32, u32),
 }
 
 pub const RAM: u64 = 0x9000_0000;
@@ -80,6 +95,13 @@ fn size(rng: &mut Rng, most_bits: u32) -> u64 {
     } else {
         2 * power + 4 - rng.u64(..=(power >> 9).max(8))
     }
+}
+
+/// Fails unless c1 has a tag.
+fn check_tag() -> [Op; 3] {
+    const TAG_TO_X9: Op = Op::Raw(0xc2c0_9029);
+    const SKIP_IF_X9: Op = Op::Raw(0xb500_0049);
+    [TAG_TO_X9, SKIP_IF_X9, Op::Jump("fail".into())]
 }
 
 impl Output {
@@ -198,18 +220,66 @@ impl Problem {
             .chain(outputs.iter().filter_map(Output::marker_name))
             .collect();
         let origin = 0x4020_0000 + if rng.bool() { 0 } else { rng.u64(..0x1_0000) };
-        Self { outputs, order, chain, targets, style, origin, table }
+        let pool = [Pool::WithGot, Pool::OwnSection, Pool::Mixed][rng.usize(..3)];
+        let after_got = order.iter().position(|name| name == ".got").unwrap() + 1;
+        order.insert(got + 1, ".data".into());
+        if pool == Pool::OwnSection {
+            order.insert(rng.usize(after_got..=got + 1), ".data.rel.ro".into());
+        }
+        let cases = rng.u32(2..40);
+        let switch = (cases, rng.u32(..cases));
+        Self { outputs, order, chain, targets, style, origin, table, pool, switch }
+    }
+
+    /// A function as Morello Clang writes it. It fails unless its capabilities have tags and its
+    /// `switch` takes the right case.
+    fn add_compiled(&self, object: &mut Object) {
+        let (cases, taken) = self.switch;
+        let pooled =
+            self.targets.iter().map(String::as_str).chain(["variable", "handlers", "text"]);
+        let mut code: Vec<_> = (pooled.clone())
+            .flat_map(|name| load_from(&format!("pool_{name}")).into_iter().chain(check_tag()))
+            .collect();
+        code.push(Op::Raw(0x5280_0008 | taken << 5)); // mov w8, #taken
+        code.extend(address_of("cases"));
+        #[rustfmt::skip]
+        code.extend([
+            0x3868_6829, // ldrb w9, [c1, x8]
+            0x1000_0081, // adr  c1, the first case
+            0xc2a9_6821, // add  c1, c1, x9, uxtx #2
+            0xc2c5_3028, // cvtp x8, c1
+            0xd61f_0100, // br   x8
+        ].map(Op::Raw));
+        // The table lists the cases backwards.
+        let case = |number| if number == taken { RETURN } else { Op::Jump("fail".into()) };
+        code.extend((0..cases).rev().map(case));
+        object.section(".text", "ax", 4).function("compiled", State::C64, &code);
+        object
+            .section(".rodata", "a", 1)
+            .label("cases")
+            .bytes(&Vec::from_iter((0..cases as u8).rev()));
+        object.variable("text", 6);
+        object.section(".data", "aw", 16).variable("variable", 4);
+        object.section(".data.rel.ro.handlers", "aw", 16).define(
+            "handlers",
+            elf::STT_OBJECT,
+            16,
+            0,
+        );
+        object.capability("handler", "compiled", 0).section(".data.rel.ro", "aw", 16);
+        pooled.for_each(|name| _ = object.capability(&format!("pool_{name}"), name, 0));
+        object.label("pool_end");
     }
 
     pub fn object(&self) -> Vec<u8> {
-        const TAG_TO_X9: Op = Op::Raw(0xc2c0_9029);
-        const SKIP_IF_X9: Op = Op::Raw(0xb500_0049);
         let mut object = Object::purecap();
-        let checks = self.targets.iter().flat_map(|name| {
-            [Op::Got(name.clone()), TAG_TO_X9, SKIP_IF_X9, Op::Jump("fail".into())]
-        });
+        let checks = self
+            .targets
+            .iter()
+            .flat_map(|name| [Op::Got(name.clone())].into_iter().chain(check_tag()));
         let main: Vec<_> = checks.chain([Op::Jump(self.chain[0].0.clone())]).collect();
         object.section(".text", "ax", 8).function("main", State::C64, &main);
+        self.add_compiled(&mut object);
         object.section(".slots", "aw", 16).zeros(16);
         self.targets
             .iter()
@@ -223,10 +293,8 @@ impl Problem {
             object.section(&output.input_section(input), flags, input.alignment);
             match self.chain.iter().position(|(name, _)| *name == input.name) {
                 Some(index) => {
-                    let next = self
-                        .chain
-                        .get(index + 1)
-                        .map_or(RETURN, |(name, _)| Op::Jump(name.clone()));
+                    let next =
+                        Op::Jump(self.chain.get(index + 1).map_or("compiled", |it| &it.0).into());
                     object
                         .function(&input.name, input.state, &[next])
                         .label("$d")
@@ -250,9 +318,14 @@ impl Problem {
         for name in &self.order {
             is_writable |= name == ".got";
             let statement = match name.as_str() {
-                ".text" => ".text : { *(.text.start) *(.text) }".into(),
+                ".text" => ".text : { *(.text.start) *(.text) *(.rodata) }".into(),
+                ".got" if self.pool == Pool::WithGot => {
+                    ".got : { *(.got) *(.got.plt) *(.data.rel.ro*) }".into()
+                }
+                ".data.rel.ro" => ".data.rel.ro : { *(.data.rel.ro*) }".into(),
+                ".data" => ".data : { *(.data .data.*) }".into(),
                 ".got" => ".got : { *(.got) *(.got.plt) }".into(),
-                ".stack" => ".stack : { *(.bss.stack) *(.data .bss) }".into(),
+                ".stack" => ".stack : { *(.bss.stack) *(.bss) }".into(),
                 _ => {
                     self.output(name).map_or(format!("{name} : {{ *({name}) }}"), Output::statement)
                 }

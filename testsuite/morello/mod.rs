@@ -5,7 +5,9 @@ mod bounds;
 pub mod generate;
 mod image;
 mod kit;
+mod lld;
 pub mod object;
+mod pcc;
 mod random;
 mod verify;
 

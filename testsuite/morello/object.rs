@@ -29,6 +29,16 @@ pub enum Op {
 pub const RETURN: Op = Op::Raw(0xc2c2_53c0);
 pub const CAPINIT: u32 = 59392;
 
+/// C64: `adrp c1, name; ldr c1, [c1, :lo12:name]`, as Clang reads a pool.
+pub fn load_from(name: &str) -> [Op; 2] {
+    [Op::Relocated(0x9080_0001, 57349, name.into()), Op::Relocated(0xc240_0021, 299, name.into())]
+}
+
+/// C64: `adrp c1, name; add c1, c1, :lo12:name`.
+pub fn address_of(name: &str) -> [Op; 2] {
+    [Op::Relocated(0x9080_0001, 57349, name.into()), Op::Relocated(0x0200_0021, 277, name.into())]
+}
+
 pub struct Object {
     file: write::Object<'static>,
     symbols: HashMap<String, SymbolId>,
@@ -56,7 +66,15 @@ impl Object {
         Self { file, symbols: HashMap::new(), section: None }
     }
 
-    /// Starts a section. `flags` are the assembler's letters, and `b` for one without contents.
+    pub fn for_freebsd(&mut self) -> &mut Self {
+        if let FileFlags::Elf { os_abi, .. } = &mut self.file.flags {
+            *os_abi = elf::ELFOSABI_FREEBSD;
+        }
+        self
+    }
+
+    /// Starts a section. `flags` are the assembler's letters, `b` for one without contents, and `n`
+    /// for a note.
     pub fn section(&mut self, name: &str, flags: &str, alignment: u64) -> &mut Self {
         let bits = [('w', 1), ('a', 2), ('x', 4), ('T', 0x400)]
             .iter()
@@ -64,6 +82,7 @@ impl Object {
         let sh_flags = elf::SectionFlags(bits.map(|(_, bit)| bit).sum());
         let (kind, sh_type) = match flags.contains('b') {
             true => (SectionKind::UninitializedData, elf::SHT_NOBITS),
+            false if flags.contains('n') => (SectionKind::Note, elf::SHT_NOTE),
             false => (SectionKind::Data, elf::SHT_PROGBITS),
         };
         let id = self.file.add_section(Vec::new(), name.into(), kind);

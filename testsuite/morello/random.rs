@@ -1,8 +1,9 @@
 //! Links random programs, and judges each image by what its generator knows.
 
-use super::generate::{Contents, Marker, Output, Problem, RAM, Style};
+use super::generate::{Contents, Marker, Output, Pool, Problem, RAM, Style};
 use super::image::{
-    Capability, capabilities, capability_at, capability_in, follow, granule, padded, slot_loaded_at,
+    Capability, capabilities, capability_at, capability_in, follow, granule, padded, page_at,
+    slot_loaded_at,
 };
 use super::object::State;
 use super::{board, passes_on_emulator};
@@ -11,25 +12,58 @@ use crate::harness::{Elf, seeds};
 /// The bytes that `main` spends on each target.
 const CHECK_SIZE: u64 = 20;
 
-/// The PCC is the least exact range over code, constants and the GOT, and holds nothing else.
-fn check_pcc(problem: &Problem, image: &Elf, pcc: Capability) {
-    let is_member = |name: &str| match problem.output(name) {
+fn is_member(problem: &Problem, name: &str) -> bool {
+    match problem.output(name) {
         Some(output) => !matches!(output.contents, Contents::Data | Contents::Zeros),
-        None => ![".slots", ".stack"].contains(&name),
-    };
-    let (members, others): (Vec<_>, Vec<_>) =
-        problem.order.iter().map(|name| image.section(name)).partition(|it| is_member(&it.name));
-    let (low, high) = (members[0].address, members.last().unwrap().end());
+        None => ![".data", ".slots", ".stack"].contains(&name),
+    }
+}
+
+/// Whether the pool must stay in `.data`, since start-up code may copy that by itself.
+fn ends_inside_data(problem: &Problem) -> bool {
+    problem.pool == Pool::Mixed && problem.style == Style::LoadRegion
+}
+
+/// The PCC is the least exact range over code, constants, the GOT and the pool, and holds nothing else.
+fn check_pcc(problem: &Problem, image: &Elf, pcc: Capability) {
+    let (members, others): (Vec<_>, Vec<_>) = problem
+        .order
+        .iter()
+        .map(|name| image.section(name))
+        .partition(|it| is_member(problem, &it.name));
+    let (low, high) =
+        (members[0].address, members.last().unwrap().end().max(image.address("pool_end")));
+    assert!(image.address("pool_variable") >= low);
     assert_eq!((pcc.base, pcc.length), (low, padded(high - low)), "the PCC");
     assert!(
-        others.iter().all(|section| section.address >= pcc.top()),
+        others[usize::from(ends_inside_data(problem))..].iter().all(|it| it.address >= pcc.top()),
         "the PCC reaches writable data"
     );
+    assert!(image.address("variable") >= pcc.top());
+    assert!(!ends_inside_data(problem) || image.address("variable") == pcc.top());
+}
+
+/// The bytes that `compiled` spends on each capability are those that `main` does.
+fn check_compiled(problem: &Problem, image: &Elf) {
+    let mut at = image.symbol("compiled").value & !1;
+    let own = [("variable", 4, "rw"), ("handlers", 16, "r"), ("text", 6, "r")];
+    for name in problem.targets.iter().map(String::as_str).chain(own.map(|it| it.0)) {
+        assert_eq!(slot_loaded_at(image, at), image.address(&format!("pool_{name}")), "{name}");
+        at += CHECK_SIZE;
+    }
+    for (name, length, kind) in own {
+        let made = capability_at(image, &format!("pool_{name}"));
+        assert_eq!((made.base, made.length, made.kind), (image.address(name), length, kind));
+    }
+    assert_eq!(capability_at(image, "handler").address(), image.symbol("compiled").value);
+    let table = page_at(image, at + 4, State::C64) + u64::from(image.word_at(at + 8) >> 10 & 0xfff);
+    let case = at + 32 + 4 * image.number_at(table + u64::from(problem.switch.1), 1);
+    assert_eq!(image.word_at(case), 0xc2c2_53c0, "the case that returns");
 }
 
 fn check_capabilities(problem: &Problem, image: &Elf, pcc: Capability) {
     let all = capabilities(image);
-    assert_eq!(all.len(), 1 + 2 * problem.targets.len());
+    assert_eq!(all.len(), 5 + 3 * problem.targets.len());
     for it in all {
         assert!(
             it.base % granule(it.length) == 0 && it.length % granule(it.length) == 0,
@@ -43,6 +77,8 @@ fn check_capabilities(problem: &Problem, image: &Elf, pcc: Capability) {
             slot_loaded_at(image, (image.symbol("main").value & !1) + CHECK_SIZE * index),
         );
         assert_eq!(stored, Capability { slot: stored.slot, ..loaded }, "{name}");
+        let pooled = capability_at(image, &format!("pool_{name}"));
+        assert_eq!(stored, Capability { slot: stored.slot, ..pooled }, "{name}");
         assert_eq!(stored.address(), image.symbol(name).value, "{name}");
         let owns = |output: &&Output| {
             output.marker_name().as_ref() == Some(name)
@@ -64,7 +100,7 @@ fn check_capabilities(problem: &Problem, image: &Elf, pcc: Capability) {
 fn check_branches(problem: &Problem, image: &Elf) {
     let mut at =
         ((image.symbol("main").value & !1) + CHECK_SIZE * problem.targets.len() as u64, State::C64);
-    for (name, state) in &problem.chain {
+    for (name, state) in problem.chain.iter().chain(&[("compiled".into(), State::C64)]) {
         at = follow(image, at.0, at.1);
         assert_eq!(at, (image.symbol(name).value & !1, *state), "the jump to {name}");
     }
@@ -131,11 +167,8 @@ fn check_layout(problem: &Problem, image: &Elf, pcc: Capability) {
         }
         let alignment = own.max(if index == 0 { granule(pcc.length) } else { 1 });
         assert_eq!(section.address, next.next_multiple_of(alignment), "the start of {name}");
-        let ends_pcc =
-            section.address < pcc.top() && padded(section.end() - pcc.base) == pcc.length && {
-                let following = problem.order.get(index + 1).map(|name| image.section(name));
-                following.is_none_or(|it| it.flags & 1 != 0 && it.name != ".got")
-            };
+        let is_last = !problem.order[index + 1..].iter().any(|name| is_member(problem, name));
+        let ends_pcc = is_member(problem, name) && is_last && !ends_inside_data(problem);
         next = if ends_pcc { pcc.top() } else { section.end() };
     }
 }
@@ -162,6 +195,7 @@ fn check_programs(seeds: std::ops::Range<u64>) {
         assert_eq!(pcc.address(), image.symbol("main").value);
         check_pcc(&problem, &image, pcc);
         check_capabilities(&problem, &image, pcc);
+        check_compiled(&problem, &image);
         check_branches(&problem, &image);
         check_layout(&problem, &image, pcc);
         let has_veneer = |is_wanted: fn(&str) -> bool| {
