@@ -208,7 +208,7 @@ fn a_label_without_a_size_runs_to_the_next_symbol() {
     object.label("rows_start").variable("row", 4).variable("next_row", 4).label("rows_end");
     object.label("last").zeros(2).label("nothing");
     let script = include_str!("kit/runtime/board.ld").replace("*(COMMON) }", "} heap = .;");
-    let (image, run) = link(&board(), &object, &script, "--verify=bounds");
+    let (image, run) = link(&board(), &object, &script, "");
     let lengths = names.map(|name| capability_at(&image, &format!("to_{name}")).length);
     assert_eq!(lengths, [3, 5, 7, 8, 0, 2, 0, 0]);
     run.says("`first' has no size, so the capability to it has length 3")

@@ -34,7 +34,9 @@ fn flash_and_ram(ram_origin: u64, ram: &str) -> String {
           RAM (rw) : o = {ram_origin:#x}, l = 1M
         }}
         SECTIONS {{
-          .text : {{ *(.text.start) *(.text*) *(.rela.dyn __cap_relocs) }} > FLASH
+          .text : {{ *(.text.start) *(.text*) }} > FLASH
+          .rela.dyn : {{ *(.rela.dyn) }} > FLASH
+          __cap_relocs : {{ *(__cap_relocs) }} > FLASH
           {ram}
           .bss : {{ *(.bss*) }} > RAM
         }}"
@@ -68,6 +70,7 @@ fn each_loaded_in_place(mut test: impl FnMut(&Scratch, &Elf, &str)) {
     let no_got = "SECTIONS {
       . = 0x40200000;
       .text : { *(.text.start) *(.text) }
+      .rela.dyn : { *(.rela.dyn) }
       data_start = .;
       .data : { *(.data .data.after) }
       .bss : { *(.bss*) }
@@ -274,7 +277,8 @@ fn the_header_is_written_under_phdrs_where_there_is_room() {
             "PHDRS {{ text PT_LOAD {headers}; data PT_LOAD; }}
             SECTIONS {{
               . = 0x40200000 + {start};
-              .text : {{ *(.text.start) *(.text) *(.rela.dyn) }} :text
+              .text : {{ *(.text.start) *(.text) }} :text
+              .rela.dyn : {{ *(.rela.dyn) }}
               .got : {{ *(.got*) }} :data
               .data : {{ *(.data .data.*) *(.bss*) }}
             }}"

@@ -256,10 +256,12 @@ impl Gatherer<'_, '_> {
 
     /// Whether sections from the neighbouring list may pass this one.
     fn may_be_passed(&self, list: ListId) -> bool {
-        let list = &self.plan.lists[list];
-        let mut sections = list.sections.iter().map(|&id| &self.program.sections[id]);
-        sections
-            .all(|it| !has_bytes(it) || is_ordinary(it.name) && !it.traits.contains(Traits::KEEP))
+        self.plan.lists[list].sections.iter().all(|&id| {
+            let section = &self.program.sections[id];
+            !has_bytes(section)
+                || self.roles.is_needed(id)
+                || is_ordinary(section.name) && !section.traits.contains(Traits::KEEP)
+        })
     }
 
     /// Runs of lists with no script symbol between them, each from the end that faces the code.
