@@ -22,25 +22,33 @@ pub struct Placed {
 }
 
 impl Placed {
-    /// Fills in `PT_CHERI_PCC`. Its bytes in the file are those of the first segment that it covers.
+    /// Fills in `PT_CHERI_PCC`. Tools that rewrite a file keep the sections that it spans there.
     pub fn describe_pcc(&mut self, bounds: Bounds) {
         let loads = self.program_headers.iter().filter(|header| header.p_type == elf::PT_LOAD);
-        let covered = loads.filter_map(|it| {
-            Some((it.clone(), Bounds::new(it.p_vaddr, it.p_filesz).overlap(bounds)?))
+        // The address, load address and range in the file of each part.
+        let parts = loads.filter_map(|load| {
+            let common = Bounds::new(load.p_vaddr, load.p_filesz).overlap(bounds)?;
+            let within = common.base - load.p_vaddr;
+            let offset = load.p_offset + within;
+            Some((common.base, load.p_paddr.wrapping_add(within), offset, offset + common.length()))
         });
-        let first = covered.min_by_key(|(_, common)| common.base);
-        for header in self.program_headers.iter_mut().filter(|it| it.p_type == PT_CHERI_PCC) {
-            (header.p_vaddr, header.p_paddr, header.p_memsz) =
-                (bounds.base, bounds.base, bounds.length());
-            (header.p_flags, header.p_align) = (elf::PF_R | elf::PF_X, 1);
-            (header.p_offset, header.p_filesz) = (0, 0);
-            if let Some((load, common)) = &first
-                && common.base == bounds.base
-            {
-                let within = common.base - load.p_vaddr;
-                (header.p_offset, header.p_filesz) = (load.p_offset + within, common.length());
-                header.p_paddr = load.p_paddr.wrapping_add(within);
+        let (p_paddr, p_offset, end) = match parts.clone().min().zip(parts.max()) {
+            Some(((address, load_address, start, _), (.., end))) if address == bounds.base => {
+                (load_address, start, end)
             }
+            _ => (bounds.base, 0, 0),
+        };
+        for header in self.program_headers.iter_mut().filter(|it| it.p_type == PT_CHERI_PCC) {
+            *header = ProgramHeader {
+                p_type: PT_CHERI_PCC,
+                p_flags: elf::PF_R | elf::PF_X,
+                p_offset,
+                p_vaddr: bounds.base,
+                p_paddr,
+                p_filesz: end.saturating_sub(p_offset).min(bounds.length()),
+                p_memsz: bounds.length(),
+                p_align: 1,
+            };
         }
     }
 }

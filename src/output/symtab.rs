@@ -163,7 +163,12 @@ pub fn add<'a>(
         (table.sections.len() as u32 + 2, first_global);
     let index = table.push(section);
     for header in table.sections.iter_mut().map(|section| &mut section.header) {
-        if [elf::SHT_REL, elf::SHT_RELA].contains(&header.sh_type) && header.sh_link == 0 {
+        // Morello's tables name no symbol, and LLVM's tools refuse them if they link to these.
+        let is_for_start_up = view.plan.has_pcc_segment && header.sh_flags.contains(elf::SHF_ALLOC);
+        if [elf::SHT_REL, elf::SHT_RELA].contains(&header.sh_type)
+            && header.sh_link == 0
+            && !is_for_start_up
+        {
             header.sh_link = index;
         }
     }

@@ -69,6 +69,8 @@ fn the_whole_link_lines_of_clang_are_taken() {
         assert_eq!(image.section(".note.cheri").alignment, 4, "{line}");
     }
     scratch.tenon("crt.o --verbose-cap-relocs").succeeds().says("rw    value");
+    // llvm-strip and llvm-objcopy refuse any other link.
+    assert_eq!(scratch.link("crt.o").section(".rela.dyn").link, 0);
 }
 
 #[test]

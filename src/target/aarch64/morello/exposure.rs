@@ -33,7 +33,7 @@ impl Morello {
             !extent.traits.contains(Traits::READ_ONLY) && !is_relro(view, extent)
         });
         for (id, _) in exposed {
-            diagnostics.extend(self.foreign_data(view, pcc, bare.as_ref().map(|it| it.bounds), id));
+            diagnostics.extend(self.foreign_data(view, pcc, bare.as_ref().map(|it| it.wanted), id));
         }
         for (&section, references) in &self.roles.read {
             if self.roles.is_variable(section) {
@@ -73,7 +73,8 @@ impl Morello {
         let exposed_range = Bounds { base: low.base, top: high.top };
         let remedy = self.remedy(view, pcc, id, exposed_range);
         let is_for_pools = view.sections_of(id).any(|it| self.roles.read.contains_key(&it))
-            || bare.and_then(|bare| bare.overlap(exposed_range)) != Some(exposed_range);
+            || bare != Some(pcc.wanted)
+                && bare.and_then(|bare| bare.overlap(exposed_range)) != Some(exposed_range);
         let found = with_neighbours(Diagnostic::named(WRITABLE, message), exposed).note(remedy);
         Some(if is_for_pools { found.denied() } else { found })
     }

@@ -82,8 +82,12 @@ pub fn gather<'a>(
     config: &Config,
     roles: &Roles,
 ) -> IndexMap<OutputId, Span> {
-    // There a section is in several lists, and only the layout says which one takes it.
-    if config.non_contiguous_regions {
+    // Where a section is in several lists, only the layout says which one takes it.
+    let may_spill = |(id, list): (ListId, &List<'_>)| {
+        !is_always_covered(plan, list.output)
+            && list.sections.iter().any(|&it| plan.list_of[it] != Some(id))
+    };
+    if config.non_contiguous_regions && plan.lists.entries().any(may_spill) {
         return whole_outputs(program, plan, roles);
     }
     let is_copied = has_load_addresses(plan);
