@@ -107,6 +107,8 @@ impl<'a> Loader<'_, 'a> {
             }
             CommandKind::SearchDir(_) if self.config.nostdlib => {}
             CommandKind::SearchDir(directory) => self.search.add(directory),
+            CommandKind::Output(_) | CommandKind::Map(_) | CommandKind::OutputFormat { .. }
+                if self.is_output_settled => {}
             CommandKind::Output(name) => _ = self.config.output.get_or_insert_with(|| path(name)),
             CommandKind::Map(name) => {
                 _ = self.config.map.get_or_insert_with(|| Destination::File(path(name)))

@@ -91,6 +91,8 @@ pub(super) struct Loader<'l, 'a> {
     pub late_actions: Vec<Action<'a>>,
     /// Whether a script has been read that does more than add to the default one.
     pub has_whole_script: bool,
+    /// A script that is given as an input comes too late to name the output or choose its format.
+    pub is_output_settled: bool,
     pub next_gnu_id: u32,
     pub lto: Lto<'a>,
     pub spellings: Spellings<'a>,
@@ -130,6 +132,7 @@ pub fn load<'a>(
         link_once: LinkOnce::default(),
         late_actions: Vec::new(),
         has_whole_script: false,
+        is_output_settled: false,
         next_gnu_id: 0,
         lto: Lto::default(),
         spellings: Spellings::default(),
@@ -140,6 +143,7 @@ pub fn load<'a>(
         depth: 0,
     };
     let actions = loader.read_command_line()?;
+    loader.is_output_settled = true;
     loader.add_command_line_symbols();
     loader.make_names_known(&actions);
     script_symbols::mention_region_symbols(&mut loader.program, loader.config)?;

@@ -85,3 +85,12 @@ fn the_entry_option_wins_over_every_script() {
         }
     }
 }
+
+#[test]
+fn a_script_among_the_inputs_does_not_choose_the_output() {
+    let scratch = with_objects(&[("a.o", "nop")]);
+    scratch.write("late.ld", "OUTPUT(other.bin) OUTPUT_FORMAT(binary)");
+    scratch.same_as_gnu("-T a.ld a.o late.ld");
+    scratch.tenon("-T a.ld a.o late.ld").succeeds();
+    assert!(scratch.exists("a.out") && !scratch.exists("other.bin"));
+}

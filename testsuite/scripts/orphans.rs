@@ -152,3 +152,15 @@ fn a_note_before_the_build_id_stays_after_the_headers() {
     let elf = scratch.same_as_gnu("a.o -shared --build-id=0x01020304");
     assert_ne!(elf.section(".note.vendor").address, 0);
 }
+
+#[test]
+fn an_orphan_of_a_partial_link_moves_the_location_counter() {
+    let scratch = Scratch::arm();
+    let source = r#"
+        .irp name, .noinit, .noinit.other
+        .section \name, "aw", %nobits
+        .skip 4
+        .endr"#;
+    scratch.assemble("a.o", source);
+    assert_eq!(scratch.same_as_gnu("-r a.o").section(".noinit").address, 4);
+}
