@@ -277,13 +277,18 @@ impl<'a> Builder<'_, 'a> {
         if has_own_place || usual.1.is_some_and(|anchor| !self.displaces_start(anchor)) {
             return usual;
         }
-        let named = [(Class::ReadOnly, &b".rodata"[..]), (Class::Code, b".text")].into_iter();
-        let named = named.filter_map(|(class, name)| Some((class, self.plan.output_named(name)?)));
+        let class = if self.plan.output_named(b".rodata").is_some() {
+            Class::ReadOnly
+        } else {
+            Class::Code
+        };
+        let later =
+            self.anchor_for(class, note, seen, false, anchors).map(|anchor| (class, anchor));
         let filled = || outputs().filter(|&id| self.has_loaded_bytes(id));
         let is_read_only =
             |&id: &OutputId| self.plan.outputs[id].traits.contains(Traits::READ_ONLY);
         let alike = filled().filter(is_read_only).last().or_else(|| filled().next());
-        let mut choices = named.chain(alike.map(|anchor| (Class::Note, anchor)));
+        let mut choices = later.into_iter().chain(alike.map(|anchor| (Class::Note, anchor)));
         let chosen = choices.find(|&(_, anchor)| !self.displaces_start(anchor));
         anchors.displaced_notes = chosen.map(|(class, anchor)| (class, Some(anchor)));
         anchors.displaced_notes.unwrap_or(usual)
