@@ -11,6 +11,7 @@ pub mod parallel;
 pub mod pattern_set;
 pub mod string_table;
 pub mod tails;
+pub mod trie;
 
 /// A hash map for look-ups only. Anything that is iterated uses [`IndexMap`], so that output never
 /// follows hash order by chance.

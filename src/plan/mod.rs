@@ -6,6 +6,7 @@ mod contents;
 mod merge;
 mod model;
 mod next_section;
+mod notes;
 mod orphans;
 mod relro;
 mod section_symbols;

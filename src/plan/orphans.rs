@@ -14,7 +14,7 @@ use crate::base::HashMap;
 use crate::base::diag::{Diagnostic, Result};
 use crate::base::ids::{OutputId, SectionId};
 use crate::cli::OrphanHandling;
-use crate::input::{InputSection, Origin, Synthetic, Traits};
+use crate::input::{InputSection, Origin, Traits};
 use crate::resolve::Scripts;
 use crate::script::ast::SectionKind;
 
@@ -22,7 +22,7 @@ const LOADED: Traits = Traits::ALLOC.union(Traits::LOAD).union(Traits::CONTENTS)
 const PLACEMENT: Traits = Traits::ALLOC.union(Traits::LOAD);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Class {
+pub(super) enum Class {
     Code,
     ReadOnly,
     ThreadLocal,
@@ -64,7 +64,7 @@ impl Class {
 }
 
 #[derive(Default)]
-struct Anchors {
+pub(super) struct Anchors {
     by_class: HashMap<Class, OutputId>,
     /// The newest orphan of each class, which the next one follows.
     last_orphan: HashMap<Class, Node>,
@@ -73,10 +73,10 @@ struct Anchors {
     combined_traits: HashMap<(Vec<u8>, Traits, elf::SectionType), Traits>,
     has_sorted_notes: bool,
     /// The class that notes are placed with, and their anchor, once one has had to give way.
-    displaced_notes: Option<(Class, Option<OutputId>)>,
+    pub displaced_notes: Option<(Class, Option<OutputId>)>,
 }
 
-fn is_loaded_note(output: &OutputSection<'_>) -> bool {
+pub(super) fn is_loaded_note(output: &OutputSection<'_>) -> bool {
     output.kind == Some(elf::SHT_NOTE) && output.traits.contains(Traits::LOAD)
 }
 
@@ -254,72 +254,7 @@ impl<'a> Builder<'_, 'a> {
         found.or_else(|| named().filter(|(_, output)| !output.exists).last()).map(|(id, _)| id)
     }
 
-    /// GNU ld 2.40 may put a note before everything else, where the vector table or the entry point
-    /// of a raw image has to be. Such a note goes where 2.44 puts it, with the constants or else
-    /// the code. If that is still first, it follows the most similar section that is not empty.
-    fn anchor_for_note(
-        &self,
-        note: &InputSection<'_>,
-        traits: Traits,
-        anchors: &mut Anchors,
-    ) -> (Class, Option<OutputId>) {
-        if let Some(displaced) = anchors.displaced_notes {
-            return displaced;
-        }
-        // To ld the build id has no contents yet, so it is like no other section.
-        let is_build_id = note.origin == Origin::Linker(Synthetic::BuildId);
-        let seen = if is_build_id { traits - Traits::CONTENTS } else { traits };
-        let usual = (Class::Note, self.anchor_for(Class::Note, note, seen, false, anchors));
-        let outputs = || self.statements.outputs_after(Statements::HEAD);
-        let has_own_place = self.config.is_relocatable()
-            || self.program.scripts.is_builtin
-            || outputs().any(|id| is_loaded_note(&self.plan.outputs[id]));
-        if has_own_place || usual.1.is_some_and(|anchor| !self.displaces_start(anchor)) {
-            return usual;
-        }
-        let class = if self.plan.output_named(b".rodata").is_some() {
-            Class::ReadOnly
-        } else {
-            Class::Code
-        };
-        let later =
-            self.anchor_for(class, note, seen, false, anchors).map(|anchor| (class, anchor));
-        let filled = || outputs().filter(|&id| self.has_loaded_bytes(id));
-        let is_read_only =
-            |&id: &OutputId| self.plan.outputs[id].traits.contains(Traits::READ_ONLY);
-        let alike = filled().filter(is_read_only).last().or_else(|| filled().next());
-        let mut choices = later.into_iter().chain(alike.map(|anchor| (Class::Note, anchor)));
-        let chosen = choices.find(|&(_, anchor)| !self.displaces_start(anchor));
-        anchors.displaced_notes = chosen.map(|(class, anchor)| (class, Some(anchor)));
-        anchors.displaced_notes.unwrap_or(usual)
-    }
-
-    /// Whether a section placed after `anchor` would come before all else in a region that is in use.
-    fn displaces_start(&self, anchor: OutputId) -> bool {
-        let Some(node) = self.statements.node_of(anchor) else { return false };
-        let region = self.plan.outputs[anchor].region;
-        let is_in_region = |id: OutputId| {
-            let other = self.plan.outputs[id].region;
-            (other == region || [other, region].contains(&Scripts::default_region()))
-                && self.has_loaded_bytes(id)
-        };
-        !std::iter::once(anchor).chain(self.statements.outputs_before(node)).any(is_in_region)
-            && self.statements.outputs_after(node).any(is_in_region)
-    }
-
-    fn has_loaded_bytes(&self, id: OutputId) -> bool {
-        let output = &self.plan.outputs[id];
-        let has_bytes = |item: &Item<'_>| match *item {
-            Item::Inputs(list) => {
-                self.plan.lists[list].sections.iter().any(|&id| self.program.sections[id].size != 0)
-            }
-            Item::Data { .. } => true,
-            _ => false,
-        };
-        output.traits.contains(Traits::LOAD) && output.items.iter().any(has_bytes)
-    }
-
-    fn anchor_for(
+    pub(super) fn anchor_for(
         &self,
         class: Class,
         section: &InputSection<'_>,

@@ -12,12 +12,15 @@ use crate::input::{Fate, GroupId, Symbol};
 
 const LINK_ONCE: &[u8] = b".gnu.linkonce.";
 
+/// A symbol's name, type and binding.
+type Definition<'a> = (&'a [u8], elf::SymbolType, elf::SymbolBind);
+
 #[derive(Default)]
 pub(super) struct LinkOnce<'a> {
     /// The first section of each name, under its signature.
     by_signature: HashMap<&'a [u8], Vec<SectionId>>,
     /// What each section defines, sorted. Only files whose copies have been compared are here.
-    definitions: HashMap<SectionId, Vec<(&'a [u8], u8, u8)>>,
+    definitions: HashMap<SectionId, Vec<Definition<'a>>>,
     compared: HashSet<FileId>,
 }
 
@@ -99,7 +102,7 @@ impl<'a> Loader<'_, 'a> {
         for symbol in symbols {
             if let Some(section) = symbol.section() {
                 let definitions = self.link_once.definitions.entry(section).or_default();
-                definitions.push((symbol.name, symbol.kind.0, symbol.binding.0));
+                definitions.push((symbol.name, symbol.kind, symbol.binding));
             }
         }
     }

@@ -4,7 +4,7 @@
 //! archive's, file's or own name. A description is filed under the stretch that the fewest others
 //! share, or, as nearly all are, under the start of each section pattern, which is cheaper to find.
 
-use super::trie::Trie;
+use crate::base::trie::Trie;
 use crate::base::{HashMap, glob};
 use crate::input::FileName;
 use crate::resolve::{Program, split_archive_pattern};

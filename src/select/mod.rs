@@ -4,7 +4,6 @@ mod gc;
 mod index;
 mod patterns;
 mod stabs;
-mod trie;
 
 pub use gc::{Liveness, Reason, collect_garbage};
 pub use patterns::{Selection, is_excluded, takes_file};

@@ -165,3 +165,11 @@ fn scripts_that_ld_refuses_are_refused() {
         scratch.link_fails("-T a.ld a.o").says(message);
     }
 }
+
+#[test]
+fn the_image_base_moves_the_built_in_script() {
+    let scratch = with(Toolchain::Arm, "SECTIONS { .text : { *(.text) } }", "nop");
+    assert_eq!(scratch.link("--image-base 0x40000 a.o").section(".text").address, 0x40000);
+    assert_eq!(scratch.link("--image-base 0x40000 -T a.ld a.o").section(".text").address, 0);
+    scratch.link_fails("--image-base 40000 a.o").says("write it with 0x");
+}
