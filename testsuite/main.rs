@@ -5,6 +5,7 @@ mod allocs;
 mod analysis;
 mod architecture;
 mod arm;
+mod audit;
 mod example;
 mod firmware;
 mod flash;

@@ -49,14 +49,19 @@ pub fn run(arguments: &ArgMatches) -> Result<(String, bool), String> {
     let image = Image::parse(&bytes).map_err(|reason| format!("{name}: {reason}"))?;
     let graph = Graph::new(&image).map_err(|reason| format!("{name}: {reason}"))?;
     let rules = arguments.get_many::<Rule>("forbid-reach").into_iter().flatten();
-    let verdicts = rules.map(|rule| rules::judge(&graph, rule, &[])).collect::<Result<_, _>>()?;
+    let verdicts: Vec<_> =
+        rules.map(|rule| rules::judge(&graph, rule, &[])).collect::<Result<_, _>>()?;
     let select = |pattern: &String| {
         Selection::new(&image, &[], pattern.as_bytes())
             .ok_or_else(|| format!("--from: no symbol or section in {name} matches `{pattern}'"))
     };
     let chosen = arguments.get_one("from").map(select).transpose()?;
-    let audit = listing::list(&graph, verdicts);
-    let text = match arguments.get_flag("json") {
+    let is_json = arguments.get_flag("json");
+    let audit = match is_json || chosen.is_some() || verdicts.is_empty() {
+        true => listing::list(&graph, verdicts),
+        false => listing::outline(&graph, verdicts),
+    };
+    let text = match is_json {
         true => serde_json::to_string(&audit).map_err(|error| error.to_string())? + "\n",
         false => Text { audit: &audit, chosen: chosen.as_ref() }.to_string(),
     };

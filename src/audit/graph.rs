@@ -7,10 +7,11 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::model::{Kind, Origin};
 use super::places::{self, Place, span};
+use super::routines::Routines;
 use crate::analysis::capabilities::{Capabilities, Permissions};
 use crate::analysis::cfg::Program;
-use crate::analysis::image::{FunctionId, Image};
-use crate::analysis::provenance::{self, Pointer, Reference, Use};
+use crate::analysis::image::Image;
+use crate::analysis::provenance::{self, Pointer, Reference, Stored, Use};
 use crate::base::HashMap;
 
 /// Authority over some memory.
@@ -26,7 +27,8 @@ pub struct Grant {
 }
 
 pub enum Node {
-    Function(FunctionId),
+    /// A routine.
+    Function(Range<u64>),
     /// An object, or a function that cannot be decoded.
     Place,
     Grant(Grant),
@@ -98,7 +100,8 @@ impl Edge {
 pub struct Graph<'i> {
     pub image: &'i Image<'i>,
     pub capabilities: Capabilities,
-    /// The functions come first, then the capabilities of the tables, each in their order.
+    pub routines: Routines,
+    /// The routines come first, then the capabilities of the tables, each in their order.
     pub nodes: DiGraph<Node, Edge>,
     /// In order of address.
     pub places: Vec<(Place, NodeIndex)>,
@@ -108,7 +111,7 @@ pub struct Graph<'i> {
     groups: Vec<NodeIndex>,
     /// By range, and by whether the capabilities in that are loaded.
     derived: HashMap<(Range<u64>, bool), NodeIndex>,
-    thread: NodeIndex,
+    pub thread: NodeIndex,
     pointers: NodeIndex,
     anything: NodeIndex,
 }
@@ -125,9 +128,14 @@ impl<'i> Graph<'i> {
                 "the image is linked dynamically, so it does not show what its capabilities are to",
             );
         }
-        let references = provenance::trace(&Program::new(image), &capabilities);
+        if image.has_overlays() {
+            return Err("the image has overlays, so an address does not tell what is there");
+        }
+        let program = Program::new(image);
+        let references = provenance::trace(&program, &capabilities);
+        let routines = Routines::new(&program, &capabilities, &references);
         let mut nodes = DiGraph::new();
-        image.function_ids().for_each(|id| _ = nodes.add_node(Node::Function(id)));
+        routines.ranges.iter().for_each(|it| _ = nodes.add_node(Node::Function(it.clone())));
         let mut held = Vec::new();
         for (index, capability) in capabilities.all.iter().enumerate() {
             let (address, bounds) = (capability.target(), capability.range());
@@ -156,6 +164,7 @@ impl<'i> Graph<'i> {
         let mut graph = Self {
             image,
             capabilities,
+            routines,
             nodes,
             places: Vec::new(),
             held,
@@ -165,11 +174,17 @@ impl<'i> Graph<'i> {
             pointers,
             anything,
         };
-        graph.add_stores(references.iter().flatten());
+        let stores = graph.add_stores(references.iter().flatten());
         graph.add_groups();
+        stores.into_iter().for_each(|(node, what, by)| graph.add_stored(node, what, by));
         graph.add_tables();
-        for (index, references) in references.iter().enumerate() {
-            references.iter().for_each(|it| graph.add_reference(NodeIndex::new(index), it));
+        let crossings = graph.routines.crossings(&program).into_iter();
+        let crossings =
+            crossings.map(|(at, to)| Reference { at, what: Use::Calls(to), is_sure: true });
+        for reference in references.into_iter().flatten().chain(crossings) {
+            if let Some(function) = graph.function_node(reference.at) {
+                graph.add_reference(function, &reference);
+            }
         }
         graph.add_places();
         Ok(graph)
@@ -182,11 +197,11 @@ impl<'i> Graph<'i> {
     }
 
     fn function_node(&self, address: u64) -> Option<NodeIndex> {
-        self.image.function_with_code_at(address).map(|id| NodeIndex::new(id.index()))
+        self.image.function_with_code_at(address).and(self.routines.at(address)).map(NodeIndex::new)
     }
 
     fn table_node(&self, index: usize) -> NodeIndex {
-        NodeIndex::new(self.image.functions.len() + index)
+        NodeIndex::new(self.routines.ranges.len() + index)
     }
 
     fn held_indices(&self, range: &Range<u64>) -> Range<usize> {
@@ -200,22 +215,35 @@ impl<'i> Graph<'i> {
     }
 
     /// A capability that code puts in a variable is there for whoever reaches the variable.
-    fn add_stores<'r>(&mut self, references: impl Iterator<Item = &'r Reference>) {
+    fn add_stores<'r>(
+        &mut self,
+        references: impl Iterator<Item = &'r Reference>,
+    ) -> Vec<(NodeIndex, Stored, u64)> {
+        let mut stores = Vec::new();
         for reference in references {
-            let Use::Stores { slot, is_inner, at } = reference.what else { continue };
-            let index = self.capabilities.all.partition_point(|it| it.slot < slot);
-            if self.capabilities.in_slot(slot).is_none() {
-                continue;
-            }
-            let stored = self.nodes.add_node(Node::Stored { by: reference.at });
-            let link = if is_inner { Link::Doubt(Doubt::Inner) } else { Link::Holds };
-            self.join(stored, self.table_node(index), link, reference.at);
+            let Use::Stores(what, at) = reference.what else { continue };
+            let node = self.nodes.add_node(Node::Stored { by: reference.at });
             match at {
-                Some(at) => self.held.push((at, stored)),
-                None => self.join(self.thread, stored, Link::Holds, 0),
+                Some(at) => self.held.push((at, node)),
+                None => self.join(self.thread, node, Link::Holds, 0),
             }
+            stores.push((node, what, reference.at));
         }
         self.held.sort_unstable();
+        stores
+    }
+
+    fn add_stored(&mut self, node: NodeIndex, what: Stored, by: u64) {
+        let in_slot = |slot| self.held_in(&span(slot, 1)).first().map(|it| it.1);
+        let (to, link) = match what {
+            Stored::Slot(slot) => (in_slot(slot), Link::Holds),
+            Stored::Inside(slot) => (in_slot(slot), Link::Doubt(Doubt::Inner)),
+            Stored::Entry(address) => (self.function_node(address), Link::Holds),
+            Stored::Pointer(pointer) => {
+                return self.add_pointer(node, by, pointer, true, Doubt::Escape);
+            }
+        };
+        to.into_iter().for_each(|to| self.join(node, to, link, by));
     }
 
     fn add_groups(&mut self) {
@@ -321,7 +349,7 @@ impl<'i> Graph<'i> {
                 let Some(callee) = self.function_node(address) else { return };
                 (callee, Link::Calls)
             }
-            Use::Stores { .. } => return,
+            Use::Stores(..) => return,
             Use::ReadsThreadPointer => (self.thread, Link::Derives),
             Use::CallsUnknown => (self.pointers, Link::Doubt(Doubt::Call)),
             Use::UsesDdc => (self.anything, Link::Doubt(Doubt::Ddc)),
@@ -364,15 +392,15 @@ impl<'i> Graph<'i> {
     }
 
     fn add_places(&mut self) {
-        for place in places::all(self.image) {
+        for place in places::all(self.image, &self.routines) {
             if !place.is_declared && self.held_in(&place.range).is_empty() {
                 continue;
             }
-            let node = match place.function {
-                Some(id) => NodeIndex::new(id.index()),
+            let node = match place.routine {
+                Some(index) => NodeIndex::new(index),
                 None => self.nodes.add_node(Node::Place),
             };
-            match (place.kind, place.function) {
+            match (place.kind, place.routine) {
                 (Kind::Object, _) => self.open(node, &place.range),
                 (Kind::Function, Some(_)) => {}
                 (Kind::Function, None) => {
@@ -390,7 +418,7 @@ impl<'i> Graph<'i> {
 
     /// An address for people.
     pub fn name_of(&self, address: u64) -> String {
-        self.image.name_of(address).unwrap_or_else(|| format!("{address:#x}"))
+        places::name_of(self.image, address)
     }
 
     /// What a grant is to.

@@ -12,6 +12,7 @@ use super::model::{Audit, Capability, Holder, Kind, LIMITS, Origin, Pcc, Run, VE
 use crate::analysis::Address;
 use crate::analysis::capabilities::Permissions;
 use crate::analysis::verify::{describe, merged};
+use crate::base::{IndexMap, IndexSet};
 
 /// What all the nodes of one cycle reach.
 #[derive(Default)]
@@ -48,30 +49,40 @@ pub fn list(graph: &Graph<'_>, rules: Vec<Verdict>) -> Audit {
     let sure = EdgeFiltered::from_fn(&graph.nodes, |edge| edge.weight().is_sure());
     // Each comes after those that it leads to.
     let cycles = kosaraju_scc(&sure);
-    let (mut walk, mut capabilities) = (DfsPostOrder::empty(&sure), Vec::new());
+    let (mut walk, mut capabilities) = (DfsPostOrder::empty(&sure), IndexMap::default());
     let functions_first =
-        cycles.iter().rev().flatten().filter(|it| it.index() < graph.image.functions.len());
+        cycles.iter().rev().flatten().filter(|it| it.index() < graph.routines.ranges.len());
     for root in functions_first.copied().chain(graph.nodes.node_indices()) {
         walk.move_to(root);
         while let Some(node) = walk.next(&sure) {
             if let Node::Grant(grant) = &graph.nodes[node]
                 && lister.is_listed(node, grant)
             {
-                lister.numbers[node.index()] = Some(capabilities.len() as u32);
-                capabilities.push(lister.capability(grant));
+                // Memory that one function reads and another loads capabilities from is listed once.
+                let key = (grant.entry, grant.range.clone());
+                let entry = capabilities.entry(key);
+                lister.numbers[node.index()] = Some(entry.index() as u32);
+                entry.or_insert_with(|| lister.capability(grant));
             }
         }
     }
     let (cycle_of, reaches) = lister.close(&cycles);
     let holders = (0..graph.places.len())
         .map(|index| lister.holder(index, &reaches[cycle_of[graph.places[index].1.index()]]));
+    let (holders, capabilities) = (holders.collect(), capabilities.into_values().collect());
+    Audit { holders, capabilities, ..outline(graph, rules) }
+}
+
+/// An audit without its lists, which the answers to rules do not need.
+pub fn outline(graph: &Graph<'_>, rules: Vec<Verdict>) -> Audit {
     let pcc = graph.image.functions.iter().find_map(|it| graph.capabilities.pcc_at(it.range.start));
     let pcc = pcc.map(|range| Pcc {
         base: Address(range.start),
         length: range.end - range.start,
         slots: graph.capabilities.all.iter().filter(|it| range.contains(&it.slot)).count(),
     });
-    Audit { version: VERSION, limits: LIMITS, pcc, holders: holders.collect(), capabilities, rules }
+    let (holders, capabilities) = Default::default();
+    Audit { version: VERSION, limits: LIMITS, pcc, holders, capabilities, rules }
 }
 
 impl Lister<'_> {
@@ -142,7 +153,7 @@ impl Lister<'_> {
         let nodes = &self.graph.nodes;
         match nodes[node] {
             Node::Stored { .. } => {
-                self.number(nodes.edges(node).find(|it| it.weight().is_sure())?.target())
+                self.numbers[nodes.edges(node).find(|it| it.weight().is_sure())?.target().index()]
             }
             _ => self.numbers[node.index()],
         }
@@ -184,7 +195,7 @@ impl Lister<'_> {
 }
 
 fn distinct(numbers: impl Iterator<Item = u32>) -> Vec<u32> {
-    numbers.collect::<crate::base::IndexSet<_>>().into_iter().collect()
+    numbers.collect::<IndexSet<_>>().into_iter().collect()
 }
 
 /// The runs that are left of `all` when some of its numbers are taken out.

@@ -8,6 +8,7 @@ mod graph;
 mod listing;
 mod model;
 mod places;
+mod routines;
 mod rules;
 mod text;
 
@@ -18,7 +19,7 @@ use model::Outcome;
 
 use crate::analysis::image::Image;
 use crate::analysis::verify::{Input, link::place};
-use crate::base::diag::{Diagnostic, Diagnostics, Result, Severity};
+use crate::base::diag::{Diagnostic, Diagnostics, Result};
 
 /// The patterns FROM and TO.
 type Rule = (Vec<u8>, Vec<u8>);
@@ -51,15 +52,12 @@ pub fn check_rules(
         for (count, path) in (1..).zip(&verdict.paths) {
             let message = place(Some(path.address.0), inputs, &lines) + &verdict.headline(path);
             let diagnostic = match verdict.outcome {
-                Outcome::Unknown => Diagnostic {
-                    severity: Severity::Error,
-                    ..Diagnostic::named("forbid-reach-undecided", message)
-                },
+                Outcome::Unknown => Diagnostic::named("forbid-reach-undecided", message),
                 _ => Diagnostic::error(message),
             };
             let rest = if count == verdict.paths.len() { verdict.remainder() } else { None };
-            diagnostics
-                .push(path.steps.iter().cloned().chain(rest).fold(diagnostic, Diagnostic::note));
+            let notes = path.steps.iter().cloned().chain(rest);
+            diagnostics.push(notes.fold(diagnostic, Diagnostic::note).denied());
         }
     }
     Ok(())

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::model::Kind;
-use crate::analysis::image::{FunctionId, Image, Symbol, SymbolKind};
+use super::routines::Routines;
+use crate::analysis::image::{Image, Symbol, SymbolKind};
 use crate::analysis::verify::{Input, merged};
 use crate::base::demangle::{demangle, matches_symbol};
 use crate::base::glob;
@@ -35,6 +36,16 @@ pub fn named_at(image: &Image<'_>, address: u64) -> Option<Range<u64>> {
     Some(extent(image, symbol))
 }
 
+/// An address for people. A label within a function, as assembly has, is better than an offset.
+pub fn name_of(image: &Image<'_>, address: u64) -> String {
+    let is_inner =
+        image.function_at(address).is_some_and(|it| image.function(it).range.start != address);
+    match image.symbols_at(address) {
+        [label, ..] if is_inner => demangle(label.name),
+        _ => image.name_of(address).unwrap_or_else(|| format!("{address:#x}")),
+    }
+}
+
 /// Where the initial values of thread-local variables start.
 pub fn thread_block(image: &Image<'_>) -> Option<Range<u64>> {
     let sections = image.sections.iter().filter(|section| section.thread_local);
@@ -51,25 +62,25 @@ pub struct Place {
     pub kind: Kind,
     pub range: Range<u64>,
     /// `None` for an object, and for a function whose bytes are marked as data.
-    pub function: Option<FunctionId>,
+    pub routine: Option<usize>,
     /// Whether it is worth listing even if it holds nothing.
     pub is_declared: bool,
 }
 
 /// All of them, in order of address, with aliases under one name.
-pub fn all(image: &Image<'_>) -> Vec<Place> {
-    let functions = image.function_ids().map(|id| Place {
-        name: image.function_name(id).into_owned(),
+pub fn all(image: &Image<'_>, routines: &Routines) -> Vec<Place> {
+    let functions = routines.ranges.iter().enumerate().map(|(index, range)| Place {
+        name: name_of(image, range.start),
         kind: Kind::Function,
-        range: image.function(id).range.clone(),
-        function: Some(id),
+        range: range.clone(),
+        routine: Some(index),
         is_declared: true,
     });
     let place = |symbol: &Symbol<'_>, range| Place {
         name: demangle(symbol.name),
         kind: if symbol.kind == SymbolKind::Function { Kind::Function } else { Kind::Object },
         range,
-        function: None,
+        routine: None,
         is_declared: symbol.kind != SymbolKind::Label && !symbol.name.starts_with(b".L"),
     };
     let data = image.symbols.iter().filter(|symbol| {
@@ -86,7 +97,7 @@ pub fn all(image: &Image<'_>) -> Vec<Place> {
         let variables = image.thread_locals.iter().filter(is_stored);
         places.extend(variables.map(|it| place(it, initial_value(&block, it))));
     }
-    places.sort_by_key(|it| (it.range.start, it.range.end, it.function.is_none(), !it.is_declared));
+    places.sort_by_key(|it| (it.range.start, it.range.end, it.routine.is_none(), !it.is_declared));
     places.dedup_by(|later, kept| later.range == kept.range);
     places
 }

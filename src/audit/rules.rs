@@ -101,7 +101,7 @@ impl<'g> Search<'g> {
 
     fn is_goal(&self, node: NodeIndex) -> bool {
         match &self.graph.nodes[node] {
-            Node::Function(id) => self.to.meets(&self.graph.image.function(*id).range).is_some(),
+            Node::Function(range) => self.to.meets(range).is_some(),
             Node::Grant(grant) if grant.origin == Origin::ThreadPointer => {
                 self.to.thread_local.is_some()
             }
@@ -136,7 +136,14 @@ impl<'g> Search<'g> {
                 edge: None,
                 node,
             });
-        by_code.chain(by_data).collect()
+        let stored = graph.nodes.neighbors(graph.thread).filter(|&it| self.steps(it).is_some());
+        let by_thread = stored.filter_map(|node| match graph.nodes[node] {
+            Node::Stored { by } => {
+                Some(Start { name: from.thread_local.clone()?, address: by, edge: None, node })
+            }
+            _ => None,
+        });
+        by_code.chain(by_data).chain(by_thread).collect()
     }
 
     fn path(&self, start: Start) -> Path {
@@ -163,7 +170,7 @@ impl<'g> Search<'g> {
     fn name(&self, node: NodeIndex) -> Option<String> {
         let graph = self.graph;
         match &graph.nodes[node] {
-            Node::Function(id) => Some(graph.image.function_name(*id).into_owned()),
+            Node::Function(range) => Some(graph.name_of(range.start)),
             Node::Grant(grant) if grant.is_listed => Some(graph.target_of(grant)),
             _ => None,
         }

@@ -12,7 +12,7 @@ const WIDTH: usize = 100;
 
 pub struct Text<'a> {
     pub audit: &'a Audit,
-    /// Without a choice, all holders are listed, unless there are rules to answer.
+    /// Without a choice, all holders that reach anything are listed.
     pub chosen: Option<&'a Selection>,
 }
 
@@ -50,8 +50,8 @@ impl Text<'_> {
         };
         write!(f, "  {verb:<8} {permissions:<2} {target}")?;
         match (location, origin) {
-            (Some(slot), _) => write!(f, " ({length} bytes at {base}, made at {slot})")?,
-            (_, Origin::Pcc) => write!(f, " ({length} bytes at {base}, from the PCC)")?,
+            (Some(slot), _) => write!(f, " (base {base}, length {length}, slot {slot})")?,
+            (_, Origin::Pcc) => write!(f, " (base {base}, length {length}, from the PCC)")?,
             _ => {}
         }
         let covers = covers.as_slice();
@@ -92,13 +92,15 @@ impl Text<'_> {
     fn summary(&self, f: &mut Formatter<'_>) -> Result {
         let Audit { holders, capabilities, pcc, limits, .. } = self.audit;
         let functions = holders.iter().filter(|it| it.kind == Kind::Function).count();
-        writeln!(
-            f,
-            "Functions: {functions}. Objects: {}. Capabilities: {}. Reach partly unknown: {}.",
-            holders.len() - functions,
-            capabilities.len(),
-            holders.iter().filter(|it| it.unknown_in.is_some()).count(),
-        )?;
+        if !holders.is_empty() {
+            writeln!(
+                f,
+                "Functions: {functions}. Objects: {}. Capabilities: {}. Reach partly unknown: {}.",
+                holders.len() - functions,
+                capabilities.len(),
+                holders.iter().filter(|it| it.unknown_in.is_some()).count(),
+            )?;
+        }
         match pcc {
             Some(pcc) => writeln!(
                 f,
@@ -118,7 +120,7 @@ impl Display for Text<'_> {
             Some(chosen) => chosen.meets(&span(holder.address.0, holder.size)).is_some(),
             None => {
                 let is_idle = holder.direct.is_empty() && holder.calls.is_empty();
-                rules.is_empty() && (!is_idle || holder.unknown_in.is_some())
+                !is_idle || holder.unknown_in.is_some()
             }
         };
         holders.iter().filter(is_shown).try_for_each(|holder| self.holder(f, holder))?;

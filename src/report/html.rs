@@ -10,9 +10,10 @@ const PAGE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/style.css");
 
 /// Each comes after those that it imports.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 10] = [
     include_str!("page/elements.js"),
     include_str!("page/data.js"),
+    include_str!("page/reach.js"),
     include_str!("page/details.js"),
     include_str!("page/search.js"),
     include_str!("page/memory.js"),

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{LINK, assemble, firmware};
 use crate::harness::Scratch;
-use crate::morello;
 use crate::morello::object::{Object, RETURN, State};
+use crate::{audit, morello};
 
 /// The steps fill `seen`, which is left in the page as URL-encoded JSON.
 const VISITOR: &str = r#"<script type="module">
@@ -147,4 +147,40 @@ fn morello_capabilities_and_the_padding_for_their_bounds() {
     );
     shows(&seen["padding"], &format!("spacing .bss {:#x} 7", base + 0x4001));
     shows(&seen["rounds"], ".bss.large in main.o aligned to 8, with 7 bytes of padding");
+}
+
+#[test]
+fn the_audit_shows_who_reaches_what_and_names_stay_text() {
+    let scratch = audit::program(
+        r#"function main ; got c0, config ; bl log ; ret c30 ; end main
+           function log ; blr c0 ; ret c30 ; end log
+           .data
+           object config, 16 ; .chericap "<img>"
+           .globl "<img>" ; .type "<img>", %object ; .size "<img>", 32
+           "<img>": ; .zero 32"#,
+    );
+    let rules =
+        "--forbid-reach log=<img> --forbid-reach config=main --allow=forbid-reach-undecided";
+    scratch.link(format!("{} {rules} --report=page.html", audit::LINK));
+    let steps = r##"
+        seen.limits = texts("#audit p");
+        seen.rows = texts("#audit tbody tr");
+        click("#audit button", "main");
+        seen.main = texts("#details h3, #details tbody tr, #details p");
+        click("#details button", "log");
+        seen.log = texts("#details p");
+        type("config"); click("#results button", "config");
+        seen.config = texts("#details h3, #details tbody tr");
+        seen.elements = all("img").length;"##;
+    let seen = visit(&scratch, steps);
+    shows(&seen["limits"], "All code shares one PCC");
+    shows(&seen["rows"], "log=<img> unknown log → main → config → <img>");
+    shows(&seen["rows"], "config=main holds");
+    shows(&seen["rows"], "main function 1 1 unknown, by way of log");
+    for text in ["Loads", "config rw 16 0x", "Through others", "<img> rw 32 0x", "by way of log"] {
+        shows(&seen["main"], text);
+    }
+    shows(&seen["log"], "`log' branches through a pointer");
+    shows(&seen["config"], "<img> rw 32 0x");
+    assert_eq!(seen["elements"], 0);
 }

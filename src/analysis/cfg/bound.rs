@@ -31,11 +31,12 @@ enum Guard {
 struct Path {
     before: usize,
     index: Home,
-    guard: Guard,
+    /// The comparison furthest from the jump so far, and the nearest. Either may be of the index.
+    guards: [Guard; 2],
 }
 
 /// A guard further from its table than this is not looked for.
-const MAXIMUM_STEPS: usize = 256;
+const MAXIMUM_STEPS: usize = 384;
 
 const CARRY_SET: u8 = 2;
 const CARRY_CLEAR: u8 = 3;
@@ -50,14 +51,16 @@ impl Listing<'_> {
         for at in (index.before..jump).rev().take(8) {
             guard = self.guard_before(guard, Predecessor { index: at, taken: false });
         }
-        let mut paths =
-            vec![Path { before: index.before, index: Home::Register(index.register), guard }];
+        let (before, index) = (index.before, Home::Register(index.register));
+        let mut paths = vec![Path { before, index, guards: [guard; 2] }];
         let (mut next, mut greatest) = (0, None);
         while let Some(&path) = paths.get(next) {
             next += 1;
-            if let Guard::Found { home, count } = path.guard
-                && home == path.index
-            {
+            let of_index = |guard| match guard {
+                Guard::Found { home, count } if home == path.index => Some(count),
+                _ => None,
+            };
+            if let Some(count) = path.guards.into_iter().find_map(of_index) {
                 greatest = greatest.max(Some(count));
                 continue;
             }
@@ -68,13 +71,21 @@ impl Listing<'_> {
                 let instruction = &self.instructions[predecessor.index];
                 match earlier_home(instruction, path.index) {
                     Some(index) => {
-                        let guard = self.guard_before(path.guard, predecessor);
-                        let earlier = Path { before: predecessor.index, index, guard };
+                        let [furthest, nearest] = path.guards;
+                        let nearest = match nearest {
+                            Guard::Found { home, count } => found_before(instruction, home, count),
+                            _ => self.guard_before(nearest, predecessor),
+                        };
+                        let guards = [self.guard_before(furthest, predecessor), nearest];
+                        let earlier = Path { before: predecessor.index, index, guards };
                         if !paths.contains(&earlier) {
                             paths.push(earlier);
                         }
                     }
-                    None => greatest = greatest.max(Some(inherent_bound(instruction)?)),
+                    None => {
+                        let count = self.greatest_result(predecessor.index, 0)?.checked_add(1)?;
+                        greatest = greatest.max(Some(count));
+                    }
                 }
             }
         }
@@ -95,8 +106,7 @@ impl Listing<'_> {
         };
         match (guard, effect) {
             (Guard::Found { home, count }, _) if instruction.flow == Flow::Next => {
-                earlier_home(instruction, home)
-                    .map_or(Guard::None, |home| Guard::Found { home, count })
+                found_before(instruction, home, count)
             }
             (Guard::Awaited { inclusive }, Effect::Compare { left, right }) => {
                 let limit = match right {
@@ -115,6 +125,10 @@ impl Listing<'_> {
             _ => awaited(instruction.condition, predecessor.taken).unwrap_or(guard),
         }
     }
+}
+
+fn found_before(instruction: &Instruction, home: Home, count: u64) -> Guard {
+    earlier_home(instruction, home).map_or(Guard::None, |home| Guard::Found { home, count })
 }
 
 /// The guard on a path where `condition` is as `holds` says.
@@ -167,25 +181,6 @@ fn earlier_home(instruction: &Instruction, home: Home) -> Option<Home> {
             matches!(access.registers, Registers::One(_))
                 .then_some(Home::Memory(access.base, access.offset))
         }
-        _ => None,
-    }
-}
-
-/// The bound that an instruction's result has by its nature.
-fn inherent_bound(instruction: &Instruction) -> Option<u64> {
-    match instruction.effect {
-        Effect::Constant { value: greatest, .. }
-        | Effect::Binary {
-            operation: Operation::And, right: Operand::Immediate(greatest), ..
-        } => greatest.checked_add(1),
-        Effect::Binary {
-            operation: Operation::ShiftRight,
-            right: Operand::Immediate(by),
-            narrow,
-            ..
-        } => (if narrow { 32u64 } else { 64 })
-            .checked_sub(by)
-            .and_then(|bits| 1u64.checked_shl(bits as u32)),
         _ => None,
     }
 }

@@ -5,6 +5,7 @@ mod build;
 mod indirect;
 mod listing;
 mod noreturn;
+mod range;
 mod value;
 
 use std::ops::Range;

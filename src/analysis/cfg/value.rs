@@ -117,6 +117,47 @@ impl Listing<'_> {
         }
     }
 
+    /// A constant that may have gone from one register to another and back, as a table's address
+    /// does in a loop that runs short of them.
+    fn copied_constant(&self, register: Register, before: usize, depth: u8) -> Option<u64> {
+        let mut places = vec![Place { register, before }];
+        let (mut next, mut agreed) = (0, None);
+        while let Some(&Place { register, before }) = places.get(next) {
+            next += 1;
+            let from_entry = self.walk_back(before, |index| {
+                let instruction = &self.instructions[index];
+                if !defines(instruction, register) {
+                    return Step::Continue;
+                }
+                match instruction.effect {
+                    _ if !instruction.isa.is_64() || depth >= MAXIMUM_DEPTH => return Step::Fail,
+                    Effect::Binary {
+                        operation: Operation::Add,
+                        left,
+                        right: Operand::Immediate(0),
+                        narrow: false,
+                        ..
+                    } => {
+                        let copied = Place { register: left, before: index };
+                        if !places.contains(&copied) {
+                            places.push(copied);
+                        }
+                    }
+                    Effect::Memory(_) => return Step::Fail,
+                    _ => match self.result(index, register, depth + 1).and_then(Value::known) {
+                        Some(value) if *agreed.get_or_insert(value) == value => {}
+                        _ => return Step::Fail,
+                    },
+                }
+                Step::Stop
+            })?;
+            if from_entry {
+                return None;
+            }
+        }
+        agreed
+    }
+
     /// What instruction `index` puts in `register`.
     pub fn result(&self, index: usize, register: Register, depth: u8) -> Option<Value> {
         let instruction = &self.instructions[index];
@@ -259,7 +300,8 @@ impl Listing<'_> {
             Base::Literal(address) => Value::constant(address),
             Base::Register(base) => {
                 self.loads_left.set(self.loads_left.get().checked_sub(1)?);
-                self.value(base, index, depth)
+                let table = access.index.and_then(|_| self.copied_constant(base, index, depth));
+                table.map_or_else(|| self.value(base, index, depth), Value::constant)
             }
         };
         if let Some(scaled) = access.index {

@@ -233,6 +233,12 @@ impl<'a> Image<'a> {
         Some(if address == start { name } else { format!("{name}+{:#x}", address - start) })
     }
 
+    /// Whether any two sections share an address.
+    pub fn has_overlays(&self) -> bool {
+        let range = |index: u32| self.sections[index as usize].range();
+        self.by_address.windows(2).any(|pair| range(pair[0]).end > range(pair[1]).start)
+    }
+
     pub fn has_c64(&self) -> bool {
         self.spans.iter().any(|span| span.isa == Some(Isa::C64))
     }

@@ -83,7 +83,8 @@ pub fn follow_arguments(summaries: Vec<Summary>, references: &mut [Vec<Reference
     for (summary, references) in summaries.iter().zip(references) {
         for &Passing { at, callee, register, pointer, is_sure, is_spent } in &summary.passings {
             let Treatment { accessed, loaded, kept, left } = treatments[callee.index()];
-            let released = if is_spent { kept } else { kept | left };
+            // `setjmp` and its kin store the registers that they must keep, whatever those hold.
+            let released = if is_spent { kept & CALLER_SAVED } else { kept | left };
             let uses = [
                 (accessed, Use::Lends(pointer)),
                 (loaded, Use::Entrusts(pointer)),

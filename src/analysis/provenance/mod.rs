@@ -19,6 +19,17 @@ use super::capabilities::Capabilities;
 use super::cfg::{Cfg, Exit, Program};
 use super::image::FunctionId;
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Stored {
+    /// The capability in the slot at an address.
+    Slot(u64),
+    /// One that was loaded through that.
+    Inside(u64),
+    /// A sealed one to the code at an address.
+    Entry(u64),
+    Pointer(Pointer),
+}
+
 /// What an instruction does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Use {
@@ -39,13 +50,8 @@ pub enum Use {
     Calls(u64),
     /// Branches through a pointer that need not be one that the image holds.
     CallsUnknown,
-    /// Stores the capability of a slot, or one loaded through that, in the memory at an address;
-    /// if there is none, in thread-local storage.
-    Stores {
-        slot: u64,
-        is_inner: bool,
-        at: Option<u64>,
-    },
+    /// Stores a capability at an address; if there is none, in thread-local storage.
+    Stores(Stored, Option<u64>),
     ReadsThreadPointer,
     UsesDdc,
     ReadsSystemRegister,
@@ -60,16 +66,6 @@ pub struct Reference {
     pub what: Use,
     /// False if on some path the register holds a pointer of another origin.
     pub is_sure: bool,
-}
-
-impl Reference {
-    /// The address that it loads a capability from.
-    pub fn slot(&self) -> Option<u64> {
-        match self.what {
-            Use::Loads(pointer, _) => Some(pointer.address),
-            _ => None,
-        }
-    }
 }
 
 /// For each function, what it does, in order of address.
@@ -122,11 +118,11 @@ fn settle(cfg: &Cfg, is_one_function: bool, tracer: &mut Tracer<'_>) -> Vec<Opti
             let mut state = entries[index].clone().expect("a pending block has a state");
             tracer.run(index, &mut state);
             if matches!(block.exit, Exit::Call(_) | Exit::IndirectCall | Exit::Unresolved) {
-                state.flow_into(&mut stray);
+                state.flow_into(&mut stray, false);
             }
-            for &successor in cfg.successors(block) {
-                if state.flow_into(&mut entries[successor as usize]) {
-                    pending.insert(successor as usize);
+            for successor in cfg.successors(block).iter().map(|&it| it as usize) {
+                if state.flow_into(&mut entries[successor], successor <= index) {
+                    pending.insert(successor);
                 }
             }
         }

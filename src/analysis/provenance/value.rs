@@ -10,6 +10,8 @@ use crate::analysis::instruction::Register;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub struct Pointer {
     pub address: u64,
+    /// The address as it was first complete, before any steps from there.
+    pub start: u64,
     /// False once an unknown amount has been added to `address`.
     pub is_exact: bool,
     /// Whether it is what `adrp` made, which is only half of an address.
@@ -22,17 +24,29 @@ pub struct Pointer {
 
 impl Pointer {
     pub fn new(address: u64, is_capability: bool) -> Self {
-        Self { address, is_exact: true, is_page: false, is_capability, bounds: None }
+        Self {
+            address,
+            start: address,
+            is_exact: true,
+            is_page: false,
+            is_capability,
+            bounds: None,
+        }
     }
 
     /// Moved by an amount that may be unknown.
     pub fn plus(self, amount: Option<u64>) -> Self {
-        match amount {
-            Some(amount) if self.is_exact => {
-                Self { address: self.address.wrapping_add(amount), is_page: false, ..self }
-            }
-            _ => Self { is_exact: false, ..self },
-        }
+        let (Some(amount), true) = (amount, self.is_exact) else {
+            return Self { is_exact: false, ..self };
+        };
+        let address = self.address.wrapping_add(amount);
+        let start = if self.is_page { address } else { self.start };
+        Self { address, start, is_page: false, ..self }
+    }
+
+    /// Anywhere from its start, as in a loop that steps it.
+    fn walking(self) -> Self {
+        Self { address: self.start, is_exact: false, ..self }
     }
 
     pub fn narrowed(&self) -> Option<Range<u64>> {
@@ -55,10 +69,9 @@ pub enum Origin {
     Frame(i64),
 }
 
-/// More pointers than this in one place are those of a loop.
-const MOST_POINTERS: usize = 8;
-/// More origins than this would make the work quadratic. Each was recorded where it arose.
+/// More origins in one place, or more places in a frame, would make the work quadratic.
 const MOST_ORIGINS: usize = 32;
+const MOST_SPILLS: usize = 128;
 
 /// The default is a value of which nothing is known.
 #[derive(Clone, PartialEq, Eq, Default, Debug)]
@@ -127,27 +140,35 @@ impl Value {
     }
 
     /// Widens it to hold what `other` may hold, and returns whether that changed it. It can change
-    /// only a few times, which is why following a loop ends.
-    pub fn join(&mut self, other: &Self) -> bool {
+    /// only a few times, which is why following a loop ends. `loops` is for a jump backwards.
+    pub fn join(&mut self, other: &Self, loops: bool) -> bool {
         if self == other {
             return false;
         }
         let mut is_sure = self.is_sure && other.is_sure;
         let mut origins = self.origins().to_vec();
         for &origin in other.origins().iter().filter(|it| !self.origins().contains(it)) {
-            let pointers = origins.iter().filter(|it| matches!(it, Origin::Pointer(_))).count();
-            match origin {
-                Origin::Pointer(_) if pointers >= MOST_POINTERS => {
-                    // One pointer that may lead anywhere stands for all the rest.
-                    if !origins.iter().any(leads_anywhere) {
-                        let first = self.pointers().chain(other.pointers()).next();
-                        let anywhere = first.map(|it| Pointer::new(it.address, true).plus(None));
-                        origins.extend(anywhere.map(Origin::Pointer));
-                    }
+            let is_full = origins.len() >= MOST_ORIGINS;
+            let widened = match origin {
+                // One pointer that may lead anywhere stands for all the rest.
+                Origin::Pointer(it) if is_full && origins.iter().any(|own| covers(own, it)) => {
+                    continue;
                 }
-                Origin::Pointer(_) => origins.push(origin),
-                _ if origins.len() < MOST_ORIGINS => origins.push(origin),
-                _ => is_sure = false,
+                Origin::Pointer(it) if is_full => {
+                    Origin::Pointer(Pointer { bounds: None, ..it.walking() })
+                }
+                Origin::Pointer(it) if loops && it.address != it.start => {
+                    Origin::Pointer(it.walking())
+                }
+                // What is left out was recorded where it arose.
+                _ if is_full => {
+                    is_sure = false;
+                    continue;
+                }
+                _ => origin,
+            };
+            if !origins.contains(&widened) {
+                origins.push(widened);
             }
         }
         // A number or a place in the frame is of use only if it is certain.
@@ -164,11 +185,9 @@ impl Value {
     }
 }
 
-fn leads_anywhere(origin: &Origin) -> bool {
-    matches!(
-        origin,
-        Origin::Pointer(Pointer { is_exact: false, is_capability: true, bounds: None, .. })
-    )
+fn covers(origin: &Origin, pointer: Pointer) -> bool {
+    matches!(*origin, Origin::Pointer(own)
+        if !own.is_exact && own.bounds.is_none() && own.is_capability == pointer.is_capability)
 }
 
 #[derive(Clone, Default, Debug)]
@@ -218,6 +237,10 @@ impl State {
         self.frame.get(&offset).cloned().unwrap_or_default()
     }
 
+    pub fn can_spill(&self, offset: i64) -> bool {
+        self.frame.len() < MOST_SPILLS || self.frame.contains_key(&offset)
+    }
+
     pub fn spill(&mut self, offset: i64, value: Value) {
         if value != Value::default() {
             Rc::make_mut(&mut self.frame).insert(offset, value);
@@ -237,20 +260,20 @@ impl State {
     }
 
     /// Adds this to what may hold at the start of a block, and returns whether that is news.
-    pub fn flow_into(&self, entry: &mut Option<Self>) -> bool {
+    pub fn flow_into(&self, entry: &mut Option<Self>, loops: bool) -> bool {
         let Some(entry) = entry else {
             *entry = Some(self.clone());
             return true;
         };
         let mut has_changed = false;
         for (held, arriving) in entry.registers.iter_mut().zip(&self.registers) {
-            has_changed |= held.join(arriving);
+            has_changed |= held.join(arriving, loops);
         }
         if entry.frame != self.frame {
             let offsets: Vec<i64> = entry.frame.keys().chain(self.frame.keys()).copied().collect();
             for offset in offsets {
                 let mut held = entry.reload(offset);
-                if held.join(&self.reload(offset)) {
+                if held.join(&self.reload(offset), loops) {
                     entry.spill(offset, held);
                     has_changed = true;
                 }

@@ -10,7 +10,7 @@ use crate::analysis::cfg::Program;
 use crate::analysis::decode::Stream;
 use crate::analysis::image::{Image, Section, Symbol, SymbolKind};
 use crate::analysis::instruction::Flow;
-use crate::analysis::provenance::{self, Reference};
+use crate::analysis::provenance::{self, Use};
 use crate::base::HashSet;
 use crate::base::capability::{Bounds, representable_length, required_alignment};
 
@@ -36,8 +36,8 @@ struct Checker<'i, 'a> {
     /// Those with a size, in order of address.
     objects: Vec<&'i Symbol<'a>>,
     capabilities: &'i Capabilities,
-    /// The addresses that code loads capabilities from, relative to the program counter, in order.
-    pools: Vec<u64>,
+    /// The addresses that code reads relative to the program counter, in order.
+    read: Vec<u64>,
 }
 
 type Fault = (String, &'static str);
@@ -52,35 +52,56 @@ impl Checker<'_, '_> {
         )
     }
 
+    /// Whether a capability is to all the rest of a section, from a label such as `__data_start`.
+    fn is_to_section(&self, asked: Bounds) -> bool {
+        let section = self.image.section_at(asked.base);
+        section.is_some_and(|section| asked.top == bounds_of(section).top)
+            && self.image.symbols_at(asked.base).iter().any(|symbol| symbol.size == 0)
+    }
+
     /// Whether only start-up code writes a part of a section that has the writable flag. It is so
     /// by the ABI's convention, or the part is seen to hold a pool or a constant, and no variable.
     fn is_constant(&self, section: &Section<'_>, part: Bounds) -> bool {
-        let first_pool = self.pools.get(self.pools.partition_point(|&it| it < part.base));
-        let has_pool = first_pool.is_some_and(|&it| u128::from(it) < part.top);
-        let has_constant = || {
-            let mut all = self.capabilities.all.iter();
-            all.any(|it| {
-                it.permissions == Some(Permissions::Read) && it.bounds.overlap(part).is_some()
+        let first_read = self.read.get(self.read.partition_point(|&it| it < part.base));
+        let has_pool = first_read.is_some_and(|&it| u128::from(it) < part.top);
+        let to_part = |permissions| {
+            let all = self.capabilities.all.iter();
+            all.filter(move |it| {
+                it.permissions == Some(permissions) && it.bounds.overlap(part).is_some()
+            })
+        };
+        let has_variable = || {
+            to_part(Permissions::Write).any(|it| {
+                let is_object = self.image.object_at(it.bounds.base).is_some_and(|object| {
+                    Bounds::new(object.address, object.size).rounded().top >= it.bounds.top
+                });
+                is_object || !self.is_to_section(it.bounds)
             })
         };
         self.image.relro.contains(&section.address)
             || section.name.starts_with(b".data.rel.ro")
             || section.name == b"__cap_relocs"
-            || (has_pool || has_constant()) && !self.capabilities.can_write(part)
+            || (has_pool || to_part(Permissions::Read).next().is_some()) && !has_variable()
     }
 
     /// What is wrong with the bounds of a capability to code.
     fn code_faults(&self, bounds: Bounds) -> Vec<Fault> {
-        let is_needed = |section: &Section<'_>| {
-            section.executable || matches!(section.name, b".got" | b".got.plt" | b".igot.plt")
-        };
+        let is_got =
+            |section: &Section<'_>| matches!(section.name, b".got" | b".got.plt" | b".igot.plt");
+        let leaves_out = |part: Bounds| part.overlap(bounds) != Some(part);
         let left_out = self.sections_where(|section| {
-            is_needed(section) && bounds_of(section).overlap(bounds) != Some(bounds_of(section))
+            let spans = self.image.spans_from(section.address).iter();
+            let mut code = spans.take_while(|it| section.range().contains(&it.range.start));
+            is_got(section) && leaves_out(bounds_of(section))
+                || code.any(|it| {
+                    it.isa.is_some()
+                        && leaves_out(Bounds { base: it.range.start, top: it.range.end.into() })
+                })
         });
         let exposed = self.sections_where(|section| {
             let part = bounds_of(section).overlap(bounds);
             section.writable
-                && !is_needed(section)
+                && !(section.executable || is_got(section))
                 && part.is_some_and(|part| !self.is_constant(section, part))
         });
         let left_out = left_out
@@ -108,8 +129,7 @@ impl Checker<'_, '_> {
         }
         let (asked, address) =
             (capability.bounds, capability.bounds.base.wrapping_add(capability.offset));
-        let is_labelled = self.image.symbols_at(asked.base).iter().any(|symbol| symbol.size == 0);
-        if asked.top == section.top && is_labelled {
+        if self.is_to_section(asked) {
             return None;
         }
         let extent = |object: &Symbol<'_>| Bounds::new(object.address, object.size);
@@ -247,9 +267,15 @@ pub fn check(program: &Program<'_>, report: &mut Report) {
         .filter(|symbol| symbol.kind == SymbolKind::Object && symbol.size != 0)
         .collect();
     let references = provenance::trace(program, capabilities);
-    let mut pools: Vec<u64> = references.iter().flatten().filter_map(Reference::slot).collect();
-    pools.sort_unstable();
-    Checker { image, sections, objects, capabilities, pools }.check_capabilities(report);
+    let read = references.iter().flatten().filter_map(|reference| match reference.what {
+        Use::Loads(pointer, _) | Use::Reads(pointer, _) | Use::Entrusts(pointer) => {
+            pointer.is_capability.then_some(pointer.address)
+        }
+        _ => None,
+    });
+    let mut read: Vec<u64> = read.collect();
+    read.sort_unstable();
+    Checker { image, sections, objects, capabilities, read }.check_capabilities(report);
     pcc::check(image, capabilities, &references, report);
     if has_c64 {
         check_branches(image, report);

@@ -35,7 +35,14 @@ pub fn check(
     let mut alike: IndexMap<_, (Fault, usize)> = IndexMap::default();
     for (index, references) in references.iter().enumerate() {
         let is_start_up = from_reset[index] && !bounded[index];
-        for fault in references.iter().filter_map(|it| fault(capabilities, it, is_start_up)) {
+        let by_instruction = references.chunk_by(|a, b| a.at == b.at).flat_map(|own| {
+            let excuse = match is_start_up {
+                true => Some("start-up code still runs under the bounds of reset"),
+                false => walks_empty_table(image, own).then_some("the table there is empty"),
+            };
+            own.iter().filter_map(move |it| fault(capabilities, it, excuse))
+        });
+        for fault in by_instruction {
             let section = image.section_at(fault.address).map(|section| section.name);
             alike.entry((section, fault.is_store, fault.doubt)).or_insert((fault, 0)).1 += 1;
         }
@@ -65,7 +72,23 @@ fn reached(
     reached
 }
 
-fn fault(capabilities: &Capabilities, reference: &Reference, is_start_up: bool) -> Option<Fault> {
+/// Whether an instruction is in a loop that starts where the labels of a start and an end may meet.
+fn walks_empty_table(image: &Image<'_>, references: &[Reference]) -> bool {
+    references.iter().any(|reference| match reference.what {
+        Use::Loads(pointer, _) | Use::Reads(pointer, _) => {
+            let labels = image.symbols_at(pointer.address).iter().filter(|it| it.size == 0);
+            references.len() > 1 && !pointer.is_exact && labels.count() > 1
+        }
+        _ => false,
+    })
+}
+
+/// `excuse` says why the instruction may never run under the PCC. None does for the load of a pool.
+fn fault(
+    capabilities: &Capabilities,
+    reference: &Reference,
+    excuse: Option<&'static str>,
+) -> Option<Fault> {
     let (verb, pointer, bytes) = match reference.what {
         Use::Loads(pointer, bytes) => ("loads a capability from", pointer, bytes),
         Use::Reads(pointer, bytes) => ("reads", pointer, bytes),
@@ -85,12 +108,13 @@ fn fault(capabilities: &Capabilities, reference: &Reference, is_start_up: bool) 
     if !is_capability || address == 0 || is_inside && !is_store {
         return None;
     }
-    let is_pool = reference.slot().is_some_and(|slot| capabilities.in_slot(slot).is_some());
+    let is_pool = matches!(reference.what, Use::Loads(..) | Use::Entrusts(_))
+        && capabilities.in_slot(address).is_some();
     let doubt = match reference.what {
         Use::Releases(_) => Some("only its address is used"),
-        _ if !reference.is_sure && !is_pool => Some("no run takes that path"),
-        _ if is_start_up && !is_pool => Some("start-up code still runs under the bounds of reset"),
-        _ => None,
+        _ if is_pool => None,
+        _ if !reference.is_sure => Some("no run takes that path"),
+        _ => excuse,
     };
     Some(Fault { at: reference.at, verb, address, pcc, is_store, doubt })
 }

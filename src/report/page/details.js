@@ -2,6 +2,7 @@
 
 import { asItem, fileName, itemName, outputName, report } from "./data.js";
 import { button, byId, grouped, make } from "./elements.js";
+import { holderAt, reachOf } from "./reach.js";
 
 /** @param {Item} item */
 export function itemLink(item, name = itemName(item)) {
@@ -76,8 +77,21 @@ export function showDetails(item) {
   for (const [name, fact] of Object.entries(facts)) {
     if (fact) list.append(make("dt", "", name), make("dd", "", fact));
   }
-  const title = make("div", "bar", make("h2", "", itemName(item)), button("link", hideDetails, "Close"));
-  byId("details").replaceChildren(title, list, ...whyLive(section), ...whyExtracted(item.file));
+  const holder = symbol && holderAt(symbol.address);
+  const reach = holder ? reachOf(holder, holderLink) : [];
+  showPanel(itemName(item), list, ...reach, ...whyLive(section), ...whyExtracted(item.file));
+}
+
+/** @param {Holder} holder @returns {HTMLElement} */
+export function holderLink(holder) {
+  const place = make("p", "quiet", `${holder.kind} at ${holder.address}`);
+  return button("link", () => showPanel(holder.name, place, ...reachOf(holder, holderLink)), holder.name);
+}
+
+/** @param {string} name @param {...Node} contents */
+function showPanel(name, ...contents) {
+  const title = make("div", "bar", make("h2", "", name), button("link", hideDetails, "Close"));
+  byId("details").replaceChildren(title, ...contents);
   byId("details").hidden = false;
 }
 

@@ -47,10 +47,30 @@ interface Capability {
   permissions: string; slack: number;
 }
 
+/** The indices from one to another, both included. The audit is as ../../audit/model.rs writes it. */
+type Run = [number, number];
+
+interface Holder {
+  name: string; kind: "function" | "object"; address: Address; size: number; direct: number[];
+  calls: number[]; indirect: Run[]; unknown: string[]; unknown_in: number | null;
+}
+
+interface Audit {
+  limits: string[]; holders: Holder[];
+  capabilities: {
+    origin: "table" | "pcc" | "thread-pointer"; location: Address | null; target: string;
+    length: number; permissions: string; covers: Run | null;
+  }[];
+  rules: {
+    from: string; to: string; outcome: "holds" | "broken" | "unknown";
+    paths: { names: string[]; steps: string[] }[];
+  }[];
+}
+
 interface LinkReport {
   image: string; format: string; regions: Region[]; outputs: Output[]; files: InputFile[];
   sections: Section[]; symbols: LinkSymbol[]; discarded: Discarded[]; veneers: Veneer[];
-  padding: Padding[]; capabilities: Capability[];
+  padding: Padding[]; capabilities: Capability[]; audit?: Audit;
   rounds: { pass: string; changes: { what: string; cause: string }[] }[];
 }
 

@@ -1,8 +1,9 @@
 // What the linker added and left out, each with its cause.
 
 import { asItem, outputName, report } from "./data.js";
-import { itemLink, sectionLink } from "./details.js";
+import { holderLink, itemLink, sectionLink } from "./details.js";
 import { byId, bytes, counted, grouped, make, table, total } from "./elements.js";
+import { drawAudit } from "./reach.js";
 import { discardedTable } from "./search.js";
 
 /** @param {string} id @param {string} summary @param {HTMLElement} list */
@@ -43,6 +44,7 @@ export function drawTables() {
       grouped(it.slack),
     ]));
   byId("capabilities").hidden = capabilities.length === 0;
+  if (report.audit) drawAudit(report.audit, holderLink);
   const changes = rounds.flatMap(({ pass, changes }, at) => {
     const listed = changes.length ? changes : [{ what: "nothing moved", cause: "" }];
     return listed.map(({ what, cause }) => [`${at + 1}`, pass, what, cause]);

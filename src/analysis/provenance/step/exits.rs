@@ -7,7 +7,7 @@ use crate::analysis::decode::CAPABILITY;
 use crate::analysis::instruction::{Effect, Flow, Instruction, Register};
 use crate::analysis::provenance::Use;
 use crate::analysis::provenance::callees::{CALLER_SAVED, Passing};
-use crate::analysis::provenance::value::{Origin, State, Value};
+use crate::analysis::provenance::value::{Origin, Pointer, State, Value};
 use crate::base::capability::Bounds;
 
 /// c0 to c9: the arguments, the address of a large result, and that of the variadic arguments.
@@ -53,12 +53,27 @@ impl Tracer<'_> {
             }
         }
         state.clobber(clobbered);
+        if matches!(block.exit, Exit::Call(_)) {
+            // A stub leaves its result as it finds it, which may be the address of a jump table.
+            let result = state.get(Register(0)).map(|origin| match origin {
+                Origin::Pointer(it) if !it.is_page && !self.is_to_something(it) => None,
+                _ => Some(origin),
+            });
+            state.set(Register(0), result.doubted());
+        }
         if let Some(next) = block.falls_into
             && self.is_recording
             && self.runs_on(block)
         {
             self.call(next.address, state);
         }
+    }
+
+    fn is_to_something(&self, pointer: Pointer) -> bool {
+        let image = self.program.image;
+        image.object_at(pointer.address).is_some()
+            || !image.symbols_at(pointer.address).is_empty()
+            || self.capabilities.in_slot(pointer.address).is_some()
     }
 
     /// What nothing leads to, in code without a size, is padding or unmarked data.
@@ -88,17 +103,24 @@ impl Tracer<'_> {
             return state.registers().for_each(|(_, value)| self.store(value, &Value::default()));
         }
         let handed_on = self.summary.handed_on.entry(callee).or_default();
+        // A function that has a frame gives no meaning to the registers that it must keep.
+        let has_frame = state.get(Register::SP).only() != Some(Origin::Frame(0));
+        let meant = if has_frame { CALLER_SAVED } else { u32::MAX };
+        for (arguments, (_, value)) in handed_on.iter_mut().zip(state.registers()) {
+            *arguments |= value.arguments & meant;
+        }
         for (register, value) in state.registers() {
-            handed_on[usize::from(register.0)] |= value.arguments;
-            let passings = value.pointers().filter(|it| it.is_capability).map(|pointer| Passing {
-                at: self.at,
-                callee,
-                register,
-                pointer,
-                is_sure: value.is_sure,
-                is_spent: self.spent.contains(&pointer.address),
-            });
-            self.summary.passings.extend(passings);
+            for pointer in value.pointers().filter(|it| it.is_capability) {
+                let (at, is_sure, is_spent) = (self.at, value.is_sure, self.is_spent(pointer));
+                self.summary.passings.push(Passing {
+                    at,
+                    callee,
+                    register,
+                    pointer,
+                    is_sure,
+                    is_spent,
+                });
+            }
         }
     }
 
@@ -157,8 +179,7 @@ impl Tracer<'_> {
     fn release_unspent(&mut self, value: &Value, is_meant: bool) {
         for pointer in value.pointers().filter(|it| it.is_capability) {
             let is_object = || self.program.image.object_at(pointer.address).is_some();
-            if !self.spent.contains(&pointer.address) || is_meant && !pointer.is_page && is_object()
-            {
+            if !self.is_spent(pointer) || is_meant && !pointer.is_page && is_object() {
                 self.record(Use::Releases(pointer), value.is_sure);
             }
         }

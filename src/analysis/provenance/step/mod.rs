@@ -4,7 +4,7 @@ mod exits;
 
 use super::callees::Summary;
 use super::value::{Origin, Pointer, State, Value};
-use super::{Reference, Use};
+use super::{Reference, Stored, Use};
 use crate::analysis::capabilities::{Capabilities, Capability, range_of};
 use crate::analysis::cfg::{Block, Exit, Program};
 use crate::analysis::decode::CAPABILITY;
@@ -28,9 +28,9 @@ pub struct Tracer<'a> {
     instructions: &'a [Instruction],
     /// The address of the present instruction.
     at: u64,
-    /// The addresses of the pointers that the function itself has a use for. One of those that is
+    /// The starts and bounds of the pointers that the function itself has a use for. One of those that is
     /// left in a register is taken to be stale, and any other to be meant for whoever finds it.
-    spent: HashSet<u64>,
+    spent: HashSet<(u64, Option<(u64, u64)>)>,
     /// Nothing is recorded until the states have settled.
     is_recording: bool,
     references: Vec<Reference>,
@@ -76,8 +76,12 @@ impl<'a> Tracer<'a> {
     /// A register's value, for the function's own use.
     fn spend(&mut self, state: &State, register: Register) -> Value {
         let value = state.get(register);
-        self.spent.extend(value.pointers().map(|pointer| pointer.address));
+        self.spent.extend(value.pointers().map(|it| (it.start, it.bounds)));
         value
+    }
+
+    fn is_spent(&self, pointer: Pointer) -> bool {
+        self.spent.contains(&(pointer.start, pointer.bounds))
     }
 
     fn operand(&mut self, state: &State, operand: Operand) -> Option<u64> {
@@ -158,7 +162,9 @@ impl<'a> Tracer<'a> {
                 return Value::default();
             }
         };
-        self.spent.extend(value.pointers().filter(|it| it.is_page).map(|it| it.address));
+        let is_final = matches!(change, Change::Entry | Change::Length(_) | Change::Address(_));
+        let spent = value.pointers().filter(|it| it.is_page || is_final);
+        self.spent.extend(spent.map(|it| (it.start, it.bounds)));
         match change {
             Change::None => value,
             Change::Moved => self.offset(&value, None),
@@ -175,10 +181,8 @@ impl<'a> Tracer<'a> {
                 }
                 value.map(|origin| match origin {
                     Origin::Pointer(it) => Some(Origin::Pointer(Pointer {
-                        address,
-                        is_exact: true,
-                        is_page: false,
-                        ..it
+                        bounds: it.bounds,
+                        ..Pointer::new(address, it.is_capability)
                     })),
                     Origin::Number(_) | Origin::Frame(_) => None,
                     other => Some(other),
@@ -226,7 +230,7 @@ impl<'a> Tracer<'a> {
             }
             Effect::Select { to, first, second, .. } if instruction.is_morello() => {
                 let mut either = state.get(first);
-                either.join(&state.get(second));
+                either.join(&state.get(second), false);
                 (to, either)
             }
             Effect::Binary { operation, to, left, right, narrow } => {
@@ -304,8 +308,10 @@ impl<'a> Tracer<'a> {
             match (access.load, spilled) {
                 (true, Some(place)) => results[position] = Some((register, reloaded(state, place))),
                 (true, None) => results[position] = Some((register, loaded(&base, offset))),
-                (false, Some(place)) => state.spill(place, state.get(register)),
-                (false, None) => self.store(&state.get(register), &base),
+                (false, Some(place)) if state.can_spill(place) => {
+                    state.spill(place, state.get(register))
+                }
+                (false, _) => self.store(&state.get(register), &base),
             }
         }
         state.clobber(instruction.writes);
@@ -323,12 +329,13 @@ impl<'a> Tracer<'a> {
     fn store(&mut self, value: &Value, into: &Value) {
         self.summary.treatment.kept |= value.arguments;
         for &origin in value.origins() {
-            let (slot, is_inner) = match origin {
-                Origin::Slot(slot) => (slot, false),
-                Origin::Inside(slot) => (slot, true),
+            let what = match origin {
+                Origin::Slot(slot) => Stored::Slot(slot),
+                Origin::Inside(slot) => Stored::Inside(slot),
+                Origin::Entry(address) => Stored::Entry(address),
                 Origin::Pointer(pointer) if pointer.is_capability => {
                     self.record(Use::Releases(pointer), value.is_sure);
-                    continue;
+                    Stored::Pointer(pointer)
                 }
                 _ => continue,
             };
@@ -339,7 +346,7 @@ impl<'a> Tracer<'a> {
                     _ => None,
                 };
                 if at.is_some() || *place == Origin::Thread {
-                    self.record(Use::Stores { slot, is_inner, at }, value.is_sure);
+                    self.record(Use::Stores(what, at), value.is_sure);
                 }
             }
         }

@@ -1,0 +1,69 @@
+//! The runs of code that the audit tells apart. A function with a size is one. Without a size, as
+//! in assembly or a stripped image, another starts wherever something calls or points.
+
+use std::ops::Range;
+
+use crate::analysis::capabilities::{Capabilities, Permissions};
+use crate::analysis::cfg::Program;
+use crate::analysis::provenance::{Reference, Use};
+
+pub struct Routines {
+    /// In order and apart. Together they are the image's functions.
+    pub ranges: Vec<Range<u64>>,
+}
+
+impl Routines {
+    pub fn new(
+        program: &Program<'_>,
+        capabilities: &Capabilities,
+        references: &[Vec<Reference>],
+    ) -> Self {
+        let image = program.image;
+        let called = references.iter().flatten().filter_map(|reference| match reference.what {
+            Use::Calls(address) | Use::Takes(address) => Some(address & !1),
+            _ => None,
+        });
+        let to_code =
+            capabilities.all.iter().filter(|it| it.permissions == Some(Permissions::Execute));
+        let entries = called.chain(to_code.map(|it| it.target())).filter(|&address| {
+            image.function_with_code_at(address).is_some_and(|it| !image.function(it).sized)
+        });
+        let mut starts: Vec<u64> =
+            image.functions.iter().map(|it| it.range.start).chain(entries).collect();
+        starts.sort_unstable();
+        starts.dedup();
+        let nexts = starts.iter().skip(1).copied().chain([u64::MAX]);
+        let ranges = starts.iter().zip(nexts).filter_map(|(&start, next)| {
+            Some(start..image.function(image.function_at(start)?).range.end.min(next))
+        });
+        Self { ranges: ranges.collect() }
+    }
+
+    /// The index of the one that holds `address`.
+    pub fn at(&self, address: u64) -> Option<usize> {
+        let index = self.ranges.partition_point(|range| range.end <= address);
+        self.ranges.get(index)?.contains(&address).then_some(index)
+    }
+
+    /// Where one leads to another of its function other than by a call: from an instruction to an address.
+    pub fn crossings(&self, program: &Program<'_>) -> Vec<(u64, u64)> {
+        let mut crossings = Vec::new();
+        for function in program.image.function_ids().filter(|&it| !program.image.function(it).sized)
+        {
+            let cfg = program.cfg(function);
+            for block in &cfg.blocks {
+                // A routine may start in the middle of a block.
+                let inner =
+                    &self.ranges[self.ranges.partition_point(|it| it.start <= block.range.start)..];
+                let inner = inner.iter().take_while(|it| it.start < block.range.end);
+                crossings.extend(inner.map(|it| (it.start.saturating_sub(4), it.start)));
+                let at = block.last_address();
+                let onward =
+                    cfg.successors(block).iter().map(|&it| cfg.blocks[it as usize].range.start);
+                crossings
+                    .extend(onward.filter(|&to| self.at(to) != self.at(at)).map(|to| (at, to)));
+            }
+        }
+        crossings
+    }
+}
