@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::graph::Graph;
 use super::model::Outcome;
@@ -10,7 +10,7 @@ use super::places::Selection;
 use super::text::Text;
 use super::{Rule, listing, rules};
 use crate::analysis::image::Image;
-use crate::analysis::verify::command::parse_rule;
+use crate::analysis::verify::command::{json_and_image, parse_rule};
 
 pub fn command() -> Command {
     Command::new("audit")
@@ -30,14 +30,7 @@ pub fn command() -> Command {
                 .conflicts_with("json")
                 .help("List only these symbols or sections, and cut no list short"),
         )
-        .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print JSON"))
-        .arg(
-            Arg::new("image")
-                .value_name("IMAGE")
-                .required(true)
-                .value_parser(value_parser!(PathBuf))
-                .help("An ELF file from any linker"),
-        )
+        .args(json_and_image())
 }
 
 /// What to print and whether every rule holds, or why the image could not be audited.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::model::{Kind, Origin};
+use super::node::{Doubt, Edge, Grant, Link, Node};
 use super::places::{self, Place, span};
 use super::routines::Routines;
 use crate::analysis::capabilities::{Capabilities, Permissions};
@@ -13,89 +14,6 @@ use crate::analysis::cfg::Program;
 use crate::analysis::image::Image;
 use crate::analysis::provenance::{self, Pointer, Reference, Stored, Use};
 use crate::base::HashMap;
-
-/// Authority over some memory.
-pub struct Grant {
-    pub origin: Origin,
-    /// An index into [`Capabilities::all`].
-    pub entry: Option<usize>,
-    pub address: u64,
-    /// What it gives access to. For a capability to code, that is only where it points.
-    pub range: Range<u64>,
-    /// False for the pools, jump tables and literals that are part of a function's own workings.
-    pub is_listed: bool,
-}
-
-pub enum Node {
-    /// A routine.
-    Function(Range<u64>),
-    /// An object, or a function that cannot be decoded.
-    Place,
-    Grant(Grant),
-    /// A run of slots. Wide bounds lead to a few of these, and not to each slot.
-    Group,
-    /// A capability that the instruction at `by` stores.
-    Stored {
-        by: u64,
-    },
-    /// Every function that there is a pointer to.
-    Pointers,
-    Anything,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Doubt {
-    Call,
-    Index,
-    Escape,
-    Inner,
-    Unsealed,
-    Ddc,
-    SystemRegister,
-    Undecoded,
-}
-
-impl Doubt {
-    /// Follows the name of an instruction or a slot.
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Call => "branches through a pointer that is given or changed at run time",
-            Self::Index => "adds an unknown offset to a capability with the PCC's bounds",
-            Self::Escape => "hands on a capability with the PCC's bounds",
-            Self::Inner => "stores a capability that it has loaded through another",
-            Self::Unsealed => "holds a capability to data with the PCC's bounds",
-            Self::Ddc => "uses DDC, whose bounds the image does not show",
-            Self::SystemRegister => "reads a capability from a system register",
-            Self::Undecoded => "leads to code that cannot be decoded or followed",
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Link {
-    Calls,
-    /// Makes an address from the program counter, or reads the thread pointer.
-    Derives,
-    Loads,
-    /// From memory to a capability that is stored in it.
-    Holds,
-    /// From a capability to its function.
-    Enters,
-    Doubt(Doubt),
-}
-
-#[derive(Clone, Copy)]
-pub struct Edge {
-    pub link: Link,
-    /// The instruction or slot that makes it, or 0.
-    pub at: u64,
-}
-
-impl Edge {
-    pub fn is_sure(&self) -> bool {
-        !matches!(self.link, Link::Doubt(_))
-    }
-}
 
 pub struct Graph<'i> {
     pub image: &'i Image<'i>,

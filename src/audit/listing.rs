@@ -7,8 +7,9 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::{DfsPostOrder, EdgeFiltered, EdgeRef};
 
-use super::graph::{Grant, Graph, Link, Node};
+use super::graph::Graph;
 use super::model::{Audit, Capability, Holder, Kind, LIMITS, Origin, Pcc, Run, VERSION, Verdict};
+use super::node::{Grant, Link, Node};
 use crate::analysis::Address;
 use crate::analysis::capabilities::Permissions;
 use crate::analysis::verify::{describe, merged};

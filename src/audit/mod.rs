@@ -7,6 +7,7 @@ mod command;
 mod graph;
 mod listing;
 mod model;
+mod node;
 mod places;
 mod routines;
 mod rules;

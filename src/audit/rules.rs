@@ -8,8 +8,9 @@ use petgraph::graph::{EdgeIndex, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use super::Rule;
-use super::graph::{Edge, Graph, Link, Node};
+use super::graph::Graph;
 use super::model::{Kind, Origin, Outcome, Path, Verdict};
+use super::node::{Edge, Link, Node};
 use super::places::Selection;
 use crate::analysis::Address;
 use crate::analysis::verify::{Input, describe};

@@ -36,14 +36,16 @@ pub fn command() -> Command {
                 .value_parser(parse_rule)
                 .help("Check that no code in sections FROM reaches sections TO"),
         )
-        .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print JSON"))
-        .arg(
-            Arg::new("image")
-                .value_name("IMAGE")
-                .required(true)
-                .value_parser(value_parser!(PathBuf))
-                .help("An ELF file from any linker"),
-        )
+        .args(json_and_image())
+}
+
+/// The last arguments of a command that judges an image.
+pub fn json_and_image() -> [Arg; 2] {
+    let image = Arg::new("image").value_name("IMAGE").required(true);
+    [
+        Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print JSON"),
+        image.value_parser(value_parser!(PathBuf)).help("An ELF file from any linker"),
+    ]
 }
 
 fn parse_range(text: &str) -> Result<Range<u64>, String> {
