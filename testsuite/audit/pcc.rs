@@ -134,6 +134,20 @@ fn a_loop_is_not_taken_to_run_past_its_table() {
 }
 
 #[test]
+fn unmarked_constants_are_not_code_and_a_labelled_table_is_one_object() {
+    let scratch = program(
+        r#"function main ; adr c0, cases ; ldrb w0, [c0] ; got c0, rows ; ret c30 ; end main
+           .globl cases
+           cases: ; .inst 0x187fffe0 // as if a load from a mebibyte further on
+           .section vault, "aw"
+           .globl rows, rows_end
+           rows: ; object row, 16 ; .zero 16 ; object next_row, 16 ; .zero 16
+           rows_end: ; object after, 16 ; .zero 16"#,
+    );
+    scratch.link(format!("{LINK} --verify=bounds"));
+}
+
+#[test]
 fn no_store_goes_through_the_pcc() {
     let (scratch, image) = link("adr c0, pool ; ldr c1, [c0, #0] ; str wzr, [c0]", "");
     with_pcc(&scratch, &image, image.section(".data.rel.ro").end(), None);

@@ -56,7 +56,11 @@ impl Checker<'_, '_> {
     fn is_to_section(&self, asked: Bounds) -> bool {
         let section = self.image.section_at(asked.base);
         section.is_some_and(|section| asked.top == bounds_of(section).top)
-            && self.image.symbols_at(asked.base).iter().any(|symbol| symbol.size == 0)
+            && self.is_labelled(asked.base)
+    }
+
+    fn is_labelled(&self, address: u64) -> bool {
+        self.image.symbols_at(address).iter().any(|symbol| symbol.size == 0)
     }
 
     /// Whether only start-up code writes a part of a section that has the writable flag. It is so
@@ -129,7 +133,9 @@ impl Checker<'_, '_> {
         }
         let (asked, address) =
             (capability.bounds, capability.bounds.base.wrapping_add(capability.offset));
-        if self.is_to_section(asked) {
+        // Assembly marks a table of several objects with a label at each end.
+        let is_to_table = self.is_labelled(asked.base) && self.is_labelled(asked.top as u64);
+        if is_to_table || self.is_to_section(asked) {
             return None;
         }
         let extent = |object: &Symbol<'_>| Bounds::new(object.address, object.size);
@@ -276,7 +282,7 @@ pub fn check(program: &Program<'_>, report: &mut Report) {
     let mut read: Vec<u64> = read.collect();
     read.sort_unstable();
     Checker { image, sections, objects, capabilities, read }.check_capabilities(report);
-    pcc::check(image, capabilities, &references, report);
+    pcc::check(program, capabilities, &references, report);
     if has_c64 {
         check_branches(image, report);
     }

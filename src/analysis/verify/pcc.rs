@@ -7,9 +7,10 @@ use bstr::ByteSlice;
 
 use super::{Check, Finding, Report, describe};
 use crate::analysis::capabilities::{Capabilities, Permissions};
+use crate::analysis::cfg::Program;
 use crate::analysis::image::{FunctionId, Image};
 use crate::analysis::provenance::{Pointer, Reference, Use};
-use crate::base::IndexMap;
+use crate::base::{HashSet, IndexMap};
 
 /// An instruction that the PCC does not allow.
 struct Fault {
@@ -23,14 +24,20 @@ struct Fault {
 }
 
 pub fn check(
-    image: &Image<'_>,
+    program: &Program<'_>,
     capabilities: &Capabilities,
     references: &[Vec<Reference>],
     report: &mut Report,
 ) {
+    let image = program.image;
     let targets = capabilities.all.iter().filter(|it| it.permissions == Some(Permissions::Execute));
     let bounded = reached(image, references, targets.map(|it| it.target()));
     let from_reset = reached(image, references, [image.entry & !1].into_iter());
+    let called = references.iter().flatten().filter_map(|it| match it.what {
+        Use::Calls(address) => Some(address),
+        _ => None,
+    });
+    let called: HashSet<u64> = called.chain([image.entry & !1]).collect();
     // A script that is wrong for one pool is wrong for thousands, so each section is told of once.
     let mut alike: IndexMap<_, (Fault, usize)> = IndexMap::default();
     for (index, references) in references.iter().enumerate() {
@@ -40,7 +47,9 @@ pub fn check(
                 true => Some("start-up code still runs under the bounds of reset"),
                 false => walks_empty_table(image, own).then_some("the table there is empty"),
             };
-            own.iter().filter_map(move |it| fault(capabilities, it, excuse))
+            let is_code = is_code(program, &called, own[0].at);
+            let meant = own.iter().filter(move |it| is_code || loads_pool(capabilities, it));
+            meant.filter_map(move |it| fault(capabilities, it, excuse))
         });
         for fault in by_instruction {
             let section = image.section_at(fault.address).map(|section| section.name);
@@ -70,6 +79,21 @@ fn reached(
         }
     }
     reached
+}
+
+/// Constants among code need have no mapping symbol, and then decode as anything.
+fn is_code(program: &Program<'_>, called: &HashSet<u64>, address: u64) -> bool {
+    program.image.function_at(address).is_some_and(|id| {
+        let (function, cfg) = (program.image.function(id), program.cfg(id));
+        let is_reached = cfg.block_at(address).is_some_and(|index| cfg.blocks[index].reachable);
+        function.typed && function.sized
+            || is_reached && (function.typed || called.contains(&function.range.start))
+    })
+}
+
+fn loads_pool(capabilities: &Capabilities, reference: &Reference) -> bool {
+    matches!(reference.what, Use::Loads(pointer, _) | Use::Entrusts(pointer)
+        if capabilities.in_slot(pointer.address).is_some())
 }
 
 /// Whether an instruction is in a loop that starts where the labels of a start and an end may meet.
@@ -108,11 +132,9 @@ fn fault(
     if !is_capability || address == 0 || is_inside && !is_store {
         return None;
     }
-    let is_pool = matches!(reference.what, Use::Loads(..) | Use::Entrusts(_))
-        && capabilities.in_slot(address).is_some();
     let doubt = match reference.what {
         Use::Releases(_) => Some("only its address is used"),
-        _ if is_pool => None,
+        _ if loads_pool(capabilities, reference) => None,
         _ if !reference.is_sure => Some("no run takes that path"),
         _ => excuse,
     };
