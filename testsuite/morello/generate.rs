@@ -256,6 +256,7 @@ impl Problem {
         object.section(".text", "ax", 4).function("compiled", State::C64, &code);
         object
             .section(".rodata", "a", 1)
+            .label("$d")
             .label("cases")
             .bytes(&Vec::from_iter((0..cases as u8).rev()));
         object.variable("text", 6);

@@ -239,6 +239,23 @@ fn a_variable_that_code_reads_directly_is_covered_and_reported() {
 }
 
 #[test]
+fn what_start_up_code_hands_on_or_writes_stays_outside() {
+    let (scratch, mut object) = (board(), Object::purecap());
+    let code = [
+        &address_of("pages")[..],
+        &[Op::Call("main".into())],
+        &address_of("flag"),
+        &[WRITE_WORD, RETURN],
+    ];
+    object.section(".text.reset", "ax", 4).function("reset", State::C64, &code.concat());
+    object.section(".text", "ax", 4).function("main", State::C64, &[RETURN]);
+    object.section(".data.pages", "aw", 16).variable("pages", 64);
+    object.section(".data.flag", "aw", 4).variable("flag", 4);
+    let (image, _) = link(&scratch, &object, BOARD, "-e reset --deny=all");
+    assert_eq!(["pages", "flag"].map(|name| covers(&image, name)), [false, false]);
+}
+
+#[test]
 fn what_no_pcc_can_give_is_reported() {
     let mut object = Object::purecap();
     let code =

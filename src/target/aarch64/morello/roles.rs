@@ -112,6 +112,10 @@ struct Finder<'f, 'a> {
     is_purecap: bool,
     /// The sections that some capability of the table points into.
     targets: HashSet<SectionId>,
+    /// Those that hold a capability.
+    holders: HashSet<SectionId>,
+    /// Those that code stores to, or takes the address of and so may store to.
+    addressed: HashSet<SectionId>,
     roles: Roles,
 }
 
@@ -148,7 +152,8 @@ impl Finder<'_, '_> {
     fn is_pool(&self, id: SectionId) -> bool {
         let section = &self.program.sections[id];
         // A64 code in a hybrid image needs no capability to write.
-        let is_unwritten = !self.targets.contains(&id) && self.is_purecap;
+        let is_unwritten =
+            self.is_purecap && !self.targets.contains(&id) && !self.addressed.contains(&id);
         is_constant(section) || is_unwritten && section.traits.contains(Traits::LOAD)
     }
 
@@ -167,6 +172,9 @@ impl Finder<'_, '_> {
             let Some(usage) = self.usage(section, relocation) else { continue };
             let (place, addend) = ((section, relocation.offset), relocation.addend.unwrap_or(0));
             let reference = Reference { place, symbol, addend, usage, is_start_up };
+            if matches!(usage, Usage::Store | Usage::Address) {
+                self.addressed.extend(home);
+            }
             match home {
                 Some(home) if self.reads(reference, home) => {
                     self.roles.read.entry(home).or_default().push(reference)
@@ -186,11 +194,13 @@ impl Finder<'_, '_> {
                 Usage::Store => false,
                 _ if is_constant(section) => true,
                 Usage::Address => false,
-                // Where nothing can write, zeros are not worth reading: it is a stack or a heap.
-                Usage::Unknown if !self.targets.contains(&home) => {
-                    section.traits.contains(Traits::LOAD)
+                Usage::Unknown if reference.is_start_up => {
+                    self.holders.contains(&home) && self.is_pool(home)
                 }
-                Usage::Unknown => !reference.is_start_up,
+                // Zeros that nothing can write are not worth reading: they are a stack or a heap.
+                Usage::Unknown => {
+                    section.traits.contains(Traits::LOAD) || self.targets.contains(&home)
+                }
             }
     }
 
@@ -230,8 +240,16 @@ impl Morello {
             .iter()
             .filter_map(|entry| program.symbols[entry.symbol].section())
             .collect();
-        let (is_purecap, roles) = (self.is_purecap, Roles::default());
-        let mut finder = Finder { program, plan, mappings, is_purecap, targets, roles };
+        let mut finder = Finder {
+            program,
+            plan,
+            mappings,
+            is_purecap: self.is_purecap,
+            targets,
+            holders: self.entries.iter().map(|entry| entry.slot.0).collect(),
+            addressed: HashSet::default(),
+            roles: Roles::default(),
+        };
         let entry = program.symbols.find(program.entry.unwrap_or(b"_start"));
         let entry = entry.and_then(|id| program.symbols[id].section());
         for (id, section) in program.sections_in_order() {
