@@ -95,6 +95,11 @@ fn match_class(pattern: &[u8], byte: u8) -> Option<(bool, usize)> {
     Some((found != negated, end + 1))
 }
 
+/// Whether a name is one of `stems`, perhaps with a dot and more after it.
+pub fn has_stem(name: &[u8], stems: &[&str]) -> bool {
+    stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

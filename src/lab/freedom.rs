@@ -11,6 +11,7 @@ use super::graph::{Graph, exposed_symbols};
 use super::landmarks::{UsedSymbols, is_dot};
 use super::{Rule, Subject};
 use crate::base::glob;
+pub use crate::base::glob::has_stem;
 use crate::base::ids::{IdVec, OutputId, SectionId};
 use crate::input::Traits;
 use crate::plan::{self, Item, List, Statement};
@@ -44,11 +45,6 @@ const INIT: &[&str] =
 /// References that reach no further than this may also go only forwards, as `cbz` does, or only to
 /// a word boundary. So another order can break them however small the sections are.
 const ONE_WAY_REACH: u64 = 1024;
-
-/// Whether a name is one of `stems`, perhaps with a dot and more after it.
-pub fn has_stem(name: &[u8], stems: &[&str]) -> bool {
-    stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
-}
 
 pub fn is_ordinary(name: &[u8]) -> bool {
     has_stem(name, ORDINARY)

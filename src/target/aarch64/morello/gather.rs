@@ -6,8 +6,9 @@
 
 use object::elf;
 
-use super::roles::{Roles, filled, has_bytes, has_stem, is_always_covered, is_got};
+use super::roles::{Roles, filled, has_bytes, is_always_covered, is_got};
 use super::script_symbols::marks_end;
+use crate::base::glob::has_stem;
 use crate::base::ids::{OutputId, SectionId};
 use crate::base::{HashSet, IndexMap};
 use crate::cli::Config;

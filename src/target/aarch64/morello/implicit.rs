@@ -3,9 +3,10 @@
 
 use object::elf;
 
-use super::roles::{has_bytes, has_stem};
+use super::roles::has_bytes;
 use super::slots::define;
 use super::table::{Ends, is_referenced};
+use crate::base::glob::has_stem;
 use crate::base::ids::{SectionId, SymbolId};
 use crate::input::{Definition, Marks, Traits};
 use crate::plan::Plan;

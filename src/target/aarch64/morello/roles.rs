@@ -8,6 +8,7 @@ use object::elf;
 
 use super::Morello;
 use super::usage::{Usage, trace};
+use crate::base::glob::has_stem;
 use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::base::{HashSet, IndexMap};
 use crate::cli::{Config, Emulation};
@@ -17,11 +18,6 @@ use crate::resolve::Program;
 use crate::target::aarch64::field::Field;
 use crate::target::aarch64::howto::{Howto, Value};
 use crate::target::aarch64::mapping::{Mappings, State};
-
-/// Whether a name is one of `stems`, perhaps with a dot and more after it.
-pub fn has_stem(name: &[u8], stems: &[&str]) -> bool {
-    stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
-}
 
 pub fn is_got(section: &InputSection<'_>) -> bool {
     section.is_synthetic()
