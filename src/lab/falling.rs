@@ -73,9 +73,13 @@ fn ends_open(program: &Program<'_>, graph: &Graph, id: SectionId) -> bool {
     else {
         return code.iter().any(|&byte| byte != 0);
     };
-    // A whole function that ends in a call knows that the callee does not return.
+    // A compiler ends a function with a call only if that does not return. In assembly that is
+    // taken for granted only of a lone call, which has had no chance to save the return address.
     let is_last_call = matches!(last.flow, Flow::Call(_) | Flow::CallTo(_))
         && !last.is_conditional()
-        && function.is_some_and(|it| it.value.saturating_add(it.size) >= last.end());
+        && function.is_some_and(|it| {
+            it.value.saturating_add(it.size) >= last.end()
+                && (graph.is_compiled[section.file] || it.value == last.address)
+        });
     may_run_on(&last) && !is_last_call
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::elf;
 
 use super::Subject;
-use crate::base::ids::{IdVec, SectionId, SymbolId};
+use crate::base::ids::{FileId, IdVec, SectionId, SymbolId};
 use crate::cli::{Config, OutputKind};
 use crate::input::{Definition, Traits};
 use crate::resolve::{Program, Step, walk_expression};
@@ -42,6 +42,7 @@ pub struct Graph {
     ranges: IdVec<SectionId, Range<usize>>,
     /// The named symbols of each section, with those of the sections that were folded into it.
     pub symbols: IdVec<SectionId, Vec<SymbolId>>,
+    pub is_compiled: IdVec<FileId, bool>,
 }
 
 impl Graph {
@@ -83,7 +84,8 @@ impl Graph {
                 symbols[section].push(id);
             }
         }
-        Self { edges, ranges, symbols }
+        let is_compiled = program.files.ids().map(|id| is_compiled(program, id)).collect();
+        Self { edges, ranges, symbols, is_compiled }
     }
 
     /// In order of offset.
@@ -102,6 +104,11 @@ impl Graph {
             self.edges(from).iter().filter_map(move |edge| Some((from, edge.to?, edge)))
         })
     }
+}
+
+/// Compilers sign their work, and assemblers do not.
+pub fn is_compiled(program: &Program<'_>, file: FileId) -> bool {
+    program.files[file].sections.iter().any(|&id| program.sections[id].name == b".comment")
 }
 
 /// The symbols whose addresses are known outside relocations: to the command line, to the script,

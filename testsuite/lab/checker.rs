@@ -134,6 +134,7 @@ fn code_that_runs_on_moves_only_with_what_it_runs_into() {
         ("movs r0, #1", true),
         ("cmp r0, #0; it eq; bxeq lr", true),
         ("bl b", true),
+        ("push {r4, lr}; bl b; .size head, . - head", true),
         ("svc 0; .size head, . - head", true),
         ("cbz r0, 1f; nop; bx lr; 1:", true),
         ("beq 1f; bx lr; 1: nop", true),

@@ -6,7 +6,6 @@
 
 use std::ops::Range;
 
-use super::parts::is_compiled;
 use crate::base::HashSet;
 use crate::base::ids::{IdVec, SectionId};
 use crate::input::{InputSection, Symbol, Traits};
@@ -80,13 +79,12 @@ pub fn used(subject: Subject<'_>, graph: &Graph, freedom: &Freedom) -> UsedLiter
             whole.insert(pool(id));
         }
     }
-    let is_compiled: IdVec<_, bool> =
-        program.files.ids().map(|id| is_compiled(program, id)).collect();
     for (_, to, edge) in graph.arcs() {
         let Some(offsets) = &mut used[to] else { continue };
         let section = &program.sections[to];
         // A compiler means only the literal at its label, whatever it adds.
-        let is_own_label = is_compiled[section.file] && !is_named(&program.symbols[edge.symbol]);
+        let is_own_label =
+            graph.is_compiled[section.file] && !is_named(&program.symbols[edge.symbol]);
         let stays_within = |&(offset, addend): &(u64, i64)| {
             let meant = offset.wrapping_add_signed(addend);
             addend == 0

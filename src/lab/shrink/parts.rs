@@ -12,12 +12,8 @@ use crate::base::{HashSet, align_up};
 use crate::input::{Definition, Marks, Symbol};
 use crate::lab::code::{ORIGIN, decode, is_padding, local_target};
 use crate::lab::falling::may_run_on;
+use crate::lab::graph::is_compiled;
 use crate::resolve::Program;
-
-/// Compilers sign their work, and assemblers do not.
-pub fn is_compiled(program: &Program<'_>, file: FileId) -> bool {
-    program.files[file].sections.iter().any(|&id| program.sections[id].name == b".comment")
-}
 
 pub fn is_compiled_library_member(program: &Program<'_>, id: FileId) -> bool {
     let file = &program.files[id];

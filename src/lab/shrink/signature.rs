@@ -193,7 +193,9 @@ impl Signer<'_> {
                 signature.bytes.extend(literal);
                 let pool =
                     self.subject.plan.output_of(to).map_or(0, |output| output.index() as u64);
-                signature.facts.extend([pool, program.sections[to].alignment]);
+                let InputSection { alignment, entry_size, traits, .. } = program.sections[to];
+                let is_string = traits.contains(Traits::STRINGS);
+                signature.facts.extend([pool, alignment, entry_size.into(), is_string.into()]);
                 (Naming::Literal, literal.len(), within, rest)
             } else if to == id && (is_unwinding || is_branch || !self.is_distinct[id]) {
                 (Naming::Itself, 0, symbol.value, addend)

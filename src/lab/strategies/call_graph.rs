@@ -162,7 +162,11 @@ fn sift(run: &Run, edges: &Edges, order: &mut [usize]) {
     let mut tie = vec![0; order.len()];
     let blocks: Vec<_> =
         order.iter().copied().filter(|&block| !neighbours[block].is_empty()).collect();
+    let mut unmoved = 0;
     for &block in blocks.iter().cycle().take(SIFTING_PASSES * blocks.len()) {
+        if unmoved == blocks.len() {
+            break;
+        }
         neighbours[block].iter().for_each(|&(other, weight)| tie[other] = weight);
         let from = position[block];
         let way = |to: usize| if to > from { 1 } else { -1 };
@@ -181,6 +185,7 @@ fn sift(run: &Run, edges: &Edges, order: &mut [usize]) {
         let found =
             best(&mut (from + 1..order.len())).into_iter().chain(best(&mut (0..from).rev())).min();
         let to = found.map_or(from, |(_, to)| to);
+        unmoved = if to == from { unmoved + 1 } else { 0 };
         while position[block] != to {
             let (at, way) = (position[block], way(to));
             let next = at.wrapping_add_signed(way as isize);
