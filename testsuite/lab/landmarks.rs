@@ -34,6 +34,17 @@ fn a_symbol_without_align_stays_at_its_table() {
 }
 
 #[test]
+fn a_symbol_in_the_padding_before_its_table_stays_as_far_from_it() {
+    let table = r#"object e, 1, 1; .section .table, "a"; .balign 8; entry: .quad 1"#;
+    let scratch = with_ending("table = .; KEEP(*(.table))", &format!("{CONSTANTS} {table}"));
+    let distance = |linker, options: &str| {
+        let elf = scratch.link_with(linker, format!("-T link.ld main.o {options}"));
+        elf.address("entry") - elf.address("table")
+    };
+    assert_eq!([distance(Linker::Gnu, ""), distance(Linker::Tenon, "-Oz")], [7, 7]);
+}
+
+#[test]
 fn folding_leaves_a_load_address_aligned() {
     let twins =
         "fn one; movs r0, #1; nop; bx lr; fn two; movs r0, #1; nop; bx lr; fn last; .space 8";

@@ -7,8 +7,8 @@ use object::elf;
 use super::script::{self, is_linear, reads_dot, reads_output};
 use super::stops::{Kind, Mark, Stop};
 use super::{alignment_of, greatest_alignment};
-use crate::base::HashSet;
 use crate::base::ids::{OutputId, SectionId};
+use crate::base::{HashSet, align_up};
 use crate::input::Traits;
 use crate::lab::Rule;
 use crate::lab::freedom::Freedom;
@@ -30,7 +30,8 @@ pub enum Promise {
     Aligned(ValueId, u64),
     /// The distance between two symbols is a multiple of this.
     Apart(ValueId, ValueId, u64),
-    Meet(Spot, Spot),
+    /// The second lies so many bytes behind the first.
+    Meet(Spot, Spot, u64),
     /// Two output sections lie alike where they are stored and where they run, so one loop can copy both.
     CopiedAsOne(OutputId, OutputId),
 }
@@ -93,8 +94,8 @@ impl Promise {
             Self::Apart(a, b, unit) if !value(b)?.wrapping_sub(value(a)?).is_multiple_of(unit) => {
                 format!("the distance from {} to {} is not a multiple of {unit}", name(a), name(b))
             }
-            Self::Meet(a, b) if a.address(view)? != b.address(view)? => {
-                format!("{} is not at {}", a.describe(view), b.describe(view))
+            Self::Meet(a, b, gap) if a.address(view)?.wrapping_add(gap) != b.address(view)? => {
+                format!("{} is not {gap} bytes before {}", a.describe(view), b.describe(view))
             }
             Self::CopiedAsOne(a, b) => {
                 let (a, b) = (counterpart(a)?, counterpart(b)?);
@@ -127,7 +128,7 @@ pub fn within_block(view: View<'_, '_>, freedom: &Freedom, block: &[SectionId]) 
     let pairs = falling.map(|&[before, after]| (Spot::End(before), Spot::Start(after)));
     pairs
         .filter(|(a, b)| a.address(view) == b.address(view))
-        .map(|(a, b)| Promise::Meet(a, b))
+        .map(|(a, b)| Promise::Meet(a, b, 0))
         .collect()
 }
 
@@ -220,8 +221,12 @@ struct Edge {
 
 fn meetings(view: View<'_, '_>, stops: &mut [Stop]) -> Vec<Promise> {
     let (mut promises, mut last, mut ends_table) = (Vec::new(), None::<Edge>, false);
+    let most = greatest_alignment(view);
     for stop in stops {
-        let touched = last.filter(|edge| edge.address == stop.start);
+        // A small gap stays too, since a table's length may be counted from a symbol in it.
+        let is_small = stop.alignment <= most && !matches!(stop.kind, Kind::Start(_));
+        let alignment = if is_small { stop.alignment } else { 1 };
+        let touched = last.filter(|edge| align_up(edge.address, alignment) == stop.start);
         let (start, end, leads_on) = match stop.kind {
             Kind::Rigid { id, is_tied, .. } => (Spot::Start(id), Spot::End(id), is_tied),
             Kind::Mark(Mark { value, is_exact: true, is_used }) => {
@@ -234,11 +239,14 @@ fn meetings(view: View<'_, '_>, stops: &mut [Stop]) -> Vec<Promise> {
                 continue;
             }
             Kind::Empty => {
-                stop.is_joined = touched.is_some();
+                (stop.is_joined, last) = (touched.is_some(), touched);
                 continue;
             }
             Kind::End(_) | Kind::Mark(_) => continue,
-            Kind::Move { alignment: Some(number), .. } if number <= greatest_alignment(view) => {
+            Kind::Move { alignment: Some(number), .. }
+                if number <= most && number.is_power_of_two() =>
+            {
+                stop.need = if last.is_some() { number } else { 1 };
                 continue;
             }
             Kind::Loose | Kind::Generated { .. } | Kind::Move { .. } => {
@@ -246,7 +254,9 @@ fn meetings(view: View<'_, '_>, stops: &mut [Stop]) -> Vec<Promise> {
                 continue;
             }
         };
-        promises.extend(touched.map(|edge| Promise::Meet(edge.spot, start)));
+        let meet =
+            |edge: Edge| Promise::Meet(edge.spot, start, stop.start.wrapping_sub(edge.address));
+        promises.extend(touched.map(meet));
         (stop.is_joined, ends_table) = (touched.is_some(), false);
         last = Some(Edge { spot: end, address: stop.end, leads_on });
     }

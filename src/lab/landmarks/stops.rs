@@ -204,7 +204,8 @@ impl Walker<'_> {
             _ => 1,
         };
         let need = need.max(word_alignment(view, self.graph, self.freedom, id));
-        let alignment = alignment_of(start, section.alignment);
+        let for_bounds = view.adjustments.input_spacing.get(&id).map_or(1, |it| it.alignment);
+        let alignment = alignment_of(start, section.alignment.max(for_bounds));
         Stop { alignment, need, ..Stop::new(kind, start) }
     }
 
