@@ -110,6 +110,15 @@ fn either_table_under_any_name_and_the_header_tell_the_pcc() {
 }
 
 #[test]
+fn a_stripped_purecap_image_is_c64_whatever_its_entry_is() {
+    let (scratch, image) = link("adrp c0, pool ; ldr c0, [c0, :lo12:pool]", "");
+    let stripped = scratch.link(format!("{LINK} -s -e 0x40200000"));
+    let stripped = Elf { symbols: image.symbols.clone(), ..stripped };
+    with_pcc(&scratch, &stripped, image.address("pool"), None);
+    scratch.tenon("verify changed.elf").fails().says("loads a capability from `.data.rel.ro'");
+}
+
+#[test]
 fn a_mere_address_may_lie_anywhere() {
     let body = "
         adrp c0, counter

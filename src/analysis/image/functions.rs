@@ -94,7 +94,9 @@ fn add_spans(
         changes.extend(inside.map(|mapping| (mapping.address, mapping.isa)));
     } else {
         let only_data = !mappings.is_empty();
-        changes.push((range.start, (!only_data).then(|| state(image.entry & 1 != 0))));
+        // A purecap image is entered in A64 after a reset, but leaves that at once.
+        let is_odd = image.entry & 1 != 0 || image.features.purecap;
+        changes.push((range.start, (!only_data).then(|| state(is_odd))));
         changes.extend(symbols.iter().filter_map(|symbol| match symbol.kind {
             SymbolKind::Function => Some((symbol.address, Some(state(symbol.odd)))),
             SymbolKind::Object => Some((symbol.address, None)),
