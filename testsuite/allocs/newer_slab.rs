@@ -143,7 +143,8 @@ fn a_cache_is_claimed_only_if_every_outcome_uses_it() {
         struct a *rounded(void) { return kmalloc(kmalloc_size_roundup(200), KERNEL); }
         struct a *old_order(void) { return kvrealloc(0, 0, 500, KERNEL); }
         struct a *new_order(void) { return kvrealloc_noprof(0, 500, KERNEL); }"#;
-    let sites = sites("-DBUCKETS -DALIGN", source);
+    // A kernel with function tracing has room to patch at the start of every function.
+    let sites = sites("-DBUCKETS -DALIGN -fpatchable-function-entry=2", source);
     sites.are(
         "small: 4096, struct a, kmalloc-rcl-4k
         large: 4097, struct a, ?

@@ -21,6 +21,9 @@ type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 /// Chains of references in sound DWARF are far shorter; damaged DWARF may have cycles.
 const LONGEST_CHAIN: usize = 32;
 
+/// In bytes. Linux asks for two instructions.
+const LONGEST_PATCH_AREA: u64 = 64;
+
 /// A debugging information entry.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Die {
@@ -155,13 +158,15 @@ impl<'a> DebugInfo<'a> {
     pub fn function(&self, address: u64, symbol: &[u8]) -> Option<Die> {
         let first = self.functions.partition_point(|&(start, _)| start < address);
         let end = self.functions.partition_point(|&(start, _)| start <= address);
-        match &self.functions[first..end] {
-            [(_, only)] if address != 0 => Some(*only),
-            several => {
-                let source_name = symbol.split(|&byte| byte == b'.').next();
-                several.iter().map(|&(_, die)| die).find(|&die| self.symbol(die) == source_name)
-            }
-        }
+        let candidates = match &self.functions[first..end] {
+            [(_, only)] if address != 0 => return Some(*only),
+            // GCC 12 starts a function's range after the NOPs of `-fpatchable-function-entry`.
+            [] => self.functions.get(end..=end).unwrap_or_default(),
+            several => several,
+        };
+        let source_name = symbol.split(|&byte| byte == b'.').next();
+        let near = candidates.iter().filter(|(start, _)| start - address <= LONGEST_PATCH_AREA);
+        near.map(|&(_, die)| die).find(|&die| self.symbol(die) == source_name)
     }
 
     /// The static variable that covers `address`, and the offset into it.
