@@ -18,8 +18,6 @@ use crate::base::{HashSet, IndexSet};
 use crate::input::Traits;
 use crate::layout::View;
 
-const WRITABLE: &str = "writable-in-pcc";
-
 impl Morello {
     pub(super) fn review_pcc(&self, view: View<'_, '_>, pcc: &Pcc, diagnostics: &Diagnostics) {
         let holds_got = |id| view.sections_of(id).any(|id| is_got(&view.program.sections[id]));
@@ -75,7 +73,8 @@ impl Morello {
         let is_for_pools = view.sections_of(id).any(|it| self.roles.read.contains_key(&it))
             || bare != Some(pcc.wanted)
                 && bare.and_then(|bare| bare.overlap(exposed_range)) != Some(exposed_range);
-        let found = with_neighbours(Diagnostic::named(WRITABLE, message), exposed).note(remedy);
+        let found =
+            with_neighbours(Diagnostic::named("writable-in-pcc", message), exposed).note(remedy);
         Some(if is_for_pools { found.denied() } else { found })
     }
 
@@ -150,7 +149,7 @@ fn variable_read(view: View<'_, '_>, section: SectionId, references: &[Reference
         describe(view, &references[0], "reads"),
         describe_section(view, section)
     );
-    let found = Diagnostic::named(WRITABLE, message);
+    let found = Diagnostic::named("writable-in-pcc", message);
     match unread {
         None => found.note("load a capability to it from the GOT instead"),
         Some(other) => found
