@@ -90,7 +90,7 @@ fn addresses_in_a_section_without_balign_stay_on_words() {
     scratch.write("order", "b\n");
     let elf = link(&scratch, "--symbol-ordering-file=order");
     assert_eq!(scratch.link_with(Linker::Gnu, "-T link.ld main.o").address("b") % 4, 0);
-    assert!(elf.address("b") < elf.address("a") && elf.address("b") % 4 == 0);
+    assert!(elf.address("b") < elf.address("a") && elf.address("b").is_multiple_of(4));
 }
 
 /// No padding mends this: the island comes between the last function and the symbol.
