@@ -31,13 +31,19 @@ const MAX_SPARSE_SPAN: u64 = 1 << 32;
 
 const LOAD_FROM_FLASH: &str = "mark a section in RAM (NOLOAD), or load it from flash with AT>";
 
-/// What every file of a format starts with.
-pub fn signature(format: FlatFormat) -> Option<&'static [u8]> {
+/// Whether a file of this format can start with `head`.
+pub fn may_start(format: FlatFormat, head: &[u8]) -> bool {
+    /// A record has at least a count, an address and a sum.
+    const FEWEST_DIGITS: usize = 8;
+    let is_record = |mark: &[u8]| {
+        let digits = head.strip_prefix(mark).and_then(|rest| rest.get(..FEWEST_DIGITS));
+        digits.is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
+    };
     match format {
-        FlatFormat::Binary => None,
-        FlatFormat::IntelHex => Some(b":"),
-        FlatFormat::Srec => Some(b"S0"),
-        FlatFormat::Uf2 => Some(uf2::SIGNATURE),
+        FlatFormat::Binary => true,
+        FlatFormat::IntelHex => is_record(b":"),
+        FlatFormat::Srec => is_record(b"S0"),
+        FlatFormat::Uf2 => head.is_empty() || head.starts_with(uf2::SIGNATURE),
     }
 }
 

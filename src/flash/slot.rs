@@ -8,9 +8,12 @@ use object::elf;
 use super::contents::Contents;
 use super::coverage;
 use crate::base::diag::{Diagnostic, Error, Result};
-use crate::base::ids::{OutputId, SymbolId};
+use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::input::{Definition, Marks, Traits};
 use crate::layout::{Home, PieceKind, View};
+
+const WORD: u64 = 4;
+const BLANKS: [u8; 2] = [0, 0xff];
 
 pub struct Slot {
     pub in_file: Range<usize>,
@@ -129,6 +132,33 @@ impl Claim<'_, '_> {
         Some(format!("`{}'", view.program.describe_symbol(id)))
     }
 
+    /// The size of the value that may keep the place, where a script or an address points at a
+    /// variable of `section` or at one of its fields.
+    fn pattern_size_in(&self, section: SectionId) -> Option<u64> {
+        let (view, size) = (self.view, self.bytes.len() as u64);
+        let start = view.extent(self.output).address.wrapping_add(self.offsets.start);
+        let is_relocated = view.program.relocations(section).any(|relocation| {
+            view.locate(section, relocation.offset).address.wrapping_sub(start) < size
+        });
+        if is_relocated {
+            return None;
+        }
+        view.program.symbols.entries().find_map(|(id, other)| {
+            if other.kind != elf::STT_OBJECT || other.section() != Some(section) {
+                return None;
+            }
+            let offset = start.checked_sub(view.symbol(id).address)?;
+            let rest = other.size.checked_sub(offset)?.checked_sub(size)?;
+            if offset == 0 && rest == 0 {
+                return Some(size);
+            }
+            // A field's size is not known. Blank bytes among others suggest a shorter field and its
+            // neighbour, where a word such as 0xdeadbeef has none.
+            let is_marker = !self.bytes.iter().any(|byte| BLANKS.contains(byte));
+            (is_marker && offset.is_multiple_of(size.min(WORD))).then_some(WORD)
+        })
+    }
+
     /// Contents without a name, unless they are only there to keep the place.
     fn other_contents(&self) -> Option<String> {
         let (view, Range { start, end }) = (self.view, self.offsets.clone());
@@ -147,7 +177,10 @@ impl Claim<'_, '_> {
                         let (name, file) = (BStr::new(section.name), view.program.file_name(id));
                         return Some(format!("section `{name}' of {file}"));
                     }
-                    pattern_size = self.variable().map(|_| self.declared_size().unwrap_or(4));
+                    pattern_size = match self.variable() {
+                        Some(_) => Some(self.declared_size().unwrap_or(WORD)),
+                        None => self.pattern_size_in(id),
+                    };
                 }
                 PieceKind::Data(_) if from == start && self.is_home => {
                     pattern_size = Some(piece.size);
@@ -156,7 +189,7 @@ impl Claim<'_, '_> {
             }
             held.extend(&self.bytes[(from - start) as usize..(to - start) as usize]);
         }
-        let is_blank = [0, 0xff].iter().any(|blank| held.iter().all(|byte| byte == blank));
+        let is_blank = BLANKS.iter().any(|blank| held.iter().all(|byte| byte == blank));
         let repeats =
             |size: u64| held.iter().zip(held.iter().skip(size as usize)).all(|(a, b)| a == b);
         (!is_blank && !pattern_size.is_some_and(repeats)).then(|| "other data".into())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::products::{self, Product, planned};
 use super::{dependencies, reproduce};
-use crate::base::diag::{Diagnostics, Result, bail};
+use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::cli::{Config, Destination, FlatFormat, InputItem};
 use crate::flash;
 use crate::input::{Store, archive};
@@ -88,7 +88,10 @@ fn unread_inputs(config: &Config, store: &Store, path: &Path, product: Product) 
     }
     inputs.extend(named.iter().flat_map(|name| archive::thin_members_at(name)));
     // A script that was not reached or not understood may name an earlier output as its input.
-    if matches!(product, Product::Object | Product::Flat(FlatFormat::Binary)) {
+    if matches!(
+        product,
+        Product::Object | Product::ImportLibrary | Product::Flat(FlatFormat::Binary)
+    ) {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         if named.iter().chain(&store.paths()).any(|script| products::is_text_with(script, name)) {
             inputs.push(path.to_owned());
@@ -100,6 +103,20 @@ fn unread_inputs(config: &Config, store: &Store, path: &Path, product: Product) 
 /// For a listing that is made from a link, though not by it.
 pub fn check_listing(config: &Config, store: &Store, path: &Path) -> Result<()> {
     outputs::check(path, Kind::Listing, &inputs(config, store, path))
+}
+
+/// Refuses an import library in the place of compiled code: its option has taken the next word.
+fn check_import_library(config: &Config) -> Result<()> {
+    if let Some(path) = &config.out_implib
+        && outputs::place(path, Kind::Object).is_some()
+        && products::is_compiled(path)
+        && !Product::ImportLibrary.is_at(path, config)
+    {
+        let message = format!("'{}' is compiled code, not an import library", path.display());
+        let remedy = "--out-implib is not written over that; is a file name missing before it?";
+        return Err(Diagnostic::error(message).note(remedy).into());
+    }
+    Ok(())
 }
 
 impl Delivery {
@@ -118,6 +135,7 @@ impl Delivery {
             }
             places.push(place);
         }
+        check_import_library(config)?;
         withdraw(config);
         Ok(())
     }

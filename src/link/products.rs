@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use object::read::elf::{FileHeader, Sym};
+use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind, elf};
 
 use super::dependencies;
@@ -16,6 +16,7 @@ use crate::cli::{Config, Destination, FlatFormat, OutputFormat};
 use crate::flash;
 use crate::input::archive::is_archive;
 use crate::lto::is_bitcode;
+use crate::output::FIRST_NAMES;
 use crate::platform::inputs;
 use crate::platform::outputs::Kind;
 
@@ -31,11 +32,15 @@ const MAP_HEADINGS: [&str; 5] = [
     "Memory Configuration",
 ];
 
+/// A raw image has no signature, so only its name tells it from a font or a photograph.
+const IMAGE_EXTENSIONS: [&str; 6] = ["bin", "img", "rom", "raw", "out", "elf"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Product {
     Executable,
-    /// The output of `-r`, or an import library.
+    /// The output of `-r`.
     Object,
+    ImportLibrary,
     Flat(FlatFormat),
     Map,
     Report,
@@ -56,7 +61,7 @@ pub fn planned(config: &Config) -> impl Iterator<Item = (&Path, Product)> {
     }
     let single = [
         (Some(config.output_path()), Product::main(config)),
-        (config.out_implib.as_deref(), Product::Object),
+        (config.out_implib.as_deref(), Product::ImportLibrary),
         (file(&config.map), Product::Map),
         (file(&config.why_extract), Product::WhyExtract),
         (config.dependency_file.as_deref(), Product::Dependencies),
@@ -82,7 +87,7 @@ impl Product {
     pub fn kind(self) -> Kind {
         match self {
             Self::Executable => Kind::Executable,
-            Self::Object => Kind::Object,
+            Self::Object | Self::ImportLibrary => Kind::Object,
             Self::Flat(_) => Kind::Flat,
             _ => Kind::Listing,
         }
@@ -94,14 +99,13 @@ impl Product {
         let is_json_with = |key: &str| head.starts_with(b"{\"") && head.contains_str(key);
         match self {
             Self::Executable => matches!(elf_type(&head), Some(elf::ET_EXEC | elf::ET_DYN)),
-            Self::Object => {
-                elf_type(&head) == Some(elf::ET_REL)
-                    && inputs::read(path).is_ok_and(|bytes| is_linked(&bytes))
+            Self::Object | Self::ImportLibrary => {
+                elf_type(&head) == Some(elf::ET_REL) && object_product(path) == Some(self)
             }
-            Self::Flat(format) => match flash::signature(format) {
-                Some(signature) => head.starts_with(signature),
-                None => !head.starts_with(&elf::ELFMAG) && !is_archive(&head) && !is_text(&head),
-            },
+            Self::Flat(FlatFormat::Binary) => {
+                is_named_as_image(path) && !is_binary_input(&head) && !is_text(&head)
+            }
+            Self::Flat(format) => flash::may_start(format, &head),
             Self::Map => MAP_HEADINGS.iter().any(|it| head.trim_ascii_start().starts_with_str(it)),
             Self::Report => {
                 is_json_with("\"collected_garbage\":") || head.contains_str("<title>Link report<")
@@ -115,6 +119,20 @@ impl Product {
             Self::LayoutProblem => is_json_with("\"problem\":") && is_json_with("\"sections\":["),
         }
     }
+}
+
+/// Whether `path` holds compiled code, in any of the forms that a link takes.
+pub fn is_compiled(path: &Path) -> bool {
+    head_of(path).is_some_and(|head| is_binary_input(&head))
+}
+
+fn is_binary_input(head: &[u8]) -> bool {
+    head.starts_with(&elf::ELFMAG) || is_archive(head) || is_bitcode(head)
+}
+
+fn is_named_as_image(path: &Path) -> bool {
+    path.extension()
+        .is_none_or(|found| IMAGE_EXTENSIONS.iter().any(|it| found.eq_ignore_ascii_case(it)))
 }
 
 /// Whether a thin archive could offer this file to a link.
@@ -154,21 +172,23 @@ fn elf_type(head: &[u8]) -> Option<elf::FileType> {
     (head.starts_with(&elf::ELFMAG) && is_arm).then(|| header.e_type(endian))
 }
 
-/// Whether a relocatable file is a linker's. That lists its sections first, and then the local
-/// symbols of each input under the input's name. An assembler starts with the name of its source,
-/// or gives none.
-fn is_linked(bytes: &[u8]) -> bool {
-    fn check<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result<bool> {
-        let header = Elf::parse(bytes)?;
-        let endian = header.endian()?;
-        let table = header.sections(endian, bytes)?.symbols(endian, bytes, elf::SHT_SYMTAB)?;
-        let locals = table.iter().enumerate().skip(1).filter(|(_, symbol)| symbol.is_local());
-        let mut named = locals.filter(|(_, symbol)| symbol.st_type() != elf::STT_SECTION);
-        Ok(named.next().is_none_or(|(index, first)| index > 1 && first.st_type() == elf::STT_FILE))
+/// Tells the output of `-r` and an import library from other relocatable files.
+fn object_product(path: &Path) -> Option<Product> {
+    fn tell<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Option<Product> {
+        let header = Elf::parse(bytes).ok()?;
+        let endian = header.endian().ok()?;
+        let sections = header.sections(endian, bytes).ok()?;
+        let symbols = sections.symbols(endian, bytes, elf::SHT_SYMTAB).ok()?;
+        let names = sections.section(symbols.string_section()).ok()?.data(endian, bytes).ok()?;
+        if names.starts_with(FIRST_NAMES) {
+            return Some(Product::Object);
+        }
+        let is_allocated = sections.iter().any(|it| it.sh_flags(endian).contains(elf::SHF_ALLOC));
+        (!is_allocated).then_some(Product::ImportLibrary)
     }
-    match FileKind::parse(bytes) {
-        Ok(FileKind::Elf64) => check::<elf::FileHeader64<Endianness>>(bytes),
-        _ => check::<elf::FileHeader32<Endianness>>(bytes),
+    let bytes = inputs::read(path).ok()?;
+    match FileKind::parse(&*bytes) {
+        Ok(FileKind::Elf64) => tell::<elf::FileHeader64<Endianness>>(&bytes),
+        _ => tell::<elf::FileHeader32<Endianness>>(&bytes),
     }
-    .unwrap_or(false)
 }

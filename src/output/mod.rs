@@ -21,4 +21,5 @@ pub use file::write;
 pub use image::Image;
 pub use relocatable::section_numbers;
 pub use spill::Spill;
+pub use symtab::FIRST_NAMES;
 pub use writer::{ExtraSymbol, HeaderFields, TargetWriter};

@@ -16,8 +16,9 @@ use crate::input::{Definition, FileKind, InputFile, Marks, Symbol, Traits};
 use crate::layout::{Home, Located, View};
 use crate::resolve::SymbolTable;
 
-/// Mapping symbols are a third of all, so their names are stored once, at known places.
-const FIRST_NAMES: &[u8] = b"\0$a\0$t\0$d\0$x\0$c\0";
+/// Mapping symbols are a third of all, so their names are stored once, at known places. That also
+/// marks a file as tenon's.
+pub const FIRST_NAMES: &[u8] = b"\0$a\0$t\0$d\0$x\0$c\0";
 
 /// A symbol with its final address.
 struct Entry<'e> {

@@ -47,8 +47,9 @@ pub use other::*;
 
 #[cfg(not(unix))]
 mod other {
+    /// Windows gives the first thread 1 MiB.
     pub fn stack_can_reach(_: usize) -> bool {
-        true
+        false
     }
 
     pub fn survive_large_files() {}

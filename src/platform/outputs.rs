@@ -15,6 +15,8 @@ use crate::base::parallel;
 
 /// As many symbolic links in a row as Linux follows.
 const MOST_LINKS: usize = 40;
+/// What Clang's objects start with under LTO.
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Kind {
@@ -91,9 +93,9 @@ pub fn check(path: &Path, kind: Kind, inputs: &[PathBuf]) -> Result<()> {
     if kind == Kind::Listing
         && place(path, kind).is_some()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && (start.starts_with(&ELFMAG) || [MAGIC, THIN_MAGIC].contains(&start))
+        && [&ELFMAG[..], BITCODE_MAGIC, &MAGIC, &THIN_MAGIC].iter().any(|it| start.starts_with(it))
     {
-        let message = format!("'{}' is an ELF file or an archive", path.display());
+        let message = format!("'{}' is an object, an image or an archive", path.display());
         let remedy = "no listing is written over one; is a file name missing before it?";
         return Err(Diagnostic::error(message).note(remedy).into());
     }

@@ -184,6 +184,25 @@ fn a_checksum_overwrites_no_neighbour() {
 }
 
 #[test]
+fn a_script_may_point_at_a_marker_in_a_variable() {
+    const LINK: &str = "-T a.ld a.o --checksum=crc32:_start..trailer@sum --emit=a.bin";
+    const FIELD: &str = "sum = . + 4; *(.trailer)";
+    let variable = |contents| format!("v: {contents}; .type v, %object; .size v, . - v");
+    let blank = with_trailer("sum = .; LONG(0)", "").link(LINK);
+    let digest = blank.bytes_at(blank.address("sum"), 4);
+    for (trailer, contents) in
+        [("sum = .; *(.trailer)", ".word 0xc0ffee"), (FIELD, ".word 1, 0xdeadbeef, 2")]
+    {
+        let elf = with_trailer(trailer, &variable(contents)).link(LINK);
+        assert_eq!(elf.bytes_at(elf.address("sum"), 4), digest, "{contents}");
+    }
+    // A short field and its neighbour, and a pointer.
+    for contents in [".word 1; .short 0xaaaa, 3", ".word 1, _start + 0x10101"] {
+        with_trailer(FIELD, &variable(contents)).link_fails(LINK).says("overwrite other data");
+    }
+}
+
+#[test]
 fn a_range_is_of_what_the_image_loads() {
     let scratch = with_trailer("sum = .; LONG(0) body = .; LONG(7)", "");
     for (range, message) in [

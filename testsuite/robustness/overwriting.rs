@@ -21,6 +21,9 @@ const OUTPUT_OPTIONS: [&str; 11] = [
     "--layout-problem=",
 ];
 
+/// The start of an object that Clang makes for LTO.
+const BITCODE: &[u8] = b"BC\xc0\xde\x35\x14\0\0";
+
 #[track_caller]
 fn fails_and_keeps(scratch: &Scratch, arguments: impl Arguments, file: &str) -> Run {
     let before = scratch.read(file);
@@ -114,10 +117,43 @@ fn a_failed_link_removes_only_what_a_link_wrote() {
 }
 
 #[test]
+fn a_failed_link_keeps_files_that_resemble_its_outputs() {
+    let scratch = small_program();
+    scratch.assemble("table.o", ".data; .global table; table: .word 1");
+    scratch.assemble("value.o", ".global value; .set value, 5");
+    scratch.write("font.ttf", b"\0\x01\0\0\0\x0c");
+    scratch.tool("objcopy", "-I binary -O elf32-littlearm font.ttf font.o");
+    scratch.tool("ld", "-r spare.o -o vendor.o");
+    scratch.write("line.ld", "INPUT(a.o)");
+    scratch.write("wide.ld", b"\xff\xfe/\0*\0*\0/\0");
+    scratch.write("bitcode", BITCODE);
+    scratch.write("build.bat", ":: Builds the firmware.");
+    for file in "table.o value.o font.o vendor.o font.ttf line.ld wide.ld bitcode build.bat".words()
+    {
+        for option in OUTPUT_OPTIONS {
+            fails_and_keeps(&scratch, format!("a.o missing.o {option}{file}"), &file);
+        }
+    }
+}
+
+#[test]
+fn a_failed_link_removes_outputs_with_little_in_them() {
+    let scratch = Scratch::arm();
+    scratch.assemble("table.o", ".data; .global table; table: .word 1");
+    scratch.assemble("value.o", ".global value; .set value, 5");
+    for link in ["-r table.o", "-r -x table.o", "-r -s value.o", "--oformat=uf2 value.o"] {
+        scratch.tenon(format!("{link} -o earlier")).succeeds();
+        scratch.tenon(format!("{link} missing.o -o earlier")).fails();
+        assert!(!scratch.exists("earlier"), "{link}");
+    }
+}
+
+#[test]
 fn no_listing_replaces_an_object() {
     let scratch = small_program();
-    for file in ["spare.o", "libhelp.a"] {
-        for option in ["-Map", "--dependency-file", "lab --plot"] {
+    scratch.write("bitcode.o", BITCODE);
+    for file in ["spare.o", "libhelp.a", "bitcode.o"] {
+        for option in ["-Map", "--dependency-file", "--out-implib", "lab --plot"] {
             fails_and_keeps(&scratch, format!("{option} {file} a.o helper.o"), file)
                 .says("is a file name missing");
         }
