@@ -35,10 +35,10 @@ fn be8_needs_big_endian_input() {
 #[test]
 fn calls_change_form_to_suit_their_callees() {
     let scratch = Scratch::arm();
-    let calls =
-        "bl to_arm\n blx to_arm\n bl to_thumb\n blx to_thumb\n bl odd\n bl untyped\n blx untyped\n";
-    let callers =
-        function("arm", "_start") + calls + &function("thumb", "other") + calls + "nop\n" + calls;
+    let calls = "bl to_arm\n blx to_arm\n bl to_thumb\n blx to_thumb\n bl odd\n";
+    let [in_arm, in_thumb] = ["bl", "blx"].map(|form| format!("{calls} {form} untyped\n"));
+    let (start, other) = (function("arm", "_start"), function("thumb", "other"));
+    let callers = format!("{start}{in_arm}{other}{in_thumb} nop\n{in_thumb}");
     scratch.assemble_with("callers.o", "-march=armv7-a", &callers);
     let callees = format!(
         "{}.globl untyped\nuntyped: bx lr\n{}nop\n.globl odd\n.thumb_func\nodd: bx lr",

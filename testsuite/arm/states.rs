@@ -110,7 +110,37 @@ fn a_scripts_address_gets_the_bytes_of_gnu_ld_where_those_work() {
 }
 
 #[test]
-fn a_label_is_entered_in_one_state_near_and_far() {
+fn a_label_is_entered_in_the_state_of_its_code() {
+    let scratch = Scratch::arm();
+    let locals = r#"
+        .section .in_thumb, "ax"
+        .thumb
+        .balign 4
+        local_thumb: adds r0, #1
+        bx lr
+        .section .in_arm, "ax"
+        .arm
+        .balign 4
+        udf #0
+        local_arm: add r0, #1
+        bx lr"#;
+    for (architecture, cpu) in CORES {
+        for (rom, callees) in [
+            (NEAR, &["arm_label", "thumb_label", "local_arm", "local_thumb"][..]),
+            (FAR, &["arm_label", "thumb_label"]),
+        ] {
+            let branches: Vec<_> =
+                callees.iter().flat_map(|callee| branches_to(architecture, callee)).collect();
+            prepare(&scratch, architecture, rom, &(program(&branches) + locals));
+            for options in ["", "--pic-veneer", "--execute-only"] {
+                assert_runs(&scratch, cpu, options, branches.len());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_branch_that_suits_its_label_stays_as_it_is() {
     let scratch = Scratch::arm();
     for (architecture, cpu) in CORES {
         let mut branches = vec![("arm", "bl arm_label"), ("thumb", "bl thumb_label")];
@@ -124,6 +154,13 @@ fn a_label_is_entered_in_one_state_near_and_far() {
         for rom in [NEAR, FAR] {
             prepare(&scratch, architecture, rom, &program(&branches));
             assert_runs(&scratch, cpu, "", branches.len());
+            // GNU ld aims `blx` at the word below a label, so that it is left out.
+            if rom == NEAR {
+                let mut sound = branches.clone();
+                sound.retain(|it| it.1 != "blx thumb_label");
+                prepare(&scratch, architecture, rom, &program(&sound));
+                scratch.same_as_gnu_in(FLASH, "-T script.ld code.o rom.o");
+            }
         }
     }
 }
@@ -189,12 +226,20 @@ fn branches_from_before_the_eabi_change_state() {
 }
 
 #[test]
-fn a_short_branch_to_an_arm_function_is_refused() {
+fn a_short_branch_to_arm_code_is_refused() {
     let scratch = Scratch::arm();
     let code = ".reloc ., R_ARM_THM_JUMP11, callee\n .inst.n 0xe7fe\n";
-    let source = function("thumb", "_start") + code + &function("arm", "callee") + "bx lr";
-    scratch.assemble_with("code.o", "-march=armv7-a", &source);
-    scratch.link_fails("code.o").says("cannot change to Arm state");
+    let assemble = |callee: &str| {
+        let source = function("thumb", "_start") + code + callee + "bx lr";
+        scratch.assemble_with("code.o", "-march=armv7-a", &source);
+    };
+    let label = |state| format!(".{state}; .balign 4; .globl callee; callee:");
+    for callee in [function("arm", "callee"), label("arm")] {
+        assemble(&callee);
+        scratch.link_fails("code.o").says("cannot change to Arm state");
+    }
+    assemble(&label("thumb"));
+    scratch.same_as_gnu_in(FLASH, "code.o");
 }
 
 #[test]

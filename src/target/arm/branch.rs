@@ -10,7 +10,7 @@ use crate::reloc::Fault;
 pub enum State {
     Arm,
     Thumb,
-    /// A label without `.type`. The branch keeps the form that it was written in.
+    /// A label without `.type`, for which the branch keeps the form that it was written in.
     Untyped,
 }
 

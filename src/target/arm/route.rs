@@ -38,6 +38,11 @@ impl BranchSite {
         let branch = branch.as_written(bits);
         Self { section, offset, symbol, addend, branch, exchanges: exchanges(branch, bits) }
     }
+
+    /// The state that the instruction enters if it is left as it is.
+    fn written_state(&self) -> State {
+        if self.branch.is_thumb() == self.exchanges { State::Arm } else { State::Thumb }
+    }
 }
 
 /// Where a branch leads.
@@ -109,16 +114,15 @@ impl Arm {
             _ if is_thumb => State::Thumb,
             THUMB_LABEL => State::Thumb,
             elf::STT_FUNC | elf::STT_GNU_IFUNC => State::Arm,
-            // GNU ld makes this `bl` whatever lies there, which is right for Arm code alone.
-            elf::STT_SECTION if site.exchanges && !branch.is_thumb() => self
-                .state_at(view, located)
-                .filter(|&it| it == State::Arm)
-                .unwrap_or(State::Untyped),
             // Arm code starts on a word.
             _ if is_scripted(view, site.symbol) => self
                 .state_at(view, located)
                 .unwrap_or(if address & 2 == 0 { State::Arm } else { State::Thumb }),
-            _ => State::Untyped,
+            // A label has no state of its own, so the branch is trusted unless the code proves it wrong.
+            _ => self
+                .state_at(view, located)
+                .filter(|&it| it != site.written_state())
+                .unwrap_or(State::Untyped),
         };
         Some(Callee { destination, address, state })
     }
@@ -128,10 +132,8 @@ impl Arm {
         if callee.state == State::Untyped {
             let located = view.destination(callee.destination);
             // A bare even number is Arm code, unless the branch says otherwise.
-            let is_written_for_thumb = match site.branch.is_thumb() {
-                true => !site.exchanges && located.home != Home::Absolute,
-                false => site.exchanges,
-            };
+            let is_written_for_thumb = site.written_state() == State::Thumb
+                && (site.exchanges || located.home != Home::Absolute);
             let mapped = self.state_at(view, located);
             if mapped.map_or(is_written_for_thumb, |state| state == State::Thumb) {
                 callee.state = State::Thumb;
@@ -146,7 +148,7 @@ impl Arm {
     }
 
     /// What the mapping symbols say of a place in the image.
-    fn state_at(&self, view: View<'_, '_>, located: Located) -> Option<State> {
+    pub(super) fn state_at(&self, view: View<'_, '_>, located: Located) -> Option<State> {
         let Home::Output(output) = located.home else { return None };
         let extent = view.extent(output);
         let offset = located.address.wrapping_sub(extent.address);

@@ -20,7 +20,7 @@ use crate::base::format::ByteOrder;
 use crate::base::ids::{OutputId, SectionId, SymbolId};
 use crate::cli::Target2;
 use crate::input::Traits;
-use crate::layout::{Home, IslandId, Located, Tls, View};
+use crate::layout::{Destination, Home, IslandId, Located, Tls, View};
 use crate::output::{ExtraSymbol, HeaderFields, TargetWriter};
 use crate::reloc::{Failure, Fault, Relocator, Site};
 use crate::target::tables::Filled;
@@ -100,7 +100,7 @@ impl<'v, 'a> Writer<'v, 'a> {
                 insert(address | u64::from(is_thumb), base)
             }
             Formula::Branch(branch) => self.branch(branch, site, bits),
-            Formula::ShortBranch if self.is_arm_function(site) => Err(Fault::Other(
+            Formula::ShortBranch if self.leads_to_arm_code(site) => Err(Fault::Other(
                 "a 16-bit branch cannot change to Arm state, and can have no veneer".into(),
             )),
             Formula::ShortBranch => insert(address, Base::Place),
@@ -120,13 +120,17 @@ impl<'v, 'a> Writer<'v, 'a> {
         Ok(())
     }
 
-    fn is_arm_function(&self, site: &Site) -> bool {
-        let symbol = &self.view.program.symbols[site.relocation.symbol];
+    /// Of a 16-bit branch.
+    fn leads_to_arm_code(&self, site: &Site) -> bool {
+        let (view, id) = (self.view, site.relocation.symbol);
+        let symbol = &view.program.symbols[id];
         let is_thumb = symbol.low_bit() || site.target.address & 1 != 0;
-        symbol.kind == elf::STT_FUNC
-            && site.target.home != Home::Undefined
-            && !is_thumb
-            && !self.arm.core.is_thumb_only
+        if is_thumb || self.arm.core.is_thumb_only || site.target.home == Home::Undefined {
+            return false;
+        }
+        let addend = site.addend.wrapping_add(Branch::ThumbJump.pc_bias());
+        let located = view.destination(Destination::Symbol(id, addend));
+        symbol.kind == elf::STT_FUNC || self.arm.state_at(view, located) == Some(State::Arm)
     }
 
     fn branch(&self, branch: Branch, site: &Site, bits: u32) -> Result<u32, Fault> {
