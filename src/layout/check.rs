@@ -29,6 +29,7 @@ pub fn all(view: View<'_, '_>, diagnostics: &Diagnostics) {
         .extend(view.outputs().filter_map(|(id, extent)| outside_address_space(view, id, extent)));
     if !view.config.no_check_sections {
         overlaps(view, diagnostics);
+        diagnostics.extend(shared_thread_local(view));
     }
     match view.program.format.machine {
         Machine::Arm => diagnostics.extend(outside_regions(view)),
@@ -223,6 +224,23 @@ fn overlaps(view: View<'_, '_>, diagnostics: &Diagnostics) {
             )));
         }
     }
+}
+
+/// Other sections may lie over a zero-filled thread-local one, but no thread-local section may.
+fn shared_thread_local(view: View<'_, '_>) -> Option<Diagnostic> {
+    let mut sections: Vec<_> = (view.outputs())
+        .filter(|(_, extent)| extent.traits.contains(Traits::TLS | Traits::ALLOC))
+        .filter(|(_, extent)| extent.size != 0)
+        .collect();
+    sections.sort_by_key(|(_, extent)| extent.address);
+    let pair = sections.windows(2).find(|pair| {
+        pair[1].1.address < pair[0].1.end() && pair.iter().any(|(_, it)| it.traits.is_tbss())
+    })?;
+    let [first, second] = [0, 1].map(|index| BStr::new(view.output_name(pair[index].0)));
+    let message = format!("thread-local section {second} overlaps {first}");
+    Some(Diagnostic::error(message).note(
+        "a zero-filled one does not move the location counter: put it last, with no address of its own",
+    ))
 }
 
 /// `NOCROSSREFS` and `NOCROSSREFS_TO`.

@@ -1,5 +1,7 @@
 //! One walk over the plan that gives every section its size, address and load address.
 
+use std::ops::Range;
+
 use bstr::BStr;
 
 use super::{Addresses, Adjustments, Pin, Presence, RegionUse, View};
@@ -135,10 +137,15 @@ impl<'a> Sweep<'_, 'a> {
         }
         let mut dot = self.program.scripts.first_address;
         self.addresses.regions[Scripts::default_region()].next = dot;
+        let mut tbss = 0..0;
         for statement in &self.plan.statements {
             match *statement {
                 Statement::Output(id) => {
-                    dot = self.size_output(id, dot)?;
+                    dot = self.size_output(id, dot, &tbss)?;
+                    let extent = &self.addresses.extents[id];
+                    if extent.is_placed && self.takes_no_room(id) && extent.size != 0 {
+                        tbss = extent.address..extent.end();
+                    }
                     continue;
                 }
                 Statement::Assign(assignment, id) => {
@@ -155,8 +162,9 @@ impl<'a> Sweep<'_, 'a> {
         Ok(())
     }
 
-    /// Returns the location counter after the section.
-    fn size_output(&mut self, id: OutputId, mut dot: u64) -> Result<u64> {
+    /// Returns the location counter after the section. `tbss` is where the latest zero-filled
+    /// thread-local section lies.
+    fn size_output(&mut self, id: OutputId, mut dot: u64, tbss: &Range<u64>) -> Result<u64> {
         let output = &self.plan.outputs[id];
         let name = BStr::new(output.name);
         match output.address {
@@ -195,7 +203,12 @@ impl<'a> Sweep<'_, 'a> {
             (dot, self.stated_alignment(id)?)
         } else {
             let region = self.choose_region(id);
-            (self.addresses.regions[region].next, self.addresses.extents[id].alignment)
+            let mut next = self.addresses.regions[region].next;
+            // ld lets two such sections share their addresses, and so their variables.
+            if self.takes_no_room(id) && tbss.contains(&next) {
+                next = tbss.end;
+            }
+            (next, self.addresses.extents[id].alignment)
         };
         let start = align_up(unaligned, alignment);
         let moved_for_bounds = match for_bounds {
@@ -239,10 +252,13 @@ impl<'a> Sweep<'_, 'a> {
         Ok(self.evaluate(Base::Absolute, dot, |evaluator| evaluator.address(end))?.unwrap_or(dot))
     }
 
+    /// Zero-filled thread-local data exists only in each thread's copy.
+    fn takes_no_room(&self, id: OutputId) -> bool {
+        self.addresses.extents[id].traits.is_tbss() && !self.config.is_relocatable()
+    }
+
     pub(super) fn room_taken(&self, id: OutputId) -> u64 {
-        let extent = &self.addresses.extents[id];
-        let size =
-            if extent.traits.is_tbss() && !self.config.is_relocatable() { 0 } else { extent.size };
+        let size = if self.takes_no_room(id) { 0 } else { self.addresses.extents[id].size };
         size.wrapping_add(self.adjustments.output_spacing[id].gap)
     }
 }

@@ -364,7 +364,23 @@ impl<'a> Builder<'_, 'a> {
         {
             return following(node(last_note));
         }
-        last_orphan.unwrap_or_else(|| following(anchor))
+        let place = last_orphan.unwrap_or_else(|| following(anchor));
+        // ld puts initialised thread-local data after a zero-filled orphan, and so on top of it.
+        if class == Class::ThreadLocal
+            && !section.traits.is_tbss()
+            && !self.config.is_relocatable()
+            && let Some(first) = self.first_tbss_up_to(place)
+        {
+            return following(self.statements.previous_output(node(first)));
+        }
+        place
+    }
+
+    /// The first of the zero-filled thread-local sections that end at `place`.
+    fn first_tbss_up_to(&self, place: Node) -> Option<OutputId> {
+        let before = self.statements.outputs_before(self.statements.next(place));
+        let existing = before.filter(|&id| self.plan.outputs[id].exists);
+        existing.take_while(|&id| self.plan.outputs[id].traits.is_tbss()).last()
     }
 }
 

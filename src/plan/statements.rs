@@ -33,6 +33,10 @@ impl<'a> Statements<'a> {
         self.links[0].previous
     }
 
+    pub fn next(&self, node: Node) -> Node {
+        self.links[node.0].next
+    }
+
     pub fn node_of(&self, output: OutputId) -> Option<Node> {
         self.nodes.get(&output).copied()
     }

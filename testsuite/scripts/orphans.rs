@@ -110,6 +110,52 @@ fn thread_local_orphans_follow_an_empty_sdata() {
     }
 }
 
+/// As `-fdata-sections` gives them. Each variable takes 8 bytes.
+const THREAD_LOCALS: &str = r#"
+    .macro variable name, section, kind, value
+    .section \section, "awT", %\kind
+    .balign 8
+    \name: .8byte \value
+    .endm
+    variable a, .tbss.a, nobits, 0
+    variable b, .tdata.b, progbits, 1
+    variable c, .tbss, nobits, 0
+    variable d, .tbss.d, nobits, 0
+    variable e, .tdata, progbits, 2
+    .data
+    .8byte 3"#;
+
+#[test]
+fn no_two_thread_local_variables_share_an_offset() {
+    let [data, zeros] = [".tdata : { *(.tdata) } > RAM AT> FLASH", ".tbss : { *(.tbss) } > RAM"];
+    for named in ["", data, zeros, &format!("{data} {zeros}")] {
+        let sections = format!(
+            ".text : {{ *(.text) }} > FLASH
+             .data : {{ *(.data) }} > RAM AT> FLASH
+             {named}
+             .bss : {{ *(.bss) }} > RAM"
+        );
+        for toolchain in [Toolchain::Arm, Toolchain::AArch64] {
+            let elf = with_sections(toolchain, &sections, THREAD_LOCALS).link("-T a.ld a.o");
+            let template = elf.segments.iter().find(|it| it.kind == object::elf::PT_TLS).unwrap();
+            assert_eq!((template.file_size, template.memory_size), (16, 40), "with {named:?}");
+            let mut offsets = ["b", "e", "a", "c", "d"].map(|name| elf.symbol(name).value);
+            assert_eq!([0, 1].map(|it| elf.number_at(template.address + offsets[it], 8)), [1, 2]);
+            offsets.sort_unstable();
+            assert_eq!(offsets, [0, 8, 16, 24, 32], "with {named:?}");
+        }
+    }
+}
+
+#[test]
+fn a_script_that_overlaps_thread_local_sections_is_refused() {
+    let sections = "
+        .tbss : { *(.tbss*) } > RAM
+        .tdata : { *(.tdata*) } > RAM AT> FLASH";
+    let scratch = with_sections(Toolchain::Arm, sections, THREAD_LOCALS);
+    scratch.link_fails("-T a.ld a.o").says("thread-local section .tdata overlaps .tbss");
+}
+
 /// Every name that GNU ld's own script has a pattern for, read-only and then writable.
 #[test]
 fn the_built_in_script_leaves_the_same_orphans_as_lds() {

@@ -60,6 +60,9 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
     let is_refused = ["outside the 32-bit address space", "over the limit"]
         .iter()
         .any(|text| tenon.stderr.contains(text));
+    if gnu.code == Some(0) && matches!(tenon.code, Some(0 | 1)) && has_early_tbss(scratch) {
+        return Ok(false);
+    }
     match (gnu.code, tenon.code) {
         (Some(0), Some(0)) if !is_broken => {}
         (Some(0), Some(1)) if is_refused => return Ok(false),
@@ -93,6 +96,13 @@ fn compare(scratch: &Scratch, seed: u64) -> Result<bool, String> {
     let aspects =
         Aspect::ALL.iter().copied().filter(|&it| it != Aspect::Segments || !has_lost_segment);
     difference_in(&aspects.collect::<Vec<_>>(), &gnu, &tenon).map_or(Ok(true), Err)
+}
+
+/// A listed difference: ld has put thread-local data after a zero-filled section of it.
+fn has_early_tbss(scratch: &Scratch) -> bool {
+    let gnu = scratch.elf("gnu.elf");
+    let sections = gnu.sections.iter().filter(|it| it.flags & object::elf::SHF_TLS.0 != 0);
+    sections.rev().skip(1).any(|it| it.kind == object::elf::SHT_NOBITS)
 }
 
 /// A listed difference: ld has put the note below all that the script names in its 64 KiB.
