@@ -30,10 +30,15 @@ pub struct Delivery {
     explanations: Vec<PathBuf>,
 }
 
-/// Whether this is the report that `--previous-layout` reads, which may be updated in place.
+/// Whether the link reads the earlier version of this report or import library, and so updates it
+/// in place.
 fn is_updated(config: &Config, path: &Path, product: Product) -> bool {
-    product == Product::Report
-        && config.previous_layout.as_ref().is_some_and(|previous| is_same_file(previous, path))
+    let previous = match product {
+        Product::Report => &config.previous_layout,
+        Product::Object if config.out_implib.as_deref() == Some(path) => &config.in_implib,
+        _ => return false,
+    };
+    previous.as_ref().is_some_and(|previous| is_same_file(previous, path))
 }
 
 /// Removes the outputs that this link or an earlier one has written.

@@ -104,6 +104,50 @@ fn an_update_keeps_the_addresses_of_old_gateways() {
 }
 
 #[test]
+fn an_import_library_is_updated_in_place_by_a_link_that_succeeds() {
+    let scratch = entries(&["sign", "verify"]);
+    same_as_gnu(&scratch, "--cmse-implib", "old.o");
+    let old = scratch.read("old.o");
+    compile(&scratch, &["attest", "sign", "verify"]);
+    let update =
+        "-T secure.ld secure.o --cmse-implib --in-implib=entries.o --out-implib=./entries.o";
+    scratch.write("entries.o", &old);
+    scratch.link_with(Linker::Gnu, update);
+    let expected = imports(&scratch.elf("entries.o"));
+
+    scratch.write("entries.o", &old);
+    for fault in ["absent.o", "--require-defined=absent", "--section-start=.gnu.sgstubs=0x1000f100"]
+    {
+        scratch.link_fails(format!("{update} {fault}"));
+        assert!(scratch.read("entries.o") == old, "with {fault}");
+    }
+    scratch.link(update);
+    assert_eq!((imports(&scratch.elf("entries.o")), expected.len()), (expected, 3));
+}
+
+#[test]
+fn a_stripped_image_has_its_import_library() {
+    let scratch = entries(&["sign", "verify"]);
+    same_as_gnu(&scratch, "--cmse-implib", "plain.o");
+    let stripped = "-T secure.ld secure.o --cmse-implib --out-implib=stripped.o -s";
+    scratch.try_link(Linker::Gnu, stripped).fails();
+    scratch.link(stripped);
+    assert_eq!(imports(&scratch.elf("stripped.o")), imports(&scratch.elf("plain.o")));
+}
+
+#[test]
+fn the_gateways_of_a_be8_image_are_little_endian() {
+    let scratch = Scratch::arm();
+    let source = entry("sign", "");
+    scratch.assemble_with("little.o", "-mcpu=cortex-m33", &source);
+    scratch.assemble_with("big.o", "-mcpu=cortex-m33 -EB", &source);
+    let options = "-e sign --section-start=.gnu.sgstubs=0x20000";
+    let little = scratch.link_with(Linker::Gnu, format!("{options} little.o"));
+    let big = scratch.link(format!("{options} -EB --be8 big.o"));
+    assert_eq!(big.contents(".gnu.sgstubs"), little.contents(".gnu.sgstubs"));
+}
+
+#[test]
 fn gateways_need_a_place_and_well_formed_names() {
     let scratch = entries(&["sign"]);
     script(&scratch, "");
