@@ -150,7 +150,7 @@ impl<'a> Loader<'_, 'a> {
 
     /// The command line wins over every script, whenever that is read.
     fn set_entry(&mut self, name: &'a [u8]) {
-        if self.config.entry.is_none() && self.config.thumb_entry.is_none() {
+        if self.config.entry.is_none() {
             self.program.entry = Some(name);
         }
     }

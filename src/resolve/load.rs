@@ -163,6 +163,10 @@ pub fn load<'a>(
         loader.program.symbols[id].marks |= Marks::OUTSIDE_IR;
         loader.program.roots.push(id);
     }
+    // As in ld, the entry that this overrides is still a root.
+    if let Some(name) = &loader.config.thumb_entry {
+        loader.program.entry = Some(store.copy(name));
+    }
     loader.finish_lto(&actions)?;
     loader.join_spellings();
     loader.mark_listed();
@@ -299,12 +303,7 @@ impl<'a> Loader<'_, 'a> {
         for name in self.config.undefined.clone() {
             self.add_root(store.copy(&name));
         }
-        let given = self
-            .config
-            .thumb_entry
-            .as_ref()
-            .or(self.config.entry.as_ref())
-            .map(|name| store.copy(name));
+        let given = self.config.entry.as_ref().map(|name| store.copy(name));
         self.program.entry = given.or(self.program.entry);
         let needs_entry = !self.config.is_relocatable()
             && self.config.output_kind != crate::cli::OutputKind::Shared;
@@ -312,6 +311,9 @@ impl<'a> Loader<'_, 'a> {
             Some(name) if name.first().is_some_and(u8::is_ascii_digit) => {}
             Some(name) if needs_entry || given.is_some() => self.add_root(name),
             name => self.program.roots.push(self.program.symbols.intern(name.unwrap_or(b"start"))),
+        }
+        if let Some(name) = &self.config.thumb_entry {
+            self.add_root(store.copy(name));
         }
         // ld keeps these for the sake of `DT_INIT` and `DT_FINI`, even in a static image.
         for name in self.config.dynamic.init_and_fini() {

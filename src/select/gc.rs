@@ -112,7 +112,7 @@ pub fn collect_garbage(
 fn undotted_sections<'a>(program: &Program<'a>) -> HashMap<&'a [u8], Vec<SectionId>> {
     let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
     for (id, section) in program.sections.entries() {
-        if section.is_live() && section.linked_to.is_none() && !section.name.starts_with(b".") {
+        if section.is_live() && !section.name.starts_with(b".") {
             by_name.entry(section.name).or_default().push(id);
         }
     }

@@ -26,6 +26,22 @@ fn the_entry_point_keeps_or_gets_the_thumb_bit() {
 }
 
 #[test]
+fn a_thumb_entry_survives_collection_beside_the_entry_that_it_overrides() {
+    let scratch = Scratch::arm();
+    let functions = ["_start", "named", "chosen", "unused"]
+        .map(|name| format!(".section .text.{name}\n{} bx lr\n", function("thumb", name)));
+    scratch.assemble("code.o", &functions.concat());
+    scratch.write("late.ld", "ENTRY(named)");
+    for other in ["", "-e named", "late.ld"] {
+        let arguments = format!("code.o {other} --gc-sections --thumb-entry=chosen");
+        // GNU ld would collect the entry point.
+        let gnu = scratch.same_as_gnu(format!("{arguments} -u chosen"));
+        let elf = scratch.link(arguments);
+        assert_eq!((elf.entry, scratch.flash_bytes(&elf)), (gnu.entry, scratch.flash_bytes(&gnu)));
+    }
+}
+
+#[test]
 fn be8_needs_big_endian_input() {
     let scratch = Scratch::arm();
     scratch.assemble("code.o", "nop");

@@ -231,3 +231,15 @@ fn a_dynamic_list_keeps_what_only_ir_defines() {
     let image = scratch.driver_link("gcc", Linker::Tenon, arguments(options));
     assert!(image.find_symbol("offered").is_some() && image.find_symbol("other").is_none());
 }
+
+#[test]
+fn an_entry_point_in_ir_survives_however_it_is_named() {
+    let scratch = Scratch::arm();
+    ir(&scratch, "main.c", "int chosen(void) { return 1; } int _start(void) { return 2; }");
+    scratch.write("late.ld", "ENTRY(chosen)");
+    for naming in ["late.ld", "-Wl,--thumb-entry=chosen"] {
+        let arguments = format!("{CORE} -flto -nostdlib main.o {naming}");
+        let elf = scratch.driver_link("gcc", Linker::Tenon, arguments);
+        assert_eq!(elf.entry, elf.address("chosen") | 1);
+    }
+}

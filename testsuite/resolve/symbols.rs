@@ -1,4 +1,5 @@
 use super::with_objects;
+use crate::harness::{Linker, Scratch};
 
 #[test]
 fn strong_beats_common_beats_weak() {
@@ -101,4 +102,14 @@ fn undefined_symbols_can_be_tolerated() {
     scratch
         .link_fails("-T a.ld a.o -z undefs --require-defined=other")
         .says("required symbol `other' not defined");
+}
+
+#[test]
+fn a_hidden_symbol_that_nothing_uses_may_be_undefined() {
+    let scratch = Scratch::arm();
+    scratch.assemble("plain.o", "nop");
+    scratch.assemble("declares.o", ".hidden absent; nop");
+    scratch.try_link(Linker::Gnu, "declares.o").fails();
+    let expected = scratch.flash_bytes(&scratch.link_with(Linker::Gnu, "plain.o"));
+    assert_eq!(scratch.flash_bytes(&scratch.link("declares.o")), expected);
 }

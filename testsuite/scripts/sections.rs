@@ -51,6 +51,40 @@ fn old_constructor_lists_are_reversed_in_the_arrays() {
     }
 }
 
+#[test]
+fn relative_constructors_still_lead_to_their_functions_when_reversed() {
+    let script = "SECTIONS { .text 0x1000 : { *(.text) } .init_array 0x2000 : { *(.ctors) } }";
+    let source = r#"
+        first: nop
+        second: nop
+        .section .ctors, "aw"
+        .word second(target1), first(target1)"#;
+    let elf = with(Toolchain::Arm, script, source).link("-T a.ld a.o --target1-rel");
+    let leads_to = |place: u32| place.wrapping_add(elf.word_at(place.into()));
+    assert_eq!([0x2000, 0x2004].map(leads_to), [0x1000, 0x1004]);
+}
+
+#[test]
+fn the_bounds_of_a_table_keep_its_ordered_rows_and_their_code() {
+    let source = r#"
+        .globl _start
+        _start: .dc.a __start_rows, __stop_rows, used
+        .irp name, used, unused
+        .section .text.\name, "ax"
+        \name: nop
+        .section rows, "ao", %progbits, \name
+        .4byte \name
+        .endr"#;
+    let script = "ENTRY(_start) SECTIONS { .text 0x1000 : { *(.text*) } }";
+    for toolchain in [Toolchain::Arm, Toolchain::AArch64] {
+        let scratch = with(toolchain, script, source);
+        for (option, size) in [("", 8), ("-z start-stop-gc", 4)] {
+            let elf = scratch.same_as_gnu(format!("-T a.ld a.o --gc-sections {option}"));
+            assert_eq!(elf.contents("rows").len(), size);
+        }
+    }
+}
+
 const TABLE: &str = r#"
     .globl _start
     _start: .dc.a __start_commands, __stop_commands

@@ -151,3 +151,20 @@ fn an_unresolved_symbol_that_is_only_warned_of_counts_as_zero() {
         scratch.try_link(Linker::Tenon, &arguments).says("undefined reference to `missing'");
     }
 }
+
+#[test]
+fn the_slot_of_an_exported_variable_needs_no_loader_in_a_fixed_image() {
+    let scratch = Scratch::aarch64();
+    let source = "
+        .globl _start, status
+        _start: adrp x0, :got:status
+        ldr x0, [x0, :got_lo12:status]
+        ldr w0, [x0]
+        mov x8, #93
+        svc #0
+        .data
+        status: .word 42";
+    scratch.assemble("a.o", source);
+    let elf = scratch.link("-maarch64linux --no-dynamic-linker -E a.o");
+    assert_eq!(scratch.run_user("", &elf).code, Some(42));
+}

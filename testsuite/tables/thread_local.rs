@@ -151,3 +151,17 @@ fn a_descriptor_call_stays_in_arm_state_and_finds_its_own_slot() {
     assert_eq!(call + 4 + u64::from(library.word_at(call + 8)), slot("R_ARM_TLS_DESC"));
     assert_eq!(index + u64::from(library.word_at(index)), slot("R_ARM_TLS_DTPMOD32"));
 }
+
+#[test]
+fn a_missing_weak_variable_has_offset_zero_on_aarch64() {
+    let scratch = Scratch::aarch64();
+    let source = "
+        .globl _start
+        .weak absent
+        _start: add x0, x0, #:dtprel_lo12:absent
+        add x0, x0, #0";
+    scratch.assemble("a.o", source);
+    scratch.try_link(Linker::Gnu, "a.o").fails();
+    let elf = scratch.link("a.o");
+    assert_eq!(elf.word_at(elf.entry), elf.word_at(elf.entry + 4));
+}
