@@ -139,6 +139,7 @@ fn no_two_thread_local_variables_share_an_offset() {
             let elf = with_sections(toolchain, &sections, THREAD_LOCALS).link("-T a.ld a.o");
             let template = elf.segments.iter().find(|it| it.kind == object::elf::PT_TLS).unwrap();
             assert_eq!((template.file_size, template.memory_size), (16, 40), "with {named:?}");
+            assert!(elf.loads().iter().all(|it| it.memory_size != 0), "with {named:?}");
             let mut offsets = ["b", "e", "a", "c", "d"].map(|name| elf.symbol(name).value);
             assert_eq!([0, 1].map(|it| elf.number_at(template.address + offsets[it], 8)), [1, 2]);
             offsets.sort_unstable();

@@ -39,6 +39,9 @@ pub fn group(view: View<'_, '_>, needs_headers: bool) -> Vec<Segment> {
     let allocated = view.outputs().filter(|(_, extent)| extent.traits.contains(Traits::ALLOC));
     let mut sections: Vec<_> = allocated.map(|(id, _)| id).collect();
     sort(view, &mut sections);
+    // Each further zero-filled thread-local section would start a segment that holds nothing.
+    sections
+        .dedup_by(|next, last| [*next, *last].iter().all(|&id| view.extent(id).traits.is_tbss()));
     let mut segments: Vec<Segment> = Vec::new();
     let (mut holding, mut last) = (Holding::default(), None);
     for &id in &sections {
