@@ -35,7 +35,7 @@ pub struct Delivery {
 fn is_updated(config: &Config, path: &Path, product: Product) -> bool {
     let previous = match product {
         Product::Report => &config.previous_layout,
-        Product::Object if config.out_implib.as_deref() == Some(path) => &config.in_implib,
+        Product::ImportLibrary => &config.in_implib,
         _ => return false,
     };
     previous.as_ref().is_some_and(|previous| is_same_file(previous, path))
