@@ -8,6 +8,11 @@ use crate::base::ids::{OutputId, SectionId};
 use crate::input::{InputSection, Origin, Synthetic, Traits};
 use crate::resolve::Scripts;
 
+/// To ld the build id has no contents while orphans are placed, so it is like no other section.
+fn is_build_id(section: &InputSection<'_>) -> bool {
+    section.origin == Origin::Linker(Synthetic::BuildId)
+}
+
 impl Builder<'_, '_> {
     /// GNU ld 2.40 may put a note before everything else, where the vector table or the entry point
     /// of a raw image has to be. Such a note goes where 2.44 puts it, with the constants or else
@@ -21,9 +26,7 @@ impl Builder<'_, '_> {
         if let Some(displaced) = anchors.displaced_notes {
             return displaced;
         }
-        // To ld the build id has no contents yet, so it is like no other section.
-        let is_build_id = note.origin == Origin::Linker(Synthetic::BuildId);
-        let seen = if is_build_id { traits - Traits::CONTENTS } else { traits };
+        let seen = if is_build_id(note) { traits - Traits::CONTENTS } else { traits };
         let usual = (Class::Note, self.anchor_for(Class::Note, note, seen, false, anchors));
         let outputs = || self.statements.outputs_after(Statements::HEAD);
         let has_own_place = self.config.is_relocatable()
@@ -60,6 +63,17 @@ impl Builder<'_, '_> {
         };
         !std::iter::once(anchor).chain(self.statements.outputs_before(node)).any(is_in_region)
             && self.statements.outputs_after(node).any(is_in_region)
+    }
+
+    pub(super) fn holds_only_build_id(&self, id: OutputId) -> bool {
+        let output = &self.plan.outputs[id];
+        let is_it = |&id: &SectionId| is_build_id(&self.program.sections[id]);
+        output.first_input.as_ref().is_some_and(is_it)
+            && output.items.iter().all(|item| match *item {
+                Item::Inputs(list) => self.plan.lists[list].sections.iter().all(is_it),
+                Item::Data { .. } => false,
+                _ => true,
+            })
     }
 
     fn has_loaded_bytes(&self, id: OutputId) -> bool {

@@ -284,7 +284,9 @@ impl<'a> Builder<'_, 'a> {
                     .assumed_traits
                     .get(&id)
                     .filter(|_| output.script_kind() != SectionKind::NoLoad);
-                let traits = if output.exists {
+                let traits = if self.holds_only_build_id(id) {
+                    output.traits - Traits::CONTENTS
+                } else if output.exists {
                     output.traits
                 } else {
                     assumed.copied().unwrap_or_default()

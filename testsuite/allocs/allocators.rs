@@ -99,7 +99,7 @@ fn a_file_describes_a_projects_own_allocators() {
             "[classes.blocks], which is not defined",
         ),
         (description.replace("cache = 0", "cahce = 0"), "unknown field `cahce`"),
-        (description.replace("size = 1,", "size = -1,"), "position from 0, or its name"),
+        (description.replace("size = 1,", "size = -1,"), "position from 0, its name, or a list"),
     ] {
         scratch.write("own.toml", mistake);
         scratch.tenon("allocs --allocators own.toml a.elf").fails().says(message);

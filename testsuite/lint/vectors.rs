@@ -22,9 +22,11 @@ fn a_table_must_be_aligned_to_its_size() {
 }
 
 #[test]
-fn a_build_id_may_displace_the_table() {
+fn only_the_script_can_put_a_build_id_before_the_table() {
     let board = Board::new(MAIN);
+    assert!(board.is_quiet("--build-id").works());
     board
+        .script(&[".note.gnu.build-id : { *(.note*) } >FLASH", TEXT, DATA])
         .warns("--build-id", "vector-table-misaligned")
         .says("`.note.gnu.build-id' comes before it");
     assert!(

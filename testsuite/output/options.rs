@@ -52,9 +52,9 @@ fn build_id_tells_outputs_apart() {
     assert_eq!((id("a.o --build-id").len(), id("a.o --build-id=md5").len()), (20, 16));
     scratch.same_as_gnu("a.o --build-id=0x0123456789");
     scratch.same_as_gnu("a.o --build-id");
-    scratch.write("orphan.ld", "SECTIONS { .text : { *(.text*) } .rodata : { *(.rodata*) } }");
+    scratch.write("notes.ld", "SECTIONS { .text : { *(.text*) } .notes : { *(.note*) } }");
     scratch.assemble("stale.o", ".section .note.gnu.build-id, \"a\", %note\n.word 0, 0, 3");
-    scratch.same_as_gnu("a.o stale.o --build-id=0x01234567 -T orphan.ld");
+    scratch.same_as_gnu("a.o stale.o --build-id=0x01234567 -T notes.ld");
     scratch.write("drop.ld", "SECTIONS { /DISCARD/ : { *(.note*) } }");
     scratch
         .try_link(Linker::Tenon, "a.o --build-id -T drop.ld")

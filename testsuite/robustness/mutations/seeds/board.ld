@@ -1,8 +1,8 @@
 /* Most of the script language. */
 MEMORY
 {
-  FLASH (rx) : ORIGIN = 0x08000000, LENGTH = 64K
-  GATES (rx) : ORIGIN = 0x08010000, LENGTH = 1K
+  FLASH (rx) : ORIGIN = 0x04000000, LENGTH = 64K
+  GATES (rx) : ORIGIN = 0x04010000, LENGTH = 1K
   RAM (rw!x) : ORIGIN = 0x20000000, LENGTH = 64K
 }
 REGION_ALIAS("CODE", FLASH)
@@ -26,7 +26,7 @@ SECTIONS
   .tdata : { *(.tdata*) } > RAM AT> FLASH
   .tbss : { *(.tbss*) } > RAM
   .bss (NOLOAD) : { *(.bss*) *(COMMON) . = MAX(., 16) + stack_size; } > RAM
-  OVERLAY 0x30000000 : AT(0x08020000) { .one { SHORT(1) } .two { LONG(ADDR(.bss) >> 2) } }
+  OVERLAY 0x30000000 : AT(0x04020000) { .one { SHORT(1) } .two { LONG(ADDR(.bss) >> 2) } }
   /DISCARD/ : { *(.comment) }
   ASSERT(ADDR(.bss) + SIZEOF(.bss) <= stack_top, "no room for the stack")
 }
