@@ -34,6 +34,15 @@ pub fn decode<'s>(
     Some(instructions)
 }
 
+/// How far the program counter is ahead of the instruction that reads it.
+pub fn counter_lead(isa: Isa) -> u64 {
+    match isa {
+        Isa::Thumb => 4,
+        Isa::A32 => 8,
+        Isa::A64 | Isa::C64 => 0,
+    }
+}
+
 /// What assemblers pad code with.
 pub fn is_padding(instruction: &Instruction) -> bool {
     let nops: &[u32] = match instruction.isa {

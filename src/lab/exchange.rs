@@ -1,5 +1,7 @@
 //! Problems and solutions as JSON, for strategies in other languages.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Problem, Rule, Solution};
@@ -47,7 +49,14 @@ impl Solution {
     }
 
     /// Reads a solution. It fails if the text is malformed, of another version, or names another problem.
+    /// A section that is fixed by [`Rule::End`] is put back, without its gaps and its island.
     pub fn from_json(problem: &Problem, json: &str) -> Result<Self, Error> {
+        let mut solution = Self::as_stored(problem, json)?;
+        solution.put_back_ends(problem);
+        Ok(solution)
+    }
+
+    pub(super) fn as_stored(problem: &Problem, json: &str) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Nothing {}
         let malformed = |error| Error::message(format!("not a layout solution: {error}"));
@@ -61,22 +70,28 @@ impl Solution {
         if header.problem.is_some_and(|named| named != problem.fingerprint()) {
             return Err(Error::rejected(Rule::Complete, "it solves the problem of another link"));
         }
-        let mut solution: Self = serde_json::from_str(json).map_err(malformed)?;
-        solution.put_back_ends(problem);
-        Ok(solution)
+        serde_json::from_str(json).map_err(malformed)
     }
 
     /// Whether a section is fixed by [`Rule::End`] depends on which symbols the program uses. The
     /// fingerprint does not cover that, so a stored solution may have moved it in good faith.
-    fn put_back_ends(&mut self, problem: &Problem) {
+    /// Returns the sections for which the solution has been changed.
+    pub(super) fn put_back_ends(&mut self, problem: &Problem) -> BTreeSet<usize> {
         let is_end = |section: usize| {
             problem.sections.get(section).is_some_and(|it| it.fixed == Some(Rule::End))
         };
+        let moved = self.order.iter().enumerate().filter(|&(at, &section)| at != section);
+        let changed = (moved.map(|(_, &section)| section))
+            .chain(self.gaps.iter().map(|gap| gap.section))
+            .chain(self.islands.iter().map(|island| island.after))
+            .filter(|&section| is_end(section))
+            .collect();
         let mut others = self.order.iter().copied().filter(|&section| !is_end(section));
         let places = 0..self.order.len();
         self.order =
             places.map_while(|at| if is_end(at) { Some(at) } else { others.next() }).collect();
         self.gaps.retain(|gap| !is_end(gap.section));
         self.islands.retain(|island| !is_end(island.after));
+        changed
     }
 }

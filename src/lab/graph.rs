@@ -9,7 +9,7 @@ use crate::base::ids::{FileId, IdVec, SectionId, SymbolId};
 use crate::cli::{Config, OutputKind};
 use crate::input::{Definition, Traits};
 use crate::resolve::{Program, Step, walk_expression};
-use crate::script::ast::{Expr, Statement};
+use crate::script::ast::{BinaryOp, Expr, Statement};
 use crate::target::Form;
 
 #[derive(Clone, Copy)]
@@ -111,9 +111,7 @@ pub fn is_compiled(program: &Program<'_>, file: FileId) -> bool {
     program.files[file].sections.iter().any(|&id| program.sections[id].name == b".comment")
 }
 
-/// The symbols whose addresses are known outside relocations: to the command line, to the script,
-/// or to whoever loads the image.
-pub fn exposed_symbols(program: &Program<'_>, config: &Config) -> Vec<SymbolId> {
+fn script_expressions<'p>(program: &'p Program<'_>) -> Vec<&'p Expr> {
     let mut pending: Vec<&Expr> = Vec::new();
     for step in &program.scripts.steps {
         match step {
@@ -131,8 +129,37 @@ pub fn exposed_symbols(program: &Program<'_>, config: &Config) -> Vec<SymbolId> 
             Step::Insert { .. } => {}
         }
     }
+    pending
+}
+
+/// The pairs of sections whose symbols the script subtracts, as in `size = routine_end - routine`.
+pub fn subtracted(program: &Program<'_>) -> Vec<(SectionId, SectionId)> {
+    let home = |side: &Expr| {
+        let mut found = None;
+        walk_expression(side, &mut |part| {
+            if let Expr::Symbol(name, _) = part {
+                let symbol = &program.symbols[program.scripts.referenced(&program.symbols, name)];
+                found = found.or(symbol.section());
+            }
+        });
+        found
+    };
+    let mut pairs = Vec::new();
+    for expression in script_expressions(program) {
+        walk_expression(expression, &mut |part| {
+            if let Expr::Binary(BinaryOp::Subtract, left, right, _) = part {
+                pairs.extend(home(right).and_then(|right| Some((home(left)?, right))));
+            }
+        });
+    }
+    pairs
+}
+
+/// The symbols whose addresses are known outside relocations: to the command line, to the script,
+/// or to whoever loads the image.
+pub fn exposed_symbols(program: &Program<'_>, config: &Config) -> Vec<SymbolId> {
     let mut symbols = program.roots.clone();
-    for expression in pending {
+    for expression in script_expressions(program) {
         walk_expression(expression, &mut |part| {
             if let Expr::Symbol(name, _) = part {
                 symbols.push(program.scripts.referenced(&program.symbols, name))

@@ -5,6 +5,7 @@
 //! `shrink` runs earlier, and takes out what is there twice or not used at all. Through both,
 //! `landmarks` keeps what the default layout has aligned or side by side.
 
+mod addresses;
 mod check;
 mod code;
 mod compare;
@@ -17,6 +18,7 @@ mod landmarks;
 mod measure;
 mod options;
 mod problem;
+mod returning;
 pub mod shrink;
 mod solution;
 pub mod strategies;

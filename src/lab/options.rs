@@ -1,8 +1,8 @@
 //! What the command line asks of the lab.
 
 use super::strategies::{self, read_text};
-use super::{Error, Lab, Solution, Subject, Survey, shrink};
-use crate::base::diag::{Diagnostics, Result, bail};
+use super::{Error, Lab, Rule, Solution, Subject, Survey, shrink};
+use crate::base::diag::{Diagnostic, Diagnostics, Result, bail};
 use crate::cli::{Config, Icf, LayoutStrategy};
 use crate::layout::Layout;
 
@@ -97,13 +97,21 @@ pub fn lay_out(
 fn solve(lab: Lab<'_>, diagnostics: &Diagnostics) -> std::result::Result<Solution, Error> {
     let config = lab.subject.config;
     if let Some(path) = &config.layout_solution {
-        return Solution::from_json(&lab.survey.problem, &read_text(path)?).map_err(|mut error| {
-            error
-                .diagnostics
-                .iter_mut()
-                .for_each(|it| it.message = format!("{}: {}", path.display(), it.message));
-            error
-        });
+        let problem = &lab.survey.problem;
+        let mut solution =
+            Solution::as_stored(problem, &read_text(path)?).map_err(|mut error| {
+                error
+                    .diagnostics
+                    .iter_mut()
+                    .for_each(|it| it.message = format!("{}: {}", path.display(), it.message));
+                error
+            })?;
+        for section in solution.put_back_ends(problem) {
+            let (name, why) = (lab.survey.name(section), Rule::End.reason());
+            let text = format!("{}: {name} stays as it is, since {why}", path.display());
+            diagnostics.push(Diagnostic::named("symbol-ordering", text));
+        }
+        return Ok(solution);
     }
     let mut solution = strategies::solve(lab, chosen(config), diagnostics)?.solution;
     if let Some(path) = &config.symbol_ordering_file {

@@ -64,8 +64,8 @@ pub struct Run {
     pub blocks: Vec<Block>,
 }
 
-/// One section, or several that must stay together: code that runs on into the next section, or the
-/// ends of a branch that is short and can have no veneer.
+/// One section, or several that must stay together: code that runs on into the next section, the
+/// ends of a branch that is short and can have no veneer, or of a distance that is measured.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Block {

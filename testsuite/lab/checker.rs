@@ -139,7 +139,8 @@ fn code_that_runs_on_moves_only_with_what_it_runs_into() {
         ("cbz r0, 1f; nop; bx lr; 1:", true),
         ("beq 1f; bx lr; 1: nop", true),
         ("b.w past; .globl past; .thumb_func; past:; .data; .word past", true),
-        ("bl b; .size head, . - head", false),
+        ("bl b; .size head, . - head", true),
+        ("bl reset; .size head, . - head", false),
         ("pop {r4, pc}; nop", false),
         ("ldr r0, =0x12345678; b.w b; .ltorg", false),
     ] {

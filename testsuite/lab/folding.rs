@@ -56,6 +56,8 @@ fn even_all_keeps_a_function_whose_address_is_plainly_compared() {
         (Scratch::arm(), "-mcpu=cortex-m0 -fPIC"),
         (Scratch::aarch64(), "-fno-pic"),
         (Scratch::aarch64(), "-fpic"),
+        (Scratch::aarch64(), "-fno-pic -mcmodel=large"),
+        (Scratch::arm(), "-mcpu=cortex-m3 -mpure-code"),
         (Scratch::aarch64(), "-mcmodel=tiny"),
         (Scratch::aarch64(), "-fPIC"),
     ] {

@@ -71,6 +71,9 @@ fn the_section_before_a_used_symbol_stays_there() {
     }
     let elf = scratch.elf("tenon.elf");
     assert!(elf.address("c") < elf.address("b"));
+    scratch
+        .link_fails("-T link.ld main.o --layout-solution=solution.json --deny=symbol-ordering")
+        .says("(.rodata.d in main.o) stays as it is, since it ends at a symbol of the script");
 }
 
 #[test]

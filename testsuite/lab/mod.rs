@@ -7,6 +7,7 @@ mod folding;
 mod landmarks;
 mod library;
 mod morello;
+mod neighbours;
 mod real;
 mod shrinking;
 mod stable;

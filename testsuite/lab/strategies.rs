@@ -96,7 +96,8 @@ fn pack_and_optimal_bring_far_callees_within_reach() {
 
 #[test]
 fn pack_shares_veneers_as_widely_as_branches_reach() {
-    let callers: String = (0..6).map(|n| format!("fn f{n}; bl in_ram; .space 3 << 20\n")).collect();
+    let callers: String =
+        (0..6).map(|n| format!("fn f{n}; bl in_ram; b .; .space 3 << 20\n")).collect();
     let scratch = thumb(&format!(
         "{callers} .section .ramfunc, \"ax\"; .globl in_ram; .thumb_func; in_ram: bx lr"
     ));

@@ -6,7 +6,6 @@
 use bstr::BStr;
 use object::elf;
 
-use super::addresses::{compared_by, compared_functions, knows_own_address};
 use super::partition::refine;
 use super::signature::{Signer, Unwinding};
 use crate::base::diag::{Diagnostic, Diagnostics};
@@ -14,6 +13,7 @@ use crate::base::ids::{IdVec, SectionId};
 use crate::base::{HashMap, IndexMap};
 use crate::cli::Icf;
 use crate::input::{InputSection, Origin, Traits};
+use crate::lab::addresses::{compared_by, compared_functions, knows_own_address};
 use crate::lab::freedom::{self, Freedom, has_stem, is_ordinary, is_unwind_index};
 use crate::lab::graph::{Graph, exposed_symbols};
 use crate::lab::{Rule, Subject};

@@ -1,6 +1,5 @@
 //! Takes out of a link what is there twice, and what is never used.
 
-mod addresses;
 mod fold;
 mod literals;
 mod partition;

@@ -4,9 +4,11 @@
 //! a catch-all pattern such as `*(.text*)`: there it lies among whatever else was compiled, so it is
 //! no entry of an array, and nothing can find it but a relocation.
 
+mod ties;
+
 use object::elf;
 
-use super::falling::falls_through;
+use super::falling::{Overhang, overhangs};
 use super::graph::{Graph, exposed_symbols};
 use super::landmarks::{UsedSymbols, is_dot};
 use super::{Rule, Subject};
@@ -42,10 +44,6 @@ const ORDINARY: &[&str] = &[
 const INIT: &[&str] =
     &[".init", ".fini", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors"];
 
-/// References that reach no further than this may also go only forwards, as `cbz` does, or only to
-/// a word boundary. So another order can break them however small the sections are.
-const ONE_WAY_REACH: u64 = 1024;
-
 pub fn is_ordinary(name: &[u8]) -> bool {
     has_stem(name, ORDINARY)
 }
@@ -77,8 +75,7 @@ struct Finder<'f> {
     graph: &'f Graph,
     freedom: Freedom,
     is_referenced: IdVec<SectionId, bool>,
-    /// Code with a label at its very end, which leads to whatever comes next.
-    is_passed: IdVec<SectionId, bool>,
+    overhangs: IdVec<SectionId, Overhang>,
     used: UsedSymbols<'f>,
     entry: Option<SectionId>,
     stretch: u32,
@@ -98,16 +95,10 @@ pub fn find(subject: Subject<'_>, graph: &Graph) -> Freedom {
         .find(program.entry.unwrap_or(b"_start"))
         .and_then(|id| program.symbols[id].section());
     let freedom = IdVec::filled(Liberty::default(), program.sections.len());
-    let mut is_passed = IdVec::filled(false, program.sections.len());
-    for (_, to, edge) in graph.arcs() {
-        let symbol = &program.symbols[edge.symbol];
-        let offset = symbol.value.saturating_add_signed(edge.addend.unwrap_or(0).max(0));
-        is_passed[to] |= offset >= program.sections[to].size
-            && (matches!(edge.form, Form::Branch { .. }) || symbol.kind == elf::STT_FUNC);
-    }
+    let overhangs = overhangs(program, graph, plan.lists.iter().flat_map(|list| &list.sections));
     let (used, tail) = (UsedSymbols::new(program, subject.config), Vec::new());
     let mut finder =
-        Finder { subject, graph, freedom, is_referenced, is_passed, used, entry, stretch: 0, tail };
+        Finder { subject, graph, freedom, is_referenced, overhangs, used, entry, stretch: 0, tail };
     for statement in &plan.statements {
         match *statement {
             Statement::Output(id) if plan.outputs[id].traits.contains(Traits::ALLOC) => {
@@ -217,6 +208,8 @@ impl Finder<'_> {
                 (owed, self.stretch) = (Some(Rule::Start), self.stretch + 1)
             }
         }
+        let sections = plan.lists_of(output).flat_map(|list| &plan.lists[list].sections);
+        self.keep_overhangs(&sections.copied().collect::<Vec<_>>());
     }
 
     /// A program may count back from a symbol, unless the script allows for padding before it.
@@ -249,7 +242,7 @@ impl Finder<'_> {
                     self.fix(id, Rule::Start);
                 }
                 *owed = None;
-                is_tied = self.is_passed[id] || falls_through(program, self.graph, id);
+                is_tied = self.overhangs[id].after != 0;
                 self.tail.clear();
             }
             // What a merged section ends with depends on the other files, so nobody counts on it.
@@ -309,58 +302,6 @@ impl Finder<'_> {
         }
         for (list, _) in homes.entries().filter(|(_, (_, is_scattered))| *is_scattered) {
             plan.lists[list].sections.iter().for_each(|&id| self.fix(id, Rule::ScriptOrder));
-        }
-    }
-
-    /// Keeps together the ends of references that have no veneer, unless no order could part them.
-    fn keep_short_references(&mut self) {
-        let Subject { program, plan, .. } = self.subject;
-        let room =
-            |&id: &SectionId| self.size(id).saturating_add(program.sections[id].alignment - 1);
-        let is_loaded = |list: &List<'_>| plan.outputs[list.output].traits.contains(Traits::ALLOC);
-        let sizes: IdVec<_, u64> = (plan.lists.iter())
-            .map(|list| {
-                list.sections
-                    .iter()
-                    .take_while(|_| is_loaded(list))
-                    .map(room)
-                    .fold(0, u64::saturating_add)
-            })
-            .collect();
-        let total = sizes.iter().copied().fold(0, u64::saturating_add);
-        let mut position = IdVec::filled(0, program.sections.len());
-        for list in plan.lists.iter() {
-            list.sections.iter().enumerate().for_each(|(index, &id)| position[id] = index);
-        }
-        // For each section, the position of the last one that it must stay with.
-        let mut furthest = IdVec::filled(0, program.sections.len());
-        for (from, to, edge) in self.graph.arcs().filter(|(from, to, _)| from != to) {
-            let (Form::Near { reach } | Form::Branch { reach, may_have_veneer: false }) = edge.form
-            else {
-                continue;
-            };
-            self.freedom[to].is_near_target = true;
-            let could_part = |size: u64| size >= reach || reach <= ONE_WAY_REACH;
-            match plan.list_of[from].filter(|&list| plan.list_of[to] == Some(list)) {
-                Some(list) if could_part(sizes[list]) => {
-                    let (first, last) =
-                        if position[from] < position[to] { (from, to) } else { (to, from) };
-                    furthest[first] = position[last].max(furthest[first]);
-                }
-                None if could_part(total) => {
-                    [from, to].into_iter().for_each(|id| self.fix(id, Rule::Reach))
-                }
-                _ => {}
-            }
-        }
-        for list in plan.lists.iter() {
-            let mut end = 0;
-            for (index, &id) in list.sections.iter().enumerate() {
-                end = furthest[id].max(end);
-                if index < end {
-                    self.freedom[id].tied.get_or_insert(Rule::Reach);
-                }
-            }
         }
     }
 }

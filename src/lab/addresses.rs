@@ -1,17 +1,21 @@
 //! What code does with the addresses of functions, beyond what its relocations show.
 //!
 //! It may work out its own, which the assembler needs no relocation for. And it may compare one, as
-//! in `input->peek != static_peek`; then even `--icf=all` leaves that function alone. Addresses are
-//! followed through registers, the stack and the GOT, but not through other memory or into callees.
+//! in `input->peek != static_peek`; then even `--icf=all` leaves that function alone. Or it may
+//! measure from one function to another, to copy what lies between. Addresses are followed through
+//! registers, the stack, literals and the GOT, but not through other memory or into callees.
 
+use object::elf;
+
+use super::code::{ORIGIN, counter_lead, decode};
+use super::falling::is_call;
+use super::graph::{Edge, Graph};
 use crate::analysis::instruction::{
     Access, Base, Effect, Flow, Instruction, Isa, Operand, Operation, Register,
 };
 use crate::base::ids::SectionId;
 use crate::base::{HashMap, HashSet, IndexSet};
 use crate::input::Traits;
-use crate::lab::code::{ORIGIN, decode};
-use crate::lab::graph::{Edge, Graph};
 use crate::resolve::Program;
 use crate::target::Form;
 
@@ -77,7 +81,7 @@ impl<'c> Code<'c> {
     fn own_addresses(&self) -> HashSet<u64> {
         let (mut found, mut relocated) = (HashSet::default(), 0);
         for instruction in &self.instructions {
-            let ahead = if instruction.isa == Isa::Thumb { 4 } else { 8 };
+            let ahead = counter_lead(instruction.isa);
             let (counter, has_edge) =
                 (instruction.address + ahead, self.edge(instruction).is_some());
             let is_own = match instruction.effect {
@@ -114,13 +118,55 @@ fn taken(program: &Program<'_>, edge: &Edge) -> Option<SectionId> {
     edge.to.filter(|&to| is_address && program.sections[to].traits.contains(Traits::CODE))
 }
 
-pub fn compared_functions(program: &Program<'_>, graph: &Graph) -> Vec<SectionId> {
-    let takes_any = |&id: &SectionId| {
+/// That function, and the one in the literal that the relocation leads to. Large and execute-only
+/// code models load addresses so.
+fn led_to(program: &Program<'_>, graph: &Graph, edge: &Edge) -> impl Iterator<Item = SectionId> {
+    let symbol = &program.symbols[edge.symbol];
+    let is_label = symbol.kind != elf::STT_FUNC && !matches!(edge.form, Form::Branch { .. });
+    let offset = symbol.value.wrapping_add_signed(edge.addend.unwrap_or(0));
+    let literal = edge.to.and_then(|to| if is_label { graph.edge_at(to, offset) } else { None });
+    [taken(program, edge), literal.and_then(|it| taken(program, it))].into_iter().flatten()
+}
+
+/// The code that takes the addresses of at least so many sections of code.
+fn takers(program: &Program<'_>, graph: &Graph, count: usize) -> impl Iterator<Item = SectionId> {
+    program.sections.ids().filter(move |&id| {
+        let functions = || graph.edges(id).iter().flat_map(|edge| led_to(program, graph, edge));
         program.sections[id].traits.contains(Traits::CODE)
-            && graph.edges(id).iter().any(|edge| taken(program, edge).is_some())
-    };
-    let takers = program.sections.ids().filter(takes_any);
-    takers.flat_map(|id| compared_by(program, graph, id)).collect()
+            && functions().collect::<HashSet<_>>().len() >= count
+    })
+}
+
+pub fn compared_functions(program: &Program<'_>, graph: &Graph) -> Vec<SectionId> {
+    takers(program, graph, 1).flat_map(|id| compared_by(program, graph, id)).collect()
+}
+
+/// The pairs of one file's functions whose addresses are subtracted or compared with each other.
+pub fn measured_pairs(program: &Program<'_>, graph: &Graph) -> Vec<(SectionId, SectionId)> {
+    let mut pairs = Vec::new();
+    for id in takers(program, graph, 2) {
+        let Comparisons { functions, operands } = comparisons(program, graph, id);
+        for [left, right] in operands.into_iter().filter(|sides| !sides.contains(&0)) {
+            let numbered = functions.iter().enumerate();
+            let held = numbered.filter(|&(number, _)| (left | right) & bit(number) != 0);
+            // The pointer of a copy loop, or a slot of the stack, may hold either end. One that
+            // may hold more functions is being looked up, not measured.
+            let ends: Vec<_> = held.map(|(_, &end)| end).filter(|&end| end != id).take(3).collect();
+            if let [a, b] = ends[..] {
+                pairs.push((a, b));
+            } else if let [other] = ends[..]
+                && functions.get_index_of(&id).is_some_and(|own| [left, right].contains(&bit(own)))
+            {
+                pairs.push((id, other));
+            }
+        }
+    }
+    // Inline and template functions have no order that a program could count on.
+    pairs.retain(|&(a, b)| {
+        let [a, b] = [a, b].map(|id| &program.sections[id]);
+        a.file == b.file && a.group.is_none() && b.group.is_none()
+    });
+    pairs
 }
 
 /// A set of functions, by their numbers. Those that share a bit are spared together.
@@ -145,17 +191,33 @@ impl Holdings {
 }
 
 pub fn compared_by(program: &Program<'_>, graph: &Graph, id: SectionId) -> Vec<SectionId> {
-    let Some(code) = Code::new(program, graph, id) else { return Vec::new() };
+    let Comparisons { functions, operands } = comparisons(program, graph, id);
+    let compared = operands.iter().fold(0, |all, [left, right]| all | left | right);
+    let numbered = functions.into_iter().enumerate();
+    numbered.filter(|&(number, _)| compared & bit(number) != 0).map(|(_, id)| id).collect()
+}
+
+#[derive(Default)]
+struct Comparisons {
+    functions: IndexSet<SectionId>,
+    /// What the two sides of each comparison or subtraction may hold.
+    operands: IndexSet<[Functions; 2]>,
+}
+
+fn comparisons(program: &Program<'_>, graph: &Graph, id: SectionId) -> Comparisons {
+    let Some(code) = Code::new(program, graph, id) else { return Comparisons::default() };
     let (own, mut functions) = (code.own_addresses(), IndexSet::default());
     let (mut at_labels, mut holds) = (HashMap::<u64, Holdings>::default(), Holdings::default());
     // Slots of the stack are not told apart.
-    let (mut compared, mut spilled) = (0, 0);
+    let (mut operands, mut spilled) = (IndexSet::default(), 0);
+    // The registers that point into the stack, such as the frame pointer.
+    let mut frames = Register::SP.bit();
     for instruction in std::iter::repeat_n(&code.instructions, WALKS).flatten() {
         if let Some(arriving) = at_labels.get(&instruction.address) {
             holds.join(arriving);
         }
-        if let Some([left, right]) = compared_registers(instruction) {
-            compared |= holds.of(left) | holds.of(right);
+        if let Some(registers) = compared_registers(instruction) {
+            operands.insert(registers.map(|register| holds.of(register)));
         }
         let mut result = match instruction.effect {
             Effect::Binary { operation: Operation::Add | Operation::Or, left, right, .. } => {
@@ -165,9 +227,9 @@ pub fn compared_by(program: &Program<'_>, graph: &Graph, id: SectionId) -> Vec<S
                 }
             }
             Effect::Select { first, second, .. } => holds.of(first) | holds.of(second),
-            Effect::Memory(Access {
-                base: Base::Register(Register::SP), load, registers, ..
-            }) => {
+            Effect::Memory(Access { base: Base::Register(base), load, registers, .. })
+                if frames & base.bit() != 0 =>
+            {
                 if !load {
                     registers.iter().for_each(|register| spilled |= holds.of(register));
                 }
@@ -181,11 +243,16 @@ pub fn compared_by(program: &Program<'_>, graph: &Graph, id: SectionId) -> Vec<S
             _ => 0,
         };
         if let Some(edge) = code.edge(instruction) {
-            result = taken(program, edge).map_or(0, |to| bit(functions.insert_full(to).0));
+            let numbers = led_to(program, graph, edge).map(|to| functions.insert_full(to).0);
+            result = numbers.fold(0, |all, number| all | bit(number));
         } else if own.contains(&instruction.address) {
             result = bit(functions.insert_full(id).0);
         }
-        let is_call = matches!(instruction.flow, Flow::Call(_) | Flow::CallTo(_));
+        frames &= !instruction.writes | Register::SP.bit();
+        if let Effect::Binary { to, left: Register::SP, .. } = instruction.effect {
+            frames |= to.bit();
+        }
+        let is_call = is_call(instruction);
         let lost = instruction.writes | if is_call { ARGUMENTS } else { 0 };
         let is_certain = !instruction.is_conditional();
         for (number, held) in holds.0.iter_mut().enumerate() {
@@ -202,6 +269,5 @@ pub fn compared_by(program: &Program<'_>, graph: &Graph, id: SectionId) -> Vec<S
             at_labels.entry(to).or_default().join(&holds);
         }
     }
-    let numbered = functions.into_iter().enumerate();
-    numbered.filter(|&(number, _)| compared & bit(number) != 0).map(|(_, id)| id).collect()
+    Comparisons { functions, operands }
 }
