@@ -9,10 +9,11 @@ use super::model::{Kind, Origin};
 use super::node::{Doubt, Edge, Grant, Link, Node};
 use super::places::{self, Place, span};
 use super::routines::Routines;
+use super::stores::Contents;
 use crate::analysis::capabilities::{Capabilities, Permissions};
 use crate::analysis::cfg::Program;
 use crate::analysis::image::Image;
-use crate::analysis::provenance::{self, Pointer, Reference, Stored, Use};
+use crate::analysis::provenance::{self, Destination, Pointer, Reference, Store, Stored, Use};
 use crate::base::HashMap;
 
 pub struct Graph<'i> {
@@ -50,7 +51,7 @@ impl<'i> Graph<'i> {
             return Err("the image has overlays, so an address does not tell what is there");
         }
         let program = Program::new(image);
-        let references = provenance::trace(&program, &capabilities);
+        let (references, stores) = provenance::trace_with_stores(&program, &capabilities);
         let routines = Routines::new(&program, &capabilities, &references);
         let mut nodes = DiGraph::new();
         routines.ranges.iter().for_each(|it| _ = nodes.add_node(Node::Function(it.clone())));
@@ -92,9 +93,12 @@ impl<'i> Graph<'i> {
             pointers,
             anything,
         };
-        let stores = graph.add_stores(references.iter().flatten());
+        let stored = graph.add_stores(&stores);
         graph.add_groups();
-        stores.into_iter().for_each(|(node, what, by)| graph.add_stored(node, what, by));
+        stored
+            .into_iter()
+            .zip(stores)
+            .for_each(|(node, it)| graph.add_stored(node, it.what, it.by));
         graph.add_tables();
         let crossings = graph.routines.crossings(&program).into_iter();
         let crossings =
@@ -133,29 +137,52 @@ impl<'i> Graph<'i> {
     }
 
     /// A capability that code puts in a variable is there for whoever reaches the variable.
-    fn add_stores<'r>(
-        &mut self,
-        references: impl Iterator<Item = &'r Reference>,
-    ) -> Vec<(NodeIndex, Stored, u64)> {
-        let mut stores = Vec::new();
-        for reference in references {
-            let Use::Stores(what, at) = reference.what else { continue };
-            let node = self.nodes.add_node(Node::Stored { by: reference.at });
-            match at {
-                Some(at) => self.held.push((at, node)),
-                None => self.join(self.thread, node, Link::Holds, 0),
+    fn add_stores(&mut self, stores: &[Store]) -> Vec<NodeIndex> {
+        let contents = Contents::new(&self.capabilities, stores);
+        // For each range that a base is loaded from, all that is stored through such bases.
+        let mut beyond = HashMap::default();
+        let mut nodes = Vec::new();
+        for &Store { by, into, .. } in stores {
+            let node = self.nodes.add_node(Node::Stored { by });
+            nodes.push(node);
+            match into {
+                Destination::At(address) => self.held.push((address, node)),
+                Destination::Within(slot) => {
+                    self.held.extend(contents.within(slot).into_iter().map(|it| (it, node)));
+                }
+                Destination::Thread => {
+                    self.nodes.add_edge(self.thread, node, Edge { link: Link::Holds, at: 0 });
+                }
+                Destination::Beyond(slot) => {
+                    let Some(outer) = self.capabilities.in_slot(slot) else { continue };
+                    let group = *beyond.entry(outer.range()).or_insert_with(|| {
+                        let group = self.nodes.add_node(Node::Group);
+                        let targets = contents.beyond(slot).into_iter();
+                        // Whoever has the outer capability can follow it to the heap too.
+                        self.held
+                            .extend(targets.chain([outer.range().start]).map(|it| (it, group)));
+                        group
+                    });
+                    let edge = Edge { link: Link::Doubt(Doubt::Beyond), at: by };
+                    self.nodes.add_edge(group, node, edge);
+                }
             }
-            stores.push((node, what, reference.at));
         }
         self.held.sort_unstable();
-        stores
+        nodes
     }
 
     fn add_stored(&mut self, node: NodeIndex, what: Stored, by: u64) {
         let in_slot = |slot| self.held_in(&span(slot, 1)).first().map(|it| it.1);
         let (to, link) = match what {
             Stored::Slot(slot) => (in_slot(slot), Link::Holds),
-            Stored::Inside(slot) => (in_slot(slot), Link::Doubt(Doubt::Inner)),
+            // To copy from an object gives what it holds, and not the object.
+            Stored::Inside(slot) => {
+                let Some(outer) = self.capabilities.in_slot(slot).copied() else { return };
+                let contents = self.nodes.add_node(Node::Group);
+                self.open(contents, &outer.range());
+                (Some(contents), Link::Doubt(Doubt::Inner))
+            }
             Stored::Entry(address) => (self.function_node(address), Link::Holds),
             Stored::Pointer(pointer) => {
                 return self.add_pointer(node, by, pointer, true, Doubt::Escape);
@@ -267,7 +294,6 @@ impl<'i> Graph<'i> {
                 let Some(callee) = self.function_node(address) else { return };
                 (callee, Link::Calls)
             }
-            Use::Stores(..) => return,
             Use::ReadsThreadPointer => (self.thread, Link::Derives),
             Use::CallsUnknown => (self.pointers, Link::Doubt(Doubt::Call)),
             Use::UsesDdc => (self.anything, Link::Doubt(Doubt::Ddc)),

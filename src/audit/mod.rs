@@ -11,6 +11,7 @@ mod node;
 mod places;
 mod routines;
 mod rules;
+mod stores;
 mod text;
 
 pub use command::{command, run};

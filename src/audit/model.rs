@@ -32,6 +32,12 @@ pub struct Audit {
     pub rules: Vec<Verdict>,
 }
 
+impl Audit {
+    pub fn proves_all_rules(&self) -> bool {
+        self.rules.iter().all(|it| it.outcome == Outcome::Holds)
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Pcc {
     pub base: Address,

@@ -64,6 +64,8 @@ fn encode(words: &[&str]) -> Option<String> {
         ["ldr", t, name] if c(name).is_none() => with("LD_PREL_LO19", name, 0x8200_0000 | c(t)?),
         ["str", t, n, at] => inst(0xc200_0000 | pair(t, n)? | (number(at) / 16) << 10),
         ["ldp", t, u, n] => inst(0x42c0_0000 | pair(t, n)? | c(u)? << 10),
+        ["swp", s, t, n] => inst(0xa220_8000 | pair(t, n)? | c(s)? << 16),
+        ["cas", s, t, n] => inst(0xa2a0_7c00 | pair(t, n)? | c(s)? << 16),
         ["ldar", t, n] => inst(0x425f_fc00 | pair(t, n)?),
         ["mov", d, n] => inst(0xc2c1_d000 | pair(d, n)?),
         ["csel", d, n, m, "eq"] => inst(0xc2c0_0c00 | pair(d, n)? | c(m)? << 16),

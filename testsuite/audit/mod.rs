@@ -6,6 +6,7 @@ mod jump_tables;
 mod listing;
 mod pcc;
 mod rules;
+mod stores;
 
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! `tenon verify` on images with the faults that other linkers leave, planted in sound ones.
 
-use super::object::{Op, RETURN, State};
-use super::{board, check_image, link, program};
+use super::object::{Object, Op, RETURN, State};
+use super::{board, check_image, link, program, script_with};
 use crate::harness::{Elf, Scratch};
 
 fn sound_image(options: &str) -> (Scratch, Elf) {
@@ -106,4 +106,12 @@ fn exposure_fails_a_link_that_verifies() {
     scratch
         .link_fails("-T board.ld start.o main.o --verify=bounds --allow=inexact-bounds")
         .says("reaches 1 bytes of `flag', 30 bytes of `key'");
+}
+
+#[test]
+fn a_size_that_counts_the_c64_bit_still_takes_in_the_last_instruction() {
+    let (scratch, mut object) = (board(), Object::purecap());
+    object.section(".text", "ax", 4).define("main", object::elf::STT_FUNC, 7, 1);
+    object.code(State::C64, &[Op::Raw(0xd280_0000), RETURN]); // mov x0, #0
+    link(&scratch, &object, &script_with(""), "--verify=cfg");
 }

@@ -80,6 +80,12 @@ impl Instruction {
         self.is_morello() && access.size == CAPABILITY && !is_vector
     }
 
+    /// The capability that `cas` or `swp` stores. Their access tells only of the load.
+    pub fn exchanged(&self) -> Option<Register> {
+        let is_atomic = self.field(31, 24) == 0xa2 && self.bit(21) && self.field(11, 10) != 2;
+        is_atomic.then(|| self.x(if self.bit(10) { 0 } else { 16 }))
+    }
+
     /// Whether the base of an access is a plain address, for which DDC gives the authority.
     pub fn goes_through_ddc(&self, access: &Access) -> bool {
         let is_alternate = self.is_morello()

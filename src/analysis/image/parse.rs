@@ -205,11 +205,14 @@ fn read_symbols<'a, Elf: FileHeader<Endian = Endianness>>(
             continue;
         }
         let odd = kind == SymbolKind::Function && value & 1 != 0;
+        // GNU as counts the C64 bit in `.size f, . - f`, which leaves the size one byte short.
+        let size: u64 = symbol.st_size(endian).into();
+        let is_short = odd && Elf::is_type_64_sized() && size % 4 == 3;
         let list = if symbol.st_type() == elf::STT_TLS { &mut thread_locals } else { &mut symbols };
         list.push(Symbol {
             name,
             address: value - u64::from(odd),
-            size: symbol.st_size(endian).into(),
+            size: size.saturating_add(is_short.into()),
             kind,
             global: !symbol.is_local(),
             weak: symbol.is_weak(),

@@ -1,6 +1,7 @@
 //! What becomes of a pointer that one function leaves in a register for another. Compilers leave
 //! spent ones there all the time, so it counts only if the callee does something with that register.
 
+use super::stores::Flows;
 use super::{Pointer, Reference, Use};
 use crate::analysis::cfg::{Exit, Program};
 use crate::analysis::image::FunctionId;
@@ -56,10 +57,11 @@ pub struct Summary {
     /// For each callee and each register, the arguments that may be in it at a call.
     pub handed_on: IndexMap<FunctionId, [u32; 32]>,
     pub passings: Vec<Passing>,
+    pub flows: Flows,
 }
 
 /// Adds to each function's references the pointers that its callees make use of.
-pub fn follow_arguments(summaries: Vec<Summary>, references: &mut [Vec<Reference>]) {
+pub fn follow_arguments(summaries: &[Summary], references: &mut [Vec<Reference>]) {
     let mut callers = vec![Vec::new(); summaries.len()];
     for (caller, summary) in summaries.iter().enumerate() {
         for (callee, arguments) in &summary.handed_on {

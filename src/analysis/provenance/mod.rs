@@ -2,16 +2,19 @@
 //! that the image gives it: the PCC, the slots that it loads, the thread pointer and DDC.
 //!
 //! Every path is followed, so what is not listed does not happen. What a function receives at run
-//! time, as an argument or from memory that others write, is not followed.
+//! time, as an argument or from memory that others write, is followed only to where it is stored.
 
 mod callees;
 mod step;
+mod stores;
 mod value;
 
 use std::collections::BTreeSet;
 
 use callees::Summary;
 use step::Tracer;
+use stores::Flows;
+pub use stores::{Destination, Store};
 pub use value::Pointer;
 use value::State;
 
@@ -19,7 +22,7 @@ use super::capabilities::Capabilities;
 use super::cfg::{Cfg, Exit, Program};
 use super::image::FunctionId;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub enum Stored {
     /// The capability in the slot at an address.
     Slot(u64),
@@ -50,8 +53,6 @@ pub enum Use {
     Calls(u64),
     /// Branches through a pointer that need not be one that the image holds.
     CallsUnknown,
-    /// Stores a capability at an address; if there is none, in thread-local storage.
-    Stores(Stored, Option<u64>),
     ReadsThreadPointer,
     UsesDdc,
     ReadsSystemRegister,
@@ -70,16 +71,32 @@ pub struct Reference {
 
 /// For each function, what it does, in order of address.
 pub fn trace(program: &Program<'_>, capabilities: &Capabilities) -> Vec<Vec<Reference>> {
+    trace_all(program, capabilities).0
+}
+
+/// The same, and where the functions put those capabilities.
+pub fn trace_with_stores(
+    program: &Program<'_>,
+    capabilities: &Capabilities,
+) -> (Vec<Vec<Reference>>, Vec<Store>) {
+    let (references, flows) = trace_all(program, capabilities);
+    (references, stores::resolve(&flows))
+}
+
+fn trace_all(
+    program: &Program<'_>,
+    capabilities: &Capabilities,
+) -> (Vec<Vec<Reference>>, Vec<Flows>) {
     let functions = || program.image.function_ids();
     let clobbers: Vec<u32> = functions().map(|it| callees::clobbers(program, it)).collect();
     let (mut references, summaries): (Vec<_>, Vec<_>) =
         functions().map(|it| trace_function(program, capabilities, &clobbers, it)).unzip();
-    callees::follow_arguments(summaries, &mut references);
+    callees::follow_arguments(&summaries, &mut references);
     for list in &mut references {
         list.sort_unstable();
         list.dedup();
     }
-    references
+    (references, summaries.into_iter().map(|it| it.flows).collect())
 }
 
 fn trace_function(

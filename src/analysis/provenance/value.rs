@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::analysis::instruction::Register;
 
 /// An address made from the program counter.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Pointer {
     pub address: u64,
     /// The address as it was first complete, before any steps from there.
@@ -67,6 +67,18 @@ pub enum Origin {
     Number(u64),
     /// The stack pointer on entry, plus this.
     Frame(i64),
+    /// What the call at an address returned.
+    Result(u64),
+    /// One that was loaded through that.
+    InsideResult(u64),
+    /// A return address. It has the PCC's bounds, and is sealed only if the system asks for that.
+    Link,
+}
+
+impl Origin {
+    fn is_result(self) -> bool {
+        matches!(self, Self::Result(_) | Self::InsideResult(_))
+    }
 }
 
 /// More origins in one place, or more places in a frame, would make the work quadratic.
@@ -80,13 +92,15 @@ pub struct Value {
     origins: Option<Rc<[Origin]>>,
     /// The registers whose values on entry it may be derived from.
     pub arguments: u32,
+    /// Those that it may have been loaded through.
+    pub inside_arguments: u32,
     /// Whether it has one of `origins` on every path.
     pub is_sure: bool,
 }
 
 impl From<Origin> for Value {
     fn from(origin: Origin) -> Self {
-        Self { origins: Some(Rc::new([origin])), arguments: 0, is_sure: true }
+        Self { origins: Some(Rc::new([origin])), is_sure: true, ..Self::default() }
     }
 }
 
@@ -123,7 +137,12 @@ impl Value {
     }
 
     pub fn without_arguments(self) -> Self {
-        Self { arguments: 0, ..self }
+        Self { arguments: 0, inside_arguments: 0, ..self }
+    }
+
+    /// Perhaps of that origin, and perhaps of none that is known.
+    pub fn perhaps(origin: Origin) -> Self {
+        Self::from(origin).doubted()
     }
 
     /// What each origin becomes; `None` for something unknown.
@@ -132,11 +151,11 @@ impl Value {
         let is_sure = self.is_sure && origins.len() == self.origins().len();
         origins.sort_unstable();
         origins.dedup();
-        Self::of(origins, self.arguments, is_sure)
+        self.with(origins, is_sure)
     }
 
-    fn of(origins: Vec<Origin>, arguments: u32, is_sure: bool) -> Self {
-        Self { origins: (!origins.is_empty()).then(|| origins.into()), arguments, is_sure }
+    fn with(&self, origins: Vec<Origin>, is_sure: bool) -> Self {
+        Self { origins: (!origins.is_empty()).then(|| origins.into()), is_sure, ..*self }
     }
 
     /// Widens it to hold what `other` may hold, and returns whether that changed it. It can change
@@ -148,7 +167,9 @@ impl Value {
         let mut is_sure = self.is_sure && other.is_sure;
         let mut origins = self.origins().to_vec();
         for &origin in other.origins().iter().filter(|it| !self.origins().contains(it)) {
-            let is_full = origins.len() >= MOST_ORIGINS;
+            // The results of calls must not crowd out what the function loads itself.
+            let alike = origins.iter().filter(|it| it.is_result() == origin.is_result());
+            let is_full = alike.count() >= MOST_ORIGINS;
             let widened = match origin {
                 // One pointer that may lead anywhere stands for all the rest.
                 Origin::Pointer(it) if is_full && origins.iter().any(|own| covers(own, it)) => {
@@ -178,7 +199,11 @@ impl Value {
             is_sure &= origins.len() == count;
         }
         origins.sort_unstable();
-        let joined = Self::of(origins, self.arguments | other.arguments, is_sure);
+        let joined = Self {
+            arguments: self.arguments | other.arguments,
+            inside_arguments: self.inside_arguments | other.inside_arguments,
+            ..self.with(origins, is_sure)
+        };
         let has_changed = joined != *self;
         *self = joined;
         has_changed
@@ -201,7 +226,7 @@ impl State {
     pub fn entry() -> Self {
         let argument = |number: usize| Value { arguments: 1 << number, ..Value::default() };
         let mut state = Self { registers: std::array::from_fn(argument), ..Self::default() };
-        state.set(Register::LR, Value::default());
+        state.set(Register::LR, Value::perhaps(Origin::Link));
         state.set(Register::SP, Origin::Frame(0).into());
         state
     }

@@ -7,11 +7,11 @@ use crate::analysis::decode::CAPABILITY;
 use crate::analysis::instruction::{Effect, Flow, Instruction, Register};
 use crate::analysis::provenance::Use;
 use crate::analysis::provenance::callees::{CALLER_SAVED, Passing};
+use crate::analysis::provenance::stores::{ARGUMENT_COUNT, Call};
 use crate::analysis::provenance::value::{Origin, Pointer, State, Value};
 use crate::base::capability::Bounds;
 
-/// c0 to c9: the arguments, the address of a large result, and that of the variadic arguments.
-const ARGUMENTS: u32 = 0x3ff;
+const ARGUMENTS: u32 = (1 << ARGUMENT_COUNT) - 1;
 
 impl Tracer<'_> {
     /// What an instruction branches through, before it changes any register.
@@ -47,7 +47,10 @@ impl Tracer<'_> {
                 {
                     self.call_through(&pointer, state);
                 }
-                Exit::Return => self.abandon(state, Register(0).bit()),
+                Exit::Return => {
+                    self.summary.flows.returned.push(state.get(Register(0)));
+                    self.abandon(state, Register(0).bit());
+                }
                 Exit::Unknown if self.is_live(block) => self.record(Use::Strays, true),
                 _ => {}
             }
@@ -60,6 +63,18 @@ impl Tracer<'_> {
                 _ => Some(origin),
             });
             state.set(Register(0), result.doubted());
+        }
+        let result = Value::perhaps(Origin::Result(self.at));
+        if matches!(block.exit, Exit::Call(_) | Exit::IndirectCall) {
+            let mut either = state.get(Register(0));
+            either.join(&result, false);
+            state.set(Register(0), either);
+            state.set(Register::LR, Value::perhaps(Origin::Link));
+        }
+        let passes_on =
+            matches!(block.exit, Exit::TailCall(_) | Exit::IndirectTailCall | Exit::Unresolved);
+        if self.is_recording && (passes_on || block.falls_into.is_some()) {
+            self.summary.flows.returned.push(result);
         }
         if let Some(next) = block.falls_into
             && self.is_recording
@@ -102,6 +117,8 @@ impl Tracer<'_> {
             // Nothing is known of what code does with its registers when it is entered part-way.
             return state.registers().for_each(|(_, value)| self.store(value, &Value::default()));
         }
+        let arguments = std::array::from_fn(|number| state.get(Register(number as u8)));
+        self.summary.flows.calls.push(Call { at: self.at, callee, arguments });
         let handed_on = self.summary.handed_on.entry(callee).or_default();
         // A function that has a frame gives no meaning to the registers that it must keep.
         let has_frame = state.get(Register::SP).only() != Some(Origin::Frame(0));
@@ -110,6 +127,8 @@ impl Tracer<'_> {
             *arguments |= value.arguments & meant;
         }
         for (register, value) in state.registers() {
+            let is_argument = ARGUMENTS & register.bit() != 0;
+            let value = if is_argument { self.opened(value.clone()) } else { value.clone() };
             for pointer in value.pointers().filter(|it| it.is_capability) {
                 let (at, is_sure, is_spent) = (self.at, value.is_sure, self.is_spent(pointer));
                 self.summary.passings.push(Passing {
@@ -155,7 +174,7 @@ impl Tracer<'_> {
                     self.abandon(state, ARGUMENTS);
                 }
                 Origin::Number(0) => {}
-                Origin::Thread | Origin::Frame(_) => is_known = false,
+                _ => is_known = false,
             }
         }
         if !is_known {

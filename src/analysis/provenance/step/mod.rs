@@ -4,8 +4,8 @@ mod exits;
 
 use super::callees::Summary;
 use super::value::{Origin, Pointer, State, Value};
-use super::{Reference, Stored, Use};
-use crate::analysis::capabilities::{Capabilities, Capability, range_of};
+use super::{Reference, Use};
+use crate::analysis::capabilities::{Capabilities, range_of};
 use crate::analysis::cfg::{Block, Exit, Program};
 use crate::analysis::decode::CAPABILITY;
 use crate::analysis::decode::authority::{Change, Derivation, Source};
@@ -145,11 +145,20 @@ impl<'a> Tracer<'a> {
         })
     }
 
+    /// Code that moves a return address, loads through it or passes it on uses it as the PCC.
+    fn opened(&self, value: Value) -> Value {
+        if !value.origins().contains(&Origin::Link) {
+            return value;
+        }
+        let anywhere = Origin::Pointer(Pointer::new(self.at, true).plus(None));
+        value.map(|origin| Some(if origin == Origin::Link { anywhere } else { origin }))
+    }
+
     fn derive(&mut self, derivation: Derivation, state: &State) -> Value {
         let Derivation { source, change, .. } = derivation;
         let value = match source {
             Source::Register(register) if change == Change::None => return state.get(register),
-            Source::Register(register) => state.get(register),
+            Source::Register(register) => self.opened(state.get(register)),
             Source::Pcc => Origin::Pointer(Pointer::new(self.at, true)).into(),
             Source::Thread => {
                 self.record(Use::ReadsThreadPointer, true);
@@ -274,6 +283,10 @@ impl<'a> Tracer<'a> {
             Base::Literal(address) => Origin::Pointer(Pointer::new(address, true)).into(),
             Base::Register(register) => self.spend(state, register),
         };
+        let base = if access.load { self.opened(base) } else { base };
+        if let Some(register) = instruction.exchanged() {
+            self.store(&state.get(register), &base);
+        }
         let index = access.index.map_or(Some(0), |it| self.operand(state, Operand::Register(it)));
         let index = if in_switch && !is_capability { index.or(Some(0)) } else { index };
         let offset = index.map(|index| index.wrapping_add_signed(access.offset.into()));
@@ -328,39 +341,27 @@ impl<'a> Tracer<'a> {
     /// A capability goes where the function's own values are no longer followed.
     fn store(&mut self, value: &Value, into: &Value) {
         self.summary.treatment.kept |= value.arguments;
-        for &origin in value.origins() {
-            let what = match origin {
-                Origin::Slot(slot) => Stored::Slot(slot),
-                Origin::Inside(slot) => Stored::Inside(slot),
-                Origin::Entry(address) => Stored::Entry(address),
-                Origin::Pointer(pointer) if pointer.is_capability => {
-                    self.record(Use::Releases(pointer), value.is_sure);
-                    Stored::Pointer(pointer)
-                }
-                _ => continue,
-            };
-            for place in into.origins() {
-                let at = match *place {
-                    Origin::Slot(other) => self.capabilities.in_slot(other).map(Capability::target),
-                    Origin::Pointer(pointer) => Some(pointer.address),
-                    _ => None,
-                };
-                if at.is_some() || *place == Origin::Thread {
-                    self.record(Use::Stores(what, at), value.is_sure);
-                }
-            }
+        for pointer in value.pointers().filter(|it| it.is_capability) {
+            self.record(Use::Releases(pointer), value.is_sure);
+        }
+        if self.is_recording {
+            self.summary.flows.stores.push((self.at, value.clone(), into.clone()));
         }
     }
 }
 
 /// What a load of a capability gives.
 fn loaded(base: &Value, offset: Option<u64>) -> Value {
-    let value = base.map(|origin| match origin {
+    let mut value = base.map(|origin| match origin {
         Origin::Pointer(it) if it.is_exact => Some(Origin::Slot(it.address.wrapping_add(offset?))),
-        Origin::Slot(slot) => Some(Origin::Inside(slot)),
+        Origin::Slot(slot) | Origin::Inside(slot) => Some(Origin::Inside(slot)),
+        Origin::Result(at) | Origin::InsideResult(at) => Some(Origin::InsideResult(at)),
         _ => None,
     });
-    value.without_arguments()
+    value.inside_arguments |= std::mem::take(&mut value.arguments);
+    // That a table is constant says nothing of the memory that it points to.
+    value.is_sure &= !base.origins().iter().any(|it| matches!(it, Origin::Inside(_)));
+    value
 }
 
 /// A variable may have been changed through its address. Compilers spill pointers from the program

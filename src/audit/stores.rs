@@ -1,0 +1,64 @@
+//! The variables that a store may change.
+
+use std::collections::BTreeSet;
+
+use crate::analysis::capabilities::{Capabilities, Permissions};
+use crate::analysis::provenance::{Destination, Store, Stored};
+
+/// Which capabilities of the tables each address may hold, by their slots.
+pub struct Contents<'c> {
+    capabilities: &'c Capabilities,
+    held: BTreeSet<(u64, Stored)>,
+    /// Where the capabilities to data start.
+    bases: BTreeSet<u64>,
+}
+
+impl<'c> Contents<'c> {
+    pub fn new(capabilities: &'c Capabilities, stores: &[Store]) -> Self {
+        let held = capabilities.all.iter().map(|it| (it.slot, Stored::Slot(it.slot))).collect();
+        let to_data =
+            capabilities.all.iter().filter(|it| it.permissions != Some(Permissions::Execute));
+        let bases = to_data.map(|it| it.range().start).collect();
+        let mut contents = Self { capabilities, held, bases };
+        for store in stores {
+            let addresses = match store.into {
+                Destination::At(address) => vec![address],
+                Destination::Within(slot) | Destination::Beyond(slot) => contents.within(slot),
+                Destination::Thread => continue,
+            };
+            contents.held.extend(addresses.into_iter().map(|it| (it, store.what)));
+        }
+        contents
+    }
+
+    /// Addresses that stand for a store through the capability in `slot`, whatever its offset: each
+    /// capability that overlaps that one covers one of them.
+    pub fn within(&self, slot: u64) -> Vec<u64> {
+        let capability = self.capabilities.in_slot(slot);
+        let writable = capability.filter(|it| it.permissions == Some(Permissions::Write));
+        writable.into_iter().flat_map(|it| self.bases.range(it.range())).copied().collect()
+    }
+
+    /// The same for all that can be loaded through the one in `slot`, in any number of steps.
+    pub fn beyond(&self, slot: u64) -> BTreeSet<u64> {
+        let (mut targets, mut opened, mut pending) = (BTreeSet::new(), BTreeSet::new(), vec![slot]);
+        while let Some(slot) = pending.pop() {
+            let Some(outer) = self.capabilities.in_slot(slot) else { continue };
+            let range = outer.range();
+            if outer.permissions == Some(Permissions::Execute)
+                || !opened.insert((range.start, range.end))
+            {
+                continue;
+            }
+            let held = self.held.range((range.start, Stored::Slot(0))..);
+            for &(_, what) in held.take_while(|it| it.0 < range.end) {
+                let (Stored::Slot(inner) | Stored::Inside(inner)) = what else { continue };
+                pending.push(inner);
+                if what == Stored::Slot(inner) {
+                    targets.extend(self.within(inner));
+                }
+            }
+        }
+        targets
+    }
+}
