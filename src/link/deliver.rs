@@ -186,10 +186,19 @@ impl Delivery {
 
     /// Adds a map or the like. That of a layout that has failed is written at once, and stays.
     pub fn describe(&mut self, place: &Destination, bytes: &[u8]) -> Result<()> {
+        self.list(place, bytes, self.layout_has_failed)
+    }
+
+    /// Adds a listing that shows why the link may be about to fail, and so stays.
+    pub fn explain(&mut self, place: &Destination, bytes: &[u8]) -> Result<()> {
+        self.list(place, bytes, true)
+    }
+
+    fn list(&mut self, place: &Destination, bytes: &[u8], stays: bool) -> Result<()> {
         match place {
             Destination::Stdout => self.print(bytes),
             // A file that is still there is no earlier output, or is the previous layout.
-            Destination::File(path) if self.layout_has_failed && !path.is_file() => {
+            Destination::File(path) if stays && !path.is_file() => {
                 outputs::write(path, bytes)?;
                 self.explanations.push(path.clone());
             }

@@ -43,7 +43,12 @@ pub fn write(
     for path in &config.reports {
         let is_page = path.as_os_str().as_encoded_bytes().ends_with(b".html");
         let bytes = if is_page { report.to_html() } else { report.to_json() };
-        delivery.describe(&Destination::File(path.clone()), &bytes)?;
+        let place = Destination::File(path.clone());
+        if report.audit.as_ref().is_some_and(|it| !it.proves_all_rules()) {
+            delivery.explain(&place, &bytes)?;
+        } else {
+            delivery.describe(&place, &bytes)?;
+        }
     }
     for (pattern, answer) in config.why_live.iter().zip(report.why_live(&config.why_live)) {
         match answer {

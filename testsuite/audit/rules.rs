@@ -188,6 +188,9 @@ fn what_cannot_be_followed_is_unknown_and_fails() {
         ("adr c0, seed", "hands on a capability with the PCC's bounds"),
         ("adr c1, seed ; str c1, [c0, #0]", "hands on a capability with the PCC's bounds"),
         ("adrp c8, seed ; bl second", "hands on a capability with the PCC's bounds"),
+        ("scvalue c0, c30, x1 ; ldr c0, [c0, #0]", "adds an unknown offset"),
+        ("bl idle ; ldr c0, [c30, x1, lsl #4]", "adds an unknown offset"),
+        ("mov c8, c30 ; bl second", "hands on a capability with the PCC's bounds"),
         ("mrs c0, ddc", "uses DDC"),
         (".inst 0x82600c42 // ldr x2, [x2]", "uses DDC"),
         (".inst 0x06000000", "cannot be decoded"),
@@ -197,6 +200,17 @@ fn what_cannot_be_followed_is_unknown_and_fails() {
         judge(body, "main=key").fails().says("it is unknown whether `main' keeps").says(reason);
     }
     judge("adr c0, pool ; ldrb w0, [c0, x1]", "main=seed").fails().says("it is unknown whether");
+}
+
+#[test]
+fn the_report_of_a_failed_rule_stays() {
+    for (body, outcome) in [("bl owner", "broken"), ("blr c0", "unknown")] {
+        let scratch = world(body);
+        scratch.link_fails(format!("{LINK} --forbid-reach main=key --report=report.json"));
+        let report = std::fs::read(scratch.path("report.json")).unwrap();
+        let report: serde_json::Value = serde_json::from_slice(&report).unwrap();
+        assert_eq!(report["audit"]["rules"][0]["outcome"], outcome);
+    }
 }
 
 #[test]
