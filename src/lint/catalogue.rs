@@ -134,7 +134,7 @@ pub const WARNINGS: &[Warning] = &[
             both ends are aligned. tenon aligns and pads the object's input section, but cannot \
             when other data shares it or the script fixes the address. If that exposes a \
             neighbour, it is an error unless it is allowed.",
-        cure: "Compile with -fdata-sections -fno-common, or give the object or address the \
+        cure: "Compile with -fdata-sections, or give the object or address the \
             alignment and size that the message states.",
     },
     Warning {

@@ -3,6 +3,8 @@
 use object::elf;
 
 use super::Program;
+use crate::base::capability::required_alignment;
+use crate::base::format::EF_AARCH64_CHERI_PURECAP;
 use crate::base::ids::SymbolId;
 use crate::base::{HashMap, align_up};
 use crate::cli::{Config, SortOrder};
@@ -30,7 +32,11 @@ pub fn allocate(program: &mut Program<'_>, config: &Config) {
         let linker_file = program.linker_file();
         let symbol = &mut program.symbols[id];
         let (file, is_tls) = (symbol.file.unwrap_or(linker_file), symbol.kind == elf::STT_TLS);
-        let home = *sections.entry((file, is_tls)).or_insert_with(|| {
+        // Exact bounds may need padding, which only a section of its own can be given.
+        let is_apart = program.format.is_64()
+            && program.files[file].flags & EF_AARCH64_CHERI_PURECAP != 0
+            && required_alignment(symbol.size) > 1;
+        let home = *sections.entry((file, is_tls, is_apart.then_some(id))).or_insert_with(|| {
             let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
             let (name, flags) = if is_tls {
                 (&b".tcommon"[..], flags | elf::SHF_TLS)

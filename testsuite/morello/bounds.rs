@@ -1,7 +1,7 @@
 //! What a capability reaches, and what tenon says when that is more than it should.
 
 use super::image::{capabilities, capability_at};
-use super::object::{CAPINIT, Object};
+use super::object::{CAPINIT, Object, RETURN, State};
 use super::{board, check_image, link, program, script_with};
 
 const ALLOW_INEXACT: &str = "--allow=inexact-bounds";
@@ -315,4 +315,25 @@ fn padding_that_would_cycle_only_grows() {
         script_with(".table : { start = .; *(.table) . += SIZEOF(.table) == 0x4008 ? 8 : 0; }");
     let (image, _) = link(&board(), &object, &script, "--deny=inexact-bounds --verify=bounds");
     assert_eq!(capability_at(&image, "to_start").length, image.section(".table").size);
+}
+
+#[test]
+fn a_large_common_symbol_is_padded_like_any_object() {
+    let (scratch, mut object) = (board(), program());
+    object.common("flag", 3).common("buffer", 100_001).common("key", 5);
+    object.section(".slots", "aw", 16).capability("slot", "buffer", 0);
+    let (image, _) = link(&scratch, &object, &script_with(".bss : { *(COMMON) }"), "--deny=all");
+    assert_eq!(capability_at(&image, "slot").length, 100_032);
+    check_image(&scratch, &image).succeeds();
+}
+
+#[test]
+fn code_in_ram_leaves_the_variables_beside_it_writable() {
+    let mut object = pointing_to(&["code_start", "table_start"]);
+    object.section(".ramfunc", "ax", 4).function("erase", State::C64, &[RETURN]);
+    object.section(".table", "aw", 4).zeros(16);
+    let script = script_with(".data : { code_start = .; *(.ramfunc) table_start = .; *(.table) }");
+    let (image, _) = link(&board(), &object, &script, "");
+    let [code, table] = ["to_code_start", "to_table_start"].map(|it| capability_at(&image, it));
+    assert_eq!((code.kind, table.kind, table.length), ("rx", "rw", 16));
 }

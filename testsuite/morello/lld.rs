@@ -141,6 +141,28 @@ fn the_benchmark_abi_stays_in_c64() {
 }
 
 #[test]
+fn capabilities_from_ctors_are_reversed_in_init_array() {
+    let mut object = program();
+    for name in ["first", "second", "third"] {
+        object.function(name, State::C64, &[RETURN]);
+    }
+    object.section(".ctors", "aw", 16);
+    for name in ["third", "second", "first"] {
+        object.capability(&format!("to_{name}"), name, 0);
+    }
+    let script = script_with(".init_array : { *(.ctors) }");
+    for table in ["elf", "legacy"] {
+        let (image, _) = link(&board(), &object, &script, &format!("--local-caprelocs={table}"));
+        let made = capabilities(&image);
+        for (index, name) in (0..).zip(["first", "second", "third"]) {
+            let slot = image.section(".init_array").address + 16 * index;
+            let capability = made.iter().find(|it| it.slot == slot).unwrap();
+            assert_eq!(capability.address(), image.symbol(name).value, "{table}");
+        }
+    }
+}
+
+#[test]
 fn the_symbols_of_lld_are_defined_under_any_script() {
     let mut object = program();
     object.section(".init_array", "aw", 16).capability("constructor", "main", 0);
@@ -155,6 +177,8 @@ fn the_symbols_of_lld_are_defined_under_any_script() {
     object.section(".rest", "aw", 1).zeros(1);
     for script in [BOARD, &inside, include_str!("../../ldscripts/morello.ld")] {
         let (image, _) = link(&board(), &object, script, "--deny=all");
+        let handle = capability_at(&image, "handle");
+        assert_eq!((handle.kind, handle.length), ("r", 0));
         let ends = |table| {
             ["start", "end"]
                 .map(|end| capability_at(&image, &format!("to__{table}_{end}")).address())

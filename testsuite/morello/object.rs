@@ -147,6 +147,14 @@ impl Object {
         self
     }
 
+    pub fn common(&mut self, name: &str, size: u64) -> &mut Self {
+        let id = self.symbol(name);
+        let symbol = self.file.symbol_mut(id);
+        (symbol.section, symbol.kind) = (SymbolSection::Common, SymbolKind::Data);
+        (symbol.value, symbol.size) = (1, size);
+        self
+    }
+
     pub fn weak(&mut self, name: &str) -> &mut Self {
         let id = self.symbol(name);
         self.file.symbol_mut(id).weak = true;

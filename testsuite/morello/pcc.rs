@@ -147,6 +147,51 @@ fn below_the_code_pools_come_last() {
 }
 
 #[test]
+fn below_the_code_an_orphan_got_is_copied_too() {
+    let ram = ".stack : { *(.bss*) } > RAM
+        .data : { copy_from = .; *(.data .data.*) copy_to = .; } > RAM AT> FLASH";
+    let script = flash_and_ram(0x4010_0000, ram);
+    let (image, _) = link(&board(), &with_pools(".data.rel.ro"), &script, "--deny=writable-in-pcc");
+    assert_pools_only(&image, "");
+    let copied = image.address("copy_from")..image.address("copy_to");
+    assert!(capabilities(&image).iter().all(|it| copied.contains(&it.slot)));
+}
+
+#[test]
+fn variables_between_code_and_pools_are_an_error_wherever_the_got_is() {
+    let got_last = "SECTIONS {
+      . = 0x40200000;
+      .text : { *(.text*) }
+      .data : { *(.data*) }
+      .got : { *(.got*) }
+      .bss : { *(.bss*) }
+    }";
+    let all_in_one = "SECTIONS { . = 0x40200000; .all : { *(.text*) *(.data*) *(.bss*) } }";
+    let ram_first = flash_and_ram(0x4010_0000, ".data : { *(.got*) *(.data*) } > RAM AT> FLASH");
+    let scratch = board();
+    scratch.write("main.o", with_pools(".data.rel.ro").finish());
+    for (script, advice) in [
+        (got_last, "place `.data' after `.got'"),
+        (all_in_one, "place `.all' after"),
+        (&ram_first, "place `.bss' before `.data'"),
+    ] {
+        scratch.write("link.ld", script);
+        scratch.link_fails("-T link.ld start.o main.o").says("[writable-in-pcc]").says(advice);
+    }
+}
+
+#[test]
+fn code_may_share_its_only_output_section_with_variables() {
+    let script = "SECTIONS {
+      . = 0x40200000;
+      .rela.dyn : { *(.rela.dyn) }
+      .all : { *(.text*) *(.got*) *(.data*) *(.bss*) }
+    }";
+    let (image, _) = link(&board(), &with_pools(".data.rel.ro"), script, "--deny=writable-in-pcc");
+    assert_pools_only(&image, "");
+}
+
+#[test]
 fn a_script_that_cannot_work_is_told_what_to_change_and_that_works() {
     let section =
         |name: &str, contents: &str| format!("{name} : {{ {contents} }} > RAM AT> FLASH\n");

@@ -70,12 +70,30 @@ impl Morello {
         );
         let exposed_range = Bounds { base: low.base, top: high.top };
         let remedy = self.remedy(view, pcc, id, exposed_range);
-        let is_for_pools = view.sections_of(id).any(|it| self.roles.read.contains_key(&it))
+        let is_for_pools = self.holds_pool(view, id)
+            || self.parts_code_from_pools(view, exposed_range)
             || bare != Some(pcc.wanted)
                 && bare.and_then(|bare| bare.overlap(exposed_range)) != Some(exposed_range);
         let found =
             with_neighbours(Diagnostic::named("writable-in-pcc", message), exposed).note(remedy);
         Some(if is_for_pools { found.denied() } else { found })
+    }
+
+    fn holds_pool(&self, view: View<'_, '_>, id: OutputId) -> bool {
+        view.sections_of(id).any(|it| self.roles.read.contains_key(&it))
+    }
+
+    /// Whether a range lies between the code and a pool, wherever the GOT and the constants are.
+    fn parts_code_from_pools(&self, view: View<'_, '_>, range: Bounds) -> bool {
+        let members = self.members(view);
+        let is_spanned = |with_pools: bool| {
+            let chosen = members.iter().copied().filter(|member| {
+                view.extent(member.output).traits.contains(Traits::CODE)
+                    || with_pools && self.holds_pool(view, member.output)
+            });
+            Pcc::over(chosen).is_some_and(|pcc| pcc.wanted.overlap(range).is_some())
+        };
+        is_spanned(true) && !is_spanned(false)
     }
 
     /// The PCC follows what code reads, so no order of sections can leave that outside.
@@ -89,7 +107,12 @@ impl Morello {
                 name(id)
             );
         }
-        let is_below = !is_always_covered(view.plan, first) && is_always_covered(view.plan, last);
+        let precedes_code = in_memory(view).any(|(_, extent)| {
+            extent.traits.contains(Traits::CODE) && extent.address > exposed.base
+        });
+        let is_below = precedes_code
+            && !is_always_covered(view.plan, first)
+            && is_always_covered(view.plan, last);
         let (edge, outside, inside) =
             if is_below { (first, "before", "after") } else { (last, "after", "before") };
         if id != edge {

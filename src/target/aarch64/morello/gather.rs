@@ -134,23 +134,30 @@ impl Gatherer<'_, '_> {
             |id: OutputId| self.program.scripts.regions[self.plan.outputs[id].region].origin;
         let mut order: Vec<_> = self.plan.output_order().collect();
         order.sort_by_key(|&id| origin(id));
-        let code = Traits::CODE | Traits::READ_ONLY;
-        order.truncate(
-            order.iter().position(|&id| self.plan.outputs[id].traits.contains(code)).unwrap_or(0),
-        );
+        let first_with = |traits| {
+            let is_such = |id| self.plan.outputs[id].traits.contains(traits);
+            order.iter().position(|&id| is_such(id) && self.holds(id, |_| true))
+        };
+        let code = first_with(Traits::CODE | Traits::READ_ONLY).or(first_with(Traits::CODE));
+        order.truncate(code.unwrap_or(0));
         order.into_iter().collect()
     }
 
     /// The script has not said where an orphan goes, so it may as well go before the variables.
     fn bring_orphans_forward(&mut self) {
         let below = self.below_code();
-        let order = self.plan.output_order().filter(|id| !below.contains(id));
-        let mut first_foreign = IndexMap::default();
-        for id in order.collect::<Vec<_>>() {
-            let output = &self.plan.outputs[id];
+        // For each region and side of the code, the variables that are nearest to the code.
+        let mut nearest = IndexMap::default();
+        for id in self.plan.output_order().collect::<Vec<_>>() {
+            let (output, is_below) = (&self.plan.outputs[id], below.contains(&id));
             if self.holds_foreign(id) {
-                first_foreign.entry(output.region).or_insert(id);
-            } else if let Some(&first) = first_foreign.get(&output.region)
+                if !is_below {
+                    nearest.entry((output.region, is_below)).or_insert(id);
+                } else if self.is_copied && output.traits.contains(Traits::LOAD) {
+                    // An orphan faces the code already, but start-up code would not copy it.
+                    nearest.insert((output.region, is_below), id);
+                }
+            } else if let Some(&first) = nearest.get(&(output.region, is_below))
                 && output.source.is_none()
                 && output.address.is_none()
                 && !output.traits.intersects(Traits::READ_ONLY | Traits::CODE | Traits::TLS)

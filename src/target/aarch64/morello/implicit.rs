@@ -23,8 +23,8 @@ const TABLES: [(&str, Ends); 8] = [
     (".eh_frame_hdr", [b"__eh_frame_hdr_start", b"__eh_frame_hdr_end"]),
     (".captable", [b"__cap_table_start", b"__cap_table_end"]),
 ];
-/// Any address in the image will do for it.
-const HANDLE: &[u8] = b"__dso_handle";
+/// Any address in the image will do for it, and nothing is reached through it.
+pub const HANDLE: &[u8] = b"__dso_handle";
 
 /// The symbols that wait for the plan, each with its table and whether it is the end.
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use object::elf;
 
+use super::implicit::HANDLE;
 use super::roles::is_constant;
 use super::sizeless::Inferred;
 use super::slots::Entry;
@@ -109,8 +110,17 @@ impl Morello {
         }
     }
 
-    fn access_to_output(&self, view: View<'_, '_>, output: OutputId) -> Access {
-        let traits = view.extent(output).traits;
+    /// For a symbol at `address`. Functions that run from RAM do not make the variables there code.
+    fn access_to_output(&self, view: View<'_, '_>, output: OutputId, address: u64) -> Access {
+        let mut traits = view.extent(output).traits;
+        if traits.contains(Traits::CODE) && self.variable_outputs.contains(&output) {
+            let is_code_there = |id: SectionId| {
+                let start = view.section_address(id).unwrap_or(0);
+                view.program.sections[id].traits.contains(Traits::CODE)
+                    && address.wrapping_sub(start) < view.section_size(id)
+            };
+            traits.set(Traits::CODE, view.sections_of(output).any(is_code_there));
+        }
         let is_constant =
             traits.contains(Traits::READ_ONLY) || self.constant_outputs.contains(&output);
         Access::of(traits, is_constant)
@@ -151,6 +161,9 @@ impl Morello {
                     if symbol.kind == elf::STT_FUNC { Access::Execute } else { Access::Write };
                 reach(Bounds::new(address, size), access, Source::Absolute)
             }
+            _ if assigned.is_none() && is_linkers && symbol.name == HANDLE => {
+                reach(Bounds::new(address, 0), Access::Read, Source::Point)
+            }
             (Definition::Section(section), Some(output)) if assigned.is_none() && is_linkers => {
                 let extent = view.extent(output);
                 let access = Access::of_input(&program.sections[section]);
@@ -184,12 +197,16 @@ impl Morello {
                     let wanted = Bounds::new(extent.address, extent.size);
                     return Some(Reach {
                         address: wanted.base,
-                        ..reach(wanted, self.access_to_output(view, next), Source::Announced(next))
+                        ..reach(
+                            wanted,
+                            self.access_to_output(view, next, wanted.base),
+                            Source::Announced(next),
+                        )
                     });
                 }
                 let output = output.or_else(|| section_before(view, address));
-                let access =
-                    output.map_or(Access::Write, |output| self.access_to_output(view, output));
+                let access = output
+                    .map_or(Access::Write, |output| self.access_to_output(view, output, address));
                 // Another name for a constant gives no more than its own.
                 let is_alias = symbol.section().is_some_and(|home| {
                     let start = view.section_address(home).unwrap_or(0);
@@ -224,7 +241,7 @@ impl Morello {
         reach: Reach,
         pcc: Option<Bounds>,
     ) -> Result<Capability, String> {
-        let slot = view.locate(entry.slot.0, entry.slot.1).address;
+        let slot = entry.slot_address(view);
         let address = reach.address.wrapping_add_signed(reach.addend);
         let holds =
             |bounds: Bounds| (u128::from(bounds.base)..=bounds.top).contains(&address.into());

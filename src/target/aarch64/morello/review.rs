@@ -162,7 +162,7 @@ fn inexact(view: View<'_, '_>, symbol: SymbolId, reach: Reach) -> Diagnostic {
             if spacing_for_object(view, section, offset, wanted) == Err(Obstacle::Shared) =>
         {
             format!(
-                "it shares {}; give it a section of its own (-fdata-sections -fno-common), or align it to {alignment} and pad it to {length} bytes",
+                "it shares {}; give it a section of its own (-fdata-sections), or align it to {alignment} and pad it to {length} bytes",
                 describe_section(view, section)
             )
         }

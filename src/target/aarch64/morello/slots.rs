@@ -12,6 +12,7 @@ use crate::base::ids::{FileId, SectionId, SymbolId};
 use crate::base::{HashMap, HashSet, IndexMap, IndexSet};
 use crate::cli::{CapabilityTable, Config, OutputKind};
 use crate::input::{Definition, Fate, FileKind, Marks, Relocation, Synthetic, Traits};
+use crate::layout::View;
 use crate::plan::Plan;
 use crate::resolve::Program;
 use crate::target::aarch64::howto::{FIRST_MORELLO, Howto, Value};
@@ -54,6 +55,18 @@ pub struct Entry {
     pub is_resolver: bool,
     /// The relocation that asked for it.
     pub cause: (SectionId, u64),
+}
+
+impl Entry {
+    /// Unlike a symbol, a slot moves with its contents where a list of constructors is reversed.
+    pub fn slot_address(&self, view: View<'_, '_>) -> u64 {
+        let (section, offset) = self.slot;
+        let moved = view.adjustments.rewrite_of(section).and_then(|it| it.translate(offset));
+        match moved.zip(view.section_address(section)) {
+            Some((offset, start)) => start.wrapping_add(offset),
+            None => view.locate(section, offset).address,
+        }
+    }
 }
 
 fn value_of(relocation: &Relocation) -> Option<Value> {

@@ -177,7 +177,7 @@ impl<'v, 'a> Filler<'v, 'a> {
         let rows = bytes.chunks_mut(CAPDESC_SIZE as usize).zip(&self.morello.entries);
         for ((row, entry), capability) in rows.zip(capabilities) {
             let Some(Capability { slot, base, length, offset, access }) = *capability else {
-                self.write_words(row, &[self.view.locate(entry.slot.0, entry.slot.1).address]);
+                self.write_words(row, &[entry.slot_address(self.view)]);
                 continue;
             };
             let cleared = match access {
