@@ -144,13 +144,15 @@ fn arrange<'a>(
     let roots = clock.time("check inputs", || target.prepare(&mut program, context))?;
     eh_frame::add_header(&mut program, config);
     let mut selection = clock.time("match patterns", || Selection::new(&mut program));
-    let mut liveness = clock
-        .time("collect garbage", || collect_garbage(&mut program, config, &roots, diagnostics));
+    let mut liveness = clock.time("collect garbage", || {
+        collect_garbage(&mut program, config, &roots, &[], diagnostics)
+    });
     if let Some(landmarks) = &landmarks {
-        let roots: Vec<_> = roots.into_iter().chain(landmarks.sections()).collect();
-        while shrink::split_libraries(&mut program, config, store, &*target, &roots) {
+        let pinned: Vec<_> = landmarks.sections().collect();
+        let whole = [&roots[..], &pinned].concat();
+        while shrink::split_libraries(&mut program, config, store, &*target, &whole) {
             selection.catch_up(&mut program);
-            liveness = collect_garbage(&mut program, config, &roots, diagnostics);
+            liveness = collect_garbage(&mut program, config, &roots, &pinned, diagnostics);
         }
     }
     join_stabs(&mut program, store);

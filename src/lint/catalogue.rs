@@ -215,7 +215,7 @@ pub const WARNINGS: &[Warning] = &[
     },
     Warning {
         name: "symbol-ordering",
-        summary: "an ordering file names a symbol that is absent or cannot move",
+        summary: "an ordering file or a layout solution names what is absent or cannot move",
         cause: "The symbol is not in the image, or its section is one whose place the program may \
             depend on, such as one under KEEP or the first of an output section.",
         cure: "Take the line out, or compile with -ffunction-sections and let a pattern such as \

@@ -183,6 +183,7 @@ impl Describer<'_, '_> {
             },
             Reason::Companion(from) => Kept::Companion { from: self.section_index(from) },
             Reason::Metadata => Kept::Metadata,
+            Reason::Landmark => Kept::Landmark,
         });
         Section {
             name: text(input.name),

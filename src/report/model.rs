@@ -161,6 +161,8 @@ pub enum Kept {
     Companion { from: Option<usize> },
     /// It describes a file that has something kept.
     Metadata,
+    /// Nothing refers to it once `-Oz` has cut libraries, but it may be found by its place.
+    Landmark,
 }
 
 impl Kept {

@@ -125,6 +125,9 @@ impl Report {
             }
             Some(Kept::Script) => "  the script has that section under KEEP".into(),
             Some(Kept::Linker) => "  the linker always keeps that section".into(),
+            Some(Kept::Landmark) => {
+                "  -Oz keeps that section, since it may be found by its place".into()
+            }
             Some(Kept::Metadata) => "  that section describes a file that is in use".into(),
         }
     }

@@ -29,6 +29,8 @@ pub enum Reason {
     Companion(SectionId),
     /// Debug information and the like, of a file that has something kept.
     Metadata,
+    /// Only code that `-Oz` has cut out used it, but the script's symbols count on its place.
+    Landmark,
 }
 
 /// Empty without `--gc-sections`.
@@ -65,6 +67,7 @@ pub fn collect_garbage(
     program: &mut Program<'_>,
     config: &Config,
     target_roots: &[SectionId],
+    landmarks: &[SectionId],
     diagnostics: &Diagnostics,
 ) -> Liveness {
     if !config.gc_sections {
@@ -72,6 +75,8 @@ pub fn collect_garbage(
     }
     let mut marker = Marker::new(program, config);
     marker.mark_roots(target_roots);
+    marker.propagate();
+    landmarks.iter().for_each(|&id| marker.mark(id, Reason::Landmark));
     marker.propagate();
     marker.keep_metadata();
     let Marker { reasons, is_referenced, .. } = marker;
@@ -276,6 +281,7 @@ impl<'m, 'a> Marker<'m, 'a> {
                 link = rest;
             }
         }
+        self.pending.clear();
     }
 
     /// Debug information and the like stays with a file that has code or data left. It keeps

@@ -84,6 +84,22 @@ fn library_functions_that_count_on_their_neighbours_are_not_parted() {
     assert!(elf.find_symbol("unused").is_none());
 }
 
+#[test]
+fn a_cut_leaves_the_reasons_for_what_is_live_true() {
+    let scratch = thumb(r#".section .text.reset; bl used; b ."#);
+    let library = r#"
+        __attribute__((section(".table"))) const int entry = 1;
+        int used(void) { return 1; }
+        const int *unused(void) { return &entry; }"#;
+    scratch.compile("library.c", "-mcpu=cortex-m3 -Os", library);
+    scratch.archive("library.a", "library.o");
+    let arguments = "-T link.ld main.o library.a --gc-sections -Oz";
+    let why = |name| scratch.tenon(format!("{arguments} --why-live={name}")).succeeds();
+    why("used").says("reset is a root").never_says("always keeps");
+    why("entry").says("may be found by its place").never_says("always keeps");
+    assert!(scratch.elf("a.out").find_symbol("unused").is_none());
+}
+
 /// `used` reaches `helper` and its switch table with no relocation, across `between`.
 const LIBRARY: &str = r#"
     #include <stdio.h>

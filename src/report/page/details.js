@@ -25,6 +25,7 @@ function keptBecause(kept) {
     symbol: () => [`${kept.symbol} is the entry point, or named by -u, EXTERN or an export`],
     script: () => ["the script has that section under KEEP"],
     linker: () => ["the linker always keeps that section"],
+    landmark: () => ["-Oz keeps that section, since it may be found by its place"],
     metadata: () => ["that section describes a file that is in use"],
   }[kept.by]();
 }

@@ -15,7 +15,7 @@ interface InputFile {
 }
 
 interface Kept {
-  by: "symbol" | "script" | "linker" | "reference" | "companion" | "metadata";
+  by: "symbol" | "script" | "linker" | "reference" | "companion" | "metadata" | "landmark";
   from?: number | null; symbol?: string;
 }
 
