@@ -47,7 +47,7 @@ pub fn overhangs<'s>(
     sections: impl Iterator<Item = &'s SectionId>,
 ) -> IdVec<SectionId, Overhang> {
     let mut all = IdVec::filled(Overhang::default(), program.sections.len());
-    let mut callees = Callees::default();
+    let mut callees = Callees::new(program, graph);
     for &id in sections {
         let section = &program.sections[id];
         if !section.traits.contains(Traits::CODE) || section.data.is_empty() {
@@ -79,13 +79,14 @@ pub fn overhangs<'s>(
 fn run_on(
     program: &Program<'_>,
     graph: &Graph,
-    callees: &mut Callees,
+    callees: &mut Callees<'_>,
     id: SectionId,
     instructions: &[Instruction],
 ) -> u64 {
     let mut comes_back = |call: &Instruction| {
-        callees.may_return(program, graph, id, call)
-            && may_reach(program, graph, id, instructions, call)
+        let symbols = graph.symbols[id].iter().map(|&symbol| &program.symbols[symbol]);
+        let labels = symbols.filter(|it| it.mapping().is_none()).map(|it| it.value);
+        callees.comes_back(id, instructions, labels.chain([0]), call)
     };
     match ending(program, graph, id) {
         Ending::Closed => 0,
@@ -134,43 +135,9 @@ fn cover_local_targets(
     }
 }
 
-fn unrelocated_target(graph: &Graph, id: SectionId, instruction: &Instruction) -> Option<u64> {
+pub fn unrelocated_target(graph: &Graph, id: SectionId, instruction: &Instruction) -> Option<u64> {
     let to = local_target(instruction)?;
     graph.edge_at(id, instruction.address - ORIGIN).is_none().then_some(to)
-}
-
-/// Whether more than an unwinder may lead to the last instruction. C++ functions end in a landing
-/// pad that calls `_Unwind_Resume`, whose code looks as if it returned.
-fn may_reach(
-    program: &Program<'_>,
-    graph: &Graph,
-    id: SectionId,
-    instructions: &[Instruction],
-    last: &Instruction,
-) -> bool {
-    let index_of = |address: u64| instructions.binary_search_by_key(&address, |it| it.address).ok();
-    let Some(goal) = index_of(last.address) else { return true };
-    let symbols = graph.symbols[id].iter().map(|&symbol| &program.symbols[symbol]);
-    let labels = symbols.filter(|it| it.mapping().is_none());
-    let mut pending: Vec<_> =
-        labels.filter_map(|it| index_of(ORIGIN.wrapping_add(it.value))).chain([0]).collect();
-    let mut is_seen = vec![false; instructions.len()];
-    while let Some(index) = pending.pop() {
-        if std::mem::replace(&mut is_seen[index], true) {
-            continue;
-        }
-        let instruction = &instructions[index];
-        if index == goal
-            || matches!(instruction.flow, Flow::JumpTo(_) | Flow::JumpComputed | Flow::JumpTable)
-        {
-            return true;
-        }
-        pending.extend(unrelocated_target(graph, id, instruction).and_then(index_of));
-        if may_run_on(instruction) && index < goal {
-            pending.push(index + 1);
-        }
-    }
-    false
 }
 
 enum Ending {
@@ -179,7 +146,7 @@ enum Ending {
     Data,
     /// A jump by a computed distance, into a table that the following sections make up.
     Dispatch,
-    /// A call that its author may have known not to return.
+    /// A call, which may or may not return.
     Call(Instruction),
 }
 
@@ -213,18 +180,10 @@ fn ending(program: &Program<'_>, graph: &Graph, id: SectionId) -> Ending {
     else {
         return if code.iter().any(|&byte| byte != 0) { Ending::Open } else { Ending::Closed };
     };
-    // A compiler ends a function with a call when that does not return. In assembly that is
-    // considered only of a lone call, which has had no chance to save the return address.
-    let is_last_call = is_call(&last)
-        && !last.is_conditional()
-        && function.is_some_and(|it| {
-            it.value.saturating_add(it.size) >= last.end() - ORIGIN
-                && (graph.is_compiled[section.file] || it.value == last.address - ORIGIN)
-        });
     if last.flow == Flow::JumpComputed && matches!(last.effect, Effect::Binary { .. }) {
         return Ending::Dispatch;
     }
-    match (is_last_call, may_run_on(&last)) {
+    match (is_call(&last) && !last.is_conditional(), may_run_on(&last)) {
         (true, _) => Ending::Call(last),
         (false, true) => Ending::Open,
         (false, false) => Ending::Closed,

@@ -3,33 +3,119 @@
 //! A naked function that ends in a call and then runs on has the same bytes as an ordinary one that
 //! ends in `abort()`. Only the callee tells them apart.
 
+use std::rc::Rc;
+
 use object::elf;
 
 use super::code::{ORIGIN, counter_lead, decode, is_padding};
-use super::falling::{is_call, may_run_on};
+use super::falling::{is_call, may_run_on, unrelocated_target};
 use super::graph::Graph;
 use crate::analysis::instruction::{Access, Base, Effect, Flow, Instruction, Register};
 use crate::base::HashMap;
 use crate::base::ids::SectionId;
 use crate::resolve::Program;
 
-/// For each section that has been asked about, where its functions start and whether they may return.
-#[derive(Default)]
-pub struct Callees(HashMap<SectionId, Vec<(u64, bool)>>);
+/// How many functions without a return are followed, each called by the one before.
+const DEPTH: usize = 32;
 
-impl Callees {
-    /// A callee that is not known may.
-    pub fn may_return(
+struct Listing {
+    instructions: Vec<Instruction>,
+    /// The offsets of the functions, in order.
+    starts: Vec<u64>,
+}
+
+pub struct Callees<'c> {
+    program: &'c Program<'c>,
+    graph: &'c Graph,
+    listings: HashMap<SectionId, Rc<Listing>>,
+    verdicts: HashMap<(SectionId, u64), bool>,
+    depth: usize,
+}
+
+impl<'c> Callees<'c> {
+    pub fn new(program: &'c Program<'c>, graph: &'c Graph) -> Self {
+        Self {
+            program,
+            graph,
+            listings: HashMap::default(),
+            verdicts: HashMap::default(),
+            depth: 0,
+        }
+    }
+
+    /// Whether the last instruction of some code, a call, may be reached from these offsets and then
+    /// return. C++ functions end in a landing pad, which only the unwinder reaches.
+    pub fn comes_back(
         &mut self,
-        program: &Program<'_>,
-        graph: &Graph,
-        from: SectionId,
-        call: &Instruction,
+        id: SectionId,
+        code: &[Instruction],
+        entries: impl IntoIterator<Item = u64>,
+        last: &Instruction,
     ) -> bool {
-        let Some((id, offset)) = destination(program, graph, from, call) else { return true };
-        let functions = self.0.entry(id).or_insert_with(|| functions(program, graph, id));
-        let found = functions.binary_search_by_key(&offset, |&(start, _)| start);
-        found.ok().is_none_or(|index| functions[index].1)
+        if !self.may_return(id, last) {
+            return false;
+        }
+        let index_of = |address: u64| code.binary_search_by_key(&address, |it| it.address).ok();
+        let Some(goal) = index_of(last.address) else { return true };
+        let mut pending: Vec<_> =
+            entries.into_iter().filter_map(|at| index_of(ORIGIN.wrapping_add(at))).collect();
+        let mut is_seen = vec![false; code.len()];
+        while let Some(index) = pending.pop() {
+            if std::mem::replace(&mut is_seen[index], true) {
+                continue;
+            }
+            let instruction = &code[index];
+            if index == goal
+                || matches!(
+                    instruction.flow,
+                    Flow::JumpTo(_) | Flow::JumpComputed | Flow::JumpTable
+                )
+            {
+                return true;
+            }
+            pending.extend(unrelocated_target(self.graph, id, instruction).and_then(index_of));
+            let goes_on = match is_call(instruction) && !instruction.is_conditional() {
+                true => self.may_return(id, instruction),
+                false => may_run_on(instruction),
+            };
+            if goes_on && index < goal {
+                pending.push(index + 1);
+            }
+        }
+        false
+    }
+
+    /// A callee that is not known may.
+    fn may_return(&mut self, from: SectionId, call: &Instruction) -> bool {
+        let Some(callee) = destination(self.program, self.graph, from, call) else { return true };
+        if let Some(&verdict) = self.verdicts.get(&callee) {
+            return verdict;
+        }
+        // This is the answer within a cycle, and beyond the greatest depth.
+        self.verdicts.insert(callee, true);
+        self.depth += 1;
+        let verdict = self.depth > DEPTH || self.judge(callee);
+        self.depth -= 1;
+        self.verdicts.insert(callee, verdict);
+        verdict
+    }
+
+    fn judge(&mut self, (id, start): (SectionId, u64)) -> bool {
+        let Self { program, graph, .. } = *self;
+        let listing = self.listings.entry(id).or_insert_with(|| list(program, graph, id)).clone();
+        let Ok(number) = listing.starts.binary_search(&start) else { return true };
+        let end = listing.starts.get(number + 1).copied().unwrap_or(program.sections[id].size);
+        let [first, last] = [start, end]
+            .map(|at| listing.instructions.partition_point(|it| it.address < ORIGIN + at));
+        let body = &listing.instructions[first..last];
+        match body.iter().rfind(|it| !is_padding(it)) {
+            None => true,
+            Some(_) if has_exit(program, graph, id, body) => true,
+            Some(last) if !is_call(last) || last.is_conditional() => may_run_on(last),
+            // `exit` calls a hook of the board that often has a return, but is declared to have none.
+            Some(_) if graph.is_compiled[program.sections[id].file] => false,
+            Some(last) => self.comes_back(id, body, [start], last),
+        }
     }
 }
 
@@ -48,27 +134,15 @@ pub fn destination(
     Some((edge.to?, base.wrapping_add_signed(edge.addend?)))
 }
 
-fn functions(program: &Program<'_>, graph: &Graph, id: SectionId) -> Vec<(u64, bool)> {
+fn list(program: &Program<'_>, graph: &Graph, id: SectionId) -> Rc<Listing> {
     let section = &program.sections[id];
     let symbols = graph.symbols[id].iter().map(|&symbol| &program.symbols[symbol]);
     let instructions = decode(section, program.format.order, symbols.clone()).unwrap_or_default();
-    let mut starts: Vec<_> = symbols
-        .filter(|it| it.kind == elf::STT_FUNC)
-        .map(|it| it.value.min(section.size))
-        .collect();
+    let functions = symbols.filter(|it| it.kind == elf::STT_FUNC);
+    let mut starts: Vec<_> = functions.map(|it| it.value.min(section.size)).collect();
     starts.sort_unstable();
     starts.dedup();
-    let ends = starts.iter().skip(1).chain([&section.size]);
-    let judge = |(&start, &end): (&u64, &u64)| {
-        let [first, last] =
-            [start, end].map(|at| instructions.partition_point(|it| it.address < ORIGIN + at));
-        let body = &instructions[first..last];
-        let runs_on = body.iter().rfind(|it| !is_padding(it)).is_none_or(|last| {
-            may_run_on(last) && !(is_call(last) && graph.is_compiled[section.file])
-        });
-        (start, runs_on || has_exit(program, graph, id, body))
-    };
-    starts.iter().zip(ends).map(judge).collect()
+    Rc::new(Listing { instructions, starts })
 }
 
 /// Whether a function has a return, or a jump to other code that may.

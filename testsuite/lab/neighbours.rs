@@ -21,7 +21,9 @@ fn a_last_call_runs_on_if_its_callee_may_return() {
         ("bl callee", "push {lr}; ldr lr, [r0]; pop {pc}", true),
         ("bl callee", "b.w reset", true),
         ("blx r0", "b .", true),
+        ("bl callee", "bl next; fn next; bx lr", true),
         ("bl callee", "b .", false),
+        ("bl callee", "bl next; fn next; b .", false),
         ("bl callee", "ldm r0, {r4, lr}; bx lr", false),
         ("bx lr; bl callee", "bx lr", false),
     ] {
@@ -33,6 +35,16 @@ fn a_last_call_runs_on_if_its_callee_may_return() {
         let flags = "-mcpu=cortex-m3 -Os -ffunction-sections -fno-toplevel-reorder";
         scratch.compile("naked.c", flags, &source);
         assert_eq!(stay_together(&scratch, "naked.o", "head tail"), runs_on, "{call}: {callee}");
+    }
+}
+
+/// Distributions strip the compiler's signature from their libraries.
+#[test]
+fn code_without_a_signature_is_free_if_its_last_call_cannot_return() {
+    for ending in ["push {r4, lr}; bl fail", "pop {r4, pc}; bl resume", "bl fail; bl resume"] {
+        let callees = "fn stop; b .; fn resume; bx lr; fn fail; push {r4, lr}; bl stop";
+        let scratch = thumb(&format!("{callees}; fn head; {ending}; fn tail; bx lr"));
+        assert!(!stay_together(&scratch, "", "head tail"), "{ending}");
     }
 }
 
