@@ -3,13 +3,14 @@
 //! It may work out its own, which the assembler needs no relocation for. And it may compare one, as
 //! in `input->peek != static_peek`; then even `--icf=all` leaves that function alone. Or it may
 //! measure from one function to another, to copy what lies between. Addresses are followed through
-//! registers, the stack, literals and the GOT, but not through other memory or into callees.
+//! registers, the stack, literals, the GOT and one call, but not through other memory.
 
 use object::elf;
 
 use super::code::{ORIGIN, counter_lead, decode};
 use super::falling::is_call;
 use super::graph::{Edge, Graph};
+use super::returning::destination;
 use crate::analysis::instruction::{
     Access, Base, Effect, Flow, Instruction, Isa, Operand, Operation, Register,
 };
@@ -138,14 +139,18 @@ fn takers(program: &Program<'_>, graph: &Graph, count: usize) -> impl Iterator<I
 }
 
 pub fn compared_functions(program: &Program<'_>, graph: &Graph) -> Vec<SectionId> {
-    takers(program, graph, 1).flat_map(|id| compared_by(program, graph, id)).collect()
+    let mut callees = Summaries::default();
+    let all =
+        takers(program, graph, 1).map(|id| comparisons(program, graph, id, Some(&mut callees)));
+    all.flat_map(Comparisons::compared).collect()
 }
 
 /// The pairs of one file's functions whose addresses are subtracted or compared with each other.
 pub fn measured_pairs(program: &Program<'_>, graph: &Graph) -> Vec<(SectionId, SectionId)> {
-    let mut pairs = Vec::new();
+    let (mut pairs, mut callees) = (Vec::new(), Summaries::default());
     for id in takers(program, graph, 2) {
-        let Comparisons { functions, operands } = comparisons(program, graph, id);
+        let Comparisons { functions, operands } =
+            comparisons(program, graph, id, Some(&mut callees));
         for [left, right] in operands.into_iter().filter(|sides| !sides.contains(&0)) {
             let numbered = functions.iter().enumerate();
             let held = numbered.filter(|&(number, _)| (left | right) & bit(number) != 0);
@@ -191,10 +196,7 @@ impl Holdings {
 }
 
 pub fn compared_by(program: &Program<'_>, graph: &Graph, id: SectionId) -> Vec<SectionId> {
-    let Comparisons { functions, operands } = comparisons(program, graph, id);
-    let compared = operands.iter().fold(0, |all, [left, right]| all | left | right);
-    let numbered = functions.into_iter().enumerate();
-    numbered.filter(|&(number, _)| compared & bit(number) != 0).map(|(_, id)| id).collect()
+    comparisons(program, graph, id, Some(&mut Summaries::default())).compared()
 }
 
 #[derive(Default)]
@@ -204,10 +206,31 @@ struct Comparisons {
     operands: IndexSet<[Functions; 2]>,
 }
 
-fn comparisons(program: &Program<'_>, graph: &Graph, id: SectionId) -> Comparisons {
+impl Comparisons {
+    fn compared(self) -> Vec<SectionId> {
+        let compared = self.operands.iter().fold(0, |all, [left, right]| all | left | right);
+        let numbered = self.functions.into_iter().enumerate();
+        numbered.filter(|&(number, _)| compared & bit(number) != 0).map(|(_, id)| id).collect()
+    }
+}
+
+/// What the function that starts each section compares. The bits stand for its arguments.
+type Summaries = HashMap<SectionId, IndexSet<[Functions; 2]>>;
+
+/// Without `callees` it follows the arguments instead of the addresses of functions.
+fn comparisons(
+    program: &Program<'_>,
+    graph: &Graph,
+    id: SectionId,
+    mut callees: Option<&mut Summaries>,
+) -> Comparisons {
     let Some(code) = Code::new(program, graph, id) else { return Comparisons::default() };
     let (own, mut functions) = (code.own_addresses(), IndexSet::default());
     let (mut at_labels, mut holds) = (HashMap::<u64, Holdings>::default(), Holdings::default());
+    let arguments = 0..ARGUMENTS.count_ones() as usize;
+    if callees.is_none() {
+        arguments.clone().for_each(|number| holds.0[number] = bit(number));
+    }
     // Slots of the stack are not told apart.
     let (mut operands, mut spilled) = (IndexSet::default(), 0);
     // The registers that point into the stack, such as the frame pointer.
@@ -218,6 +241,20 @@ fn comparisons(program: &Program<'_>, graph: &Graph, id: SectionId) -> Compariso
         }
         if let Some(registers) = compared_registers(instruction) {
             operands.insert(registers.map(|register| holds.of(register)));
+        }
+        if let Some(callees) = &mut callees
+            && arguments.clone().any(|number| holds.0[number] != 0)
+            && let Some((callee, 0)) = destination(program, graph, id, instruction)
+            && callee != id
+        {
+            let passed = |side: Functions| {
+                let numbers = arguments.clone().filter(|&number| side & bit(number) != 0);
+                numbers.fold(0, |all, number| all | holds.0[number])
+            };
+            let summary = callees
+                .entry(callee)
+                .or_insert_with(|| comparisons(program, graph, callee, None).operands);
+            operands.extend(summary.iter().map(|sides| sides.map(passed)));
         }
         let mut result = match instruction.effect {
             Effect::Binary { operation: Operation::Add | Operation::Or, left, right, .. } => {
@@ -242,7 +279,9 @@ fn comparisons(program: &Program<'_>, graph: &Graph, id: SectionId) -> Compariso
             }
             _ => 0,
         };
-        if let Some(edge) = code.edge(instruction) {
+        if callees.is_none() {
+            result = if code.edge(instruction).is_some() { 0 } else { result };
+        } else if let Some(edge) = code.edge(instruction) {
             let numbers = led_to(program, graph, edge).map(|to| functions.insert_full(to).0);
             result = numbers.fold(0, |all, number| all | bit(number));
         } else if own.contains(&instruction.address) {

@@ -74,6 +74,7 @@ fn a_comparison_is_seen_across_branches_and_the_stack() {
         "b 2f; 1: cmp r0, r4; bx lr; 2: ldr r4, =a; b 1b",
         "ldr r1, =a; str r1, [sp]; movs r1, #0; ldr r2, [sp]; cmp r0, r2; bx lr",
         "ldr r1, =a; teq r0, r1; bx lr",
+        "ldr r1, =a; b.w same; fn same; ldr r0, [r0]; cmp r0, r1; bx lr",
     ] {
         assert_eq!(
             folds(&format!("{TWINS} fn user; {code}; .data; .word b")),

@@ -105,6 +105,8 @@ fn symbols_that_the_script_subtracts_keep_their_distance() {
 fn functions_whose_distance_is_measured_keep_it() {
     for user in [
         "long user(void) { return (char *)routine_end - (char *)routine; }",
+        "__attribute__((noipa)) long span(char *from, char *to) { return to - from; }
+        long user(void) { return span((char *)routine, (char *)routine_end); }",
         "void user(volatile char *to) {
             for (char *from = (char *)routine; from < (char *)routine_end;) *to++ = *from++;
         }",
