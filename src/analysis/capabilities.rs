@@ -124,6 +124,14 @@ impl Table {
         tables.flat_map(|table| table.chunks_exact(self.row_size))
     }
 
+    /// Where it starts, unless it is empty.
+    fn starts(&self, image: &Image<'_>) -> Vec<u64> {
+        let [start, end] = self.ends.map(|name| image.symbol_named(name).map(|it| it.address));
+        let sections = image.sections.iter().filter(|it| it.allocated && (self.is_section)(it));
+        let ranges = sections.map(Section::range).chain(start.zip(end).map(|it| it.0..it.1));
+        ranges.filter(|it| !it.is_empty()).map(|it| it.start).collect()
+    }
+
     fn capabilities(&self, image: &Image<'_>) -> Vec<Capability> {
         let mut found: Vec<_> = self.rows(image).filter_map(|it| (self.read)(image, it)).collect();
         if found.iter().all(|it| it.is_resolver) && (image.features.purecap || image.has_c64()) {
@@ -153,6 +161,8 @@ pub struct Capabilities {
     pub all: Vec<Capability>,
     /// Whether a dynamic loader makes more, to symbols that it finds.
     pub has_imports: bool,
+    /// The addresses of the tables.
+    pub tables: Vec<u64>,
     /// What the capabilities that allow stores cover, in order and apart.
     writable: Vec<Range<u64>>,
     /// The bounds of capabilities to code, and those of `PT_CHERI_PCC`; outer before inner.
@@ -179,11 +189,17 @@ impl Capabilities {
         }
         let mut kinds = RELOCATIONS.rows(image).map(|row| relocation_type(image, row));
         let has_imports = kinds.any(|kind| DYNAMIC.contains(&kind) && !DESCRIBED.contains(&kind));
-        Self { writable: merged(ranges(Permissions::Write)), pccs, has_imports, all }
+        let tables = [RELOCATIONS.starts(image), DESCRIPTIONS.starts(image)].concat();
+        Self { writable: merged(ranges(Permissions::Write)), pccs, has_imports, tables, all }
     }
 
     pub fn in_slot(&self, slot: u64) -> Option<&Capability> {
         self.all.get(self.all.partition_point(|it| it.slot < slot)).filter(|it| it.slot == slot)
+    }
+
+    /// The same, if the program cannot put another there.
+    pub fn in_constant_slot(&self, slot: u64) -> Option<&Capability> {
+        self.in_slot(slot).filter(|it| !self.can_write(Bounds::new(it.slot, CAPABILITY.into())))
     }
 
     /// Whether any of them allows a store within `bounds`.

@@ -12,9 +12,11 @@ use super::routines::Routines;
 use super::stores::Contents;
 use crate::analysis::capabilities::{Capabilities, Permissions};
 use crate::analysis::cfg::Program;
+use crate::analysis::decode::CAPABILITY;
 use crate::analysis::image::Image;
 use crate::analysis::provenance::{self, Destination, Pointer, Reference, Store, Stored, Use};
-use crate::base::HashMap;
+use crate::base::capability::Bounds;
+use crate::base::{HashMap, HashSet};
 
 pub struct Graph<'i> {
     pub image: &'i Image<'i>,
@@ -33,6 +35,9 @@ pub struct Graph<'i> {
     pub thread: NodeIndex,
     pointers: NodeIndex,
     anything: NodeIndex,
+    /// The stores to an unknown place, one for each capability, and a node that leads to that.
+    pub losses: Vec<(Store, NodeIndex)>,
+    pub lost: NodeIndex,
 }
 
 impl<'i> Graph<'i> {
@@ -52,6 +57,8 @@ impl<'i> Graph<'i> {
         }
         let program = Program::new(image);
         let (references, stores) = provenance::trace_with_stores(&program, &capabilities);
+        let (losses, stores): (Vec<_>, Vec<_>) =
+            stores.into_iter().partition(|it| it.into == Destination::Unknown);
         let routines = Routines::new(&program, &capabilities, &references);
         let mut nodes = DiGraph::new();
         routines.ranges.iter().for_each(|it| _ = nodes.add_node(Node::Function(it.clone())));
@@ -78,8 +85,9 @@ impl<'i> Graph<'i> {
             range: 0..0,
             is_listed: true,
         };
-        let [thread, pointers, anything] =
-            [Node::Grant(thread), Node::Pointers, Node::Anything].map(|it| nodes.add_node(it));
+        let [thread, pointers, anything, lost] =
+            [Node::Grant(thread), Node::Pointers, Node::Anything, Node::Lost]
+                .map(|it| nodes.add_node(it));
         let mut graph = Self {
             image,
             capabilities,
@@ -92,6 +100,8 @@ impl<'i> Graph<'i> {
             thread,
             pointers,
             anything,
+            losses: Vec::new(),
+            lost,
         };
         let stored = graph.add_stores(&stores);
         graph.add_groups();
@@ -100,6 +110,7 @@ impl<'i> Graph<'i> {
             .zip(stores)
             .for_each(|(node, it)| graph.add_stored(node, it.what, it.by));
         graph.add_tables();
+        graph.add_losses(losses);
         let crossings = graph.routines.crossings(&program).into_iter();
         let crossings =
             crossings.map(|(at, to)| Reference { at, what: Use::Calls(to), is_sure: true });
@@ -150,6 +161,7 @@ impl<'i> Graph<'i> {
                 Destination::Within(slot) => {
                     self.held.extend(contents.within(slot).into_iter().map(|it| (it, node)));
                 }
+                Destination::Unknown => {}
                 Destination::Thread => {
                     self.nodes.add_edge(self.thread, node, Edge { link: Link::Holds, at: 0 });
                 }
@@ -184,11 +196,28 @@ impl<'i> Graph<'i> {
                 (Some(contents), Link::Doubt(Doubt::Inner))
             }
             Stored::Entry(address) => (self.function_node(address), Link::Holds),
+            Stored::Thread => (Some(self.thread), Link::Holds),
+            Stored::Anything => (Some(self.anything), Link::Holds),
             Stored::Pointer(pointer) => {
                 return self.add_pointer(node, by, pointer, true, Doubt::Escape);
             }
         };
         to.into_iter().for_each(|to| self.join(node, to, link, by));
+    }
+
+    fn add_losses(&mut self, losses: Vec<Store>) {
+        let mut seen = HashSet::default();
+        for loss in losses.into_iter().filter(|it| seen.insert(it.what)) {
+            let node = self.nodes.add_node(Node::Group);
+            if let Stored::Pointer(pointer) = loss.what {
+                let range = pointer.narrowed().or_else(|| self.capabilities.pcc_at(loss.at));
+                let grant = self.derive(range.unwrap_or(0..u64::MAX), true, false);
+                self.join(node, grant, Link::Holds, 0);
+            } else {
+                self.add_stored(node, loss.what, loss.by);
+            }
+            self.losses.push((loss, node));
+        }
     }
 
     fn add_groups(&mut self) {
@@ -295,6 +324,8 @@ impl<'i> Graph<'i> {
                 (callee, Link::Calls)
             }
             Use::ReadsThreadPointer => (self.thread, Link::Derives),
+            Use::LoadsVariable if self.losses.is_empty() => return,
+            Use::LoadsVariable => (self.lost, Link::Doubt(Doubt::Variable)),
             Use::CallsUnknown => (self.pointers, Link::Doubt(Doubt::Call)),
             Use::UsesDdc => (self.anything, Link::Doubt(Doubt::Ddc)),
             Use::ReadsSystemRegister => (self.anything, Link::Doubt(Doubt::SystemRegister)),
@@ -358,6 +389,17 @@ impl<'i> Graph<'i> {
             }
             self.places.push((place, node));
         }
+    }
+
+    /// Whether some memory has room for a capability and can be written, or holds one to data.
+    pub fn may_lead_to_variable(&self, range: &Range<u64>) -> bool {
+        let length = range.end - range.start;
+        let is_writable = self.capabilities.can_write(Bounds::new(range.start, length))
+            || self.capabilities.pcc_at(range.start).is_none()
+                && self.image.section_at(range.start).is_some_and(|it| it.writable);
+        let mut held = self.held_in(range).iter().filter_map(|it| self.capabilities.in_slot(it.0));
+        is_writable && length >= CAPABILITY.into()
+            || held.any(|it| it.permissions != Some(Permissions::Execute))
     }
 
     /// An address for people.

@@ -12,8 +12,8 @@ pub const LIMITS: [&str; 2] = [
     "All code shares one PCC, which spans the constants, the pools and the GOT. This audit shows what \
      each function's instructions do. It is not isolation: code that an attacker has taken over can \
      load every capability in the PCC, and call every function.",
-    "Capabilities passed at run time are not seen: arguments, the stack, the heap, and whatever \
-     start-up code, a loader or an exception handler hands over.",
+    "Capabilities passed at run time are not seen: a function's own arguments and registers, what \
+     is on its stack, and whatever start-up code, a loader or an exception handler hands over.",
 ];
 
 /// The indices from one to another, both included.

@@ -31,6 +31,8 @@ pub enum Node {
     /// Every function that there is a pointer to.
     Pointers,
     Anything,
+    /// Every capability that gets to where it is not followed.
+    Lost,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -40,6 +42,7 @@ pub enum Doubt {
     Escape,
     Inner,
     Beyond,
+    Variable,
     Unsealed,
     Ddc,
     SystemRegister,
@@ -55,6 +58,7 @@ impl Doubt {
             Self::Escape => "hands on a capability with the PCC's bounds",
             Self::Inner => "stores a capability that it has loaded through another",
             Self::Beyond => "stores through a capability that it has loaded from memory",
+            Self::Variable => "loads a capability from memory that other code may write",
             Self::Unsealed => "holds a capability to data with the PCC's bounds",
             Self::Ddc => "uses DDC, whose bounds the image does not show",
             Self::SystemRegister => "reads a capability from a system register",

@@ -1,5 +1,6 @@
 //! `--forbid-reach FROM=TO`. A rule is broken by a path of sure edges, and holds only if there is
-//! no path even through the doubtful ones.
+//! no path even through the doubtful ones. A load from a variable is such a path whenever a
+//! capability that leads to TO gets out of sight anywhere, since that may end up in any variable.
 
 use std::collections::VecDeque;
 
@@ -13,6 +14,7 @@ use super::model::{Kind, Origin, Outcome, Path, Verdict};
 use super::node::{Edge, Link, Node};
 use super::places::Selection;
 use crate::analysis::Address;
+use crate::analysis::provenance::Stored;
 use crate::analysis::verify::{Input, describe};
 
 /// A pattern for a whole library would otherwise bury everything else.
@@ -34,10 +36,21 @@ struct Start {
     node: NodeIndex,
 }
 
+/// The edges that a search takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Edges {
+    Sure,
+    All,
+    /// Those from a capability to what can be loaded through it.
+    Memory,
+}
+
 struct Search<'g> {
     graph: &'g Graph<'g>,
     to: &'g Selection,
-    with_doubts: bool,
+    edges: Edges,
+    /// Whether TO is among what has got out of sight.
+    is_lost: bool,
     ways: Vec<Option<Way>>,
 }
 
@@ -56,13 +69,22 @@ pub fn judge(graph: &Graph<'_>, rule: &Rule, inputs: &[Input<'_>]) -> Result<Ver
         })
     };
     let (from, to) = (select(&rule.0)?, select(&rule.1)?);
-    for outcome in [Outcome::Broken, Outcome::Unknown] {
-        let search = Search::new(graph, &to, outcome == Outcome::Unknown);
+    let loss = Search::new(graph, &to, Edges::Memory, false).loss();
+    let passes = [(Edges::Sure, None), (Edges::All, None)].into_iter();
+    for (edges, loss) in passes.chain(loss.map(|it| (Edges::All, Some(it)))) {
+        let outcome = if edges == Edges::Sure { Outcome::Broken } else { Outcome::Unknown };
+        let search = Search::new(graph, &to, edges, loss.is_some());
         let mut starts = search.starts(&from);
         if !starts.is_empty() {
             starts.sort_by_key(|start| search.steps(start.node));
             (verdict.outcome, verdict.offenders) = (outcome, starts.len());
             verdict.paths = starts.into_iter().take(MOST_PATHS).map(|it| search.path(it)).collect();
+            if let Some(loss) = loss {
+                for path in &mut verdict.paths {
+                    path.names.extend_from_slice(&loss.names);
+                    path.steps.extend_from_slice(&loss.steps);
+                }
+            }
             break;
         }
     }
@@ -71,9 +93,9 @@ pub fn judge(graph: &Graph<'_>, rule: &Rule, inputs: &[Input<'_>]) -> Result<Ver
 
 impl<'g> Search<'g> {
     /// Breadth first from TO, so that each node gets a short way.
-    fn new(graph: &'g Graph<'g>, to: &'g Selection, with_doubts: bool) -> Self {
+    fn new(graph: &'g Graph<'g>, to: &'g Selection, edges: Edges, is_lost: bool) -> Self {
         let nodes = &graph.nodes;
-        let mut search = Self { graph, to, with_doubts, ways: vec![None; nodes.node_count()] };
+        let mut search = Self { graph, to, edges, is_lost, ways: vec![None; nodes.node_count()] };
         let mut queue: VecDeque<_> =
             nodes.node_indices().filter(|&it| search.is_goal(it)).collect();
         queue.iter().for_each(|it| search.ways[it.index()] = Some(Way { steps: 0, onward: None }));
@@ -81,6 +103,9 @@ impl<'g> Search<'g> {
             for edge in nodes.edges_directed(node, petgraph::Incoming) {
                 let from = edge.source();
                 if search.ways[from.index()].is_some() || !search.allows(edge.weight()) {
+                    continue;
+                }
+                if edges == Edges::Memory && matches!(nodes[from], Node::Function(_)) {
                     continue;
                 }
                 let is_step = !matches!(nodes[from], Node::Group);
@@ -93,7 +118,7 @@ impl<'g> Search<'g> {
     }
 
     fn allows(&self, edge: &Edge) -> bool {
-        self.with_doubts || edge.is_sure()
+        self.edges != Edges::Sure || edge.is_sure()
     }
 
     fn steps(&self, node: NodeIndex) -> Option<u32> {
@@ -108,6 +133,7 @@ impl<'g> Search<'g> {
             }
             Node::Grant(grant) => self.to.meets(&grant.range).is_some(),
             Node::Anything => true,
+            Node::Lost => self.is_lost,
             _ => false,
         }
     }
@@ -144,7 +170,49 @@ impl<'g> Search<'g> {
             }
             _ => None,
         });
-        by_code.chain(by_data).chain(by_thread).collect()
+        by_code.chain(by_data).chain(by_thread).chain(self.variables(from)).collect()
+    }
+
+    /// The objects of FROM through which a capability that is out of sight may be loaded.
+    fn variables(&self, from: &Selection) -> Vec<Start> {
+        let graph = self.graph;
+        if !self.is_lost {
+            return Vec::new();
+        }
+        let start = |name: &String, address| Start {
+            name: name.clone(),
+            address,
+            edge: None,
+            node: graph.lost,
+        };
+        let objects = graph.places.iter().map(|it| &it.0).filter(|place| {
+            place.kind == Kind::Object
+                && from.meets(&place.range).is_some()
+                && graph.may_lead_to_variable(&place.range)
+        });
+        let thread = from.thread_local.iter().map(|name| start(name, 0));
+        objects.map(|it| start(&it.name, it.range.start)).chain(thread).collect()
+    }
+
+    /// The nearest place where a capability that leads to TO gets out of sight, and the way on.
+    fn loss(&self) -> Option<Path> {
+        let graph = self.graph;
+        let losses = graph.losses.iter().filter_map(|it| Some((self.steps(it.1)?, it)));
+        let (_, &(store, node)) =
+            losses.min_by_key(|(steps, it)| (it.0.what == Stored::Anything, *steps))?;
+        let [by, at] = [store.by, store.at].map(|it| describe(graph.image, it));
+        let what = match store.what {
+            Stored::Anything => "a capability that may be to anything",
+            Stored::Pointer(_) => "what the PCC gives access to",
+            _ => "a capability",
+        };
+        let through = if by == at { String::new() } else { format!(", by way of {at}") };
+        let name = graph.image.function_at(store.by).map(|it| graph.image.function(it).range.start);
+        let name = graph.name_of(name.unwrap_or(store.by));
+        let mut path = self.path(Start { name, address: store.by, edge: None, node });
+        let step = format!("{by} stores or hands on {what} where it is not followed{through}");
+        path.steps.insert(0, step);
+        Some(path)
     }
 
     fn path(&self, start: Start) -> Path {
@@ -187,6 +255,7 @@ impl<'g> Search<'g> {
                 let stored = self.name(graph.nodes.neighbors(to).next()?)?;
                 format!("{} stores there a capability to `{stored}'", describe(graph.image, by))
             }
+            (_, Node::Lost) => "it is, or may lead to, memory that other code may write".into(),
             (Link::Calls, _) => format!("{here} calls {}", name?),
             (Link::Derives, Node::Grant(grant)) if grant.origin == Origin::ThreadPointer => {
                 format!("{here} reads the thread pointer")

@@ -24,7 +24,7 @@ impl<'c> Contents<'c> {
             let addresses = match store.into {
                 Destination::At(address) => vec![address],
                 Destination::Within(slot) | Destination::Beyond(slot) => contents.within(slot),
-                Destination::Thread => continue,
+                Destination::Thread | Destination::Unknown => continue,
             };
             contents.held.extend(addresses.into_iter().map(|it| (it, store.what)));
         }

@@ -76,6 +76,7 @@ fn encode(words: &[&str]) -> Option<String> {
         ["cvtp", d, n] => inst(0xc2c5_3000 | number(d) | c(n)? << 5),
         ["mrs", t, "ddc"] => inst(0xc29b_4120 | c(t)?),
         ["mrs", t, "ctpidr_el0"] => inst(0xc29b_d040 | c(t)?),
+        ["msr", "ctpidr_el0", t] => inst(0xc28b_d040 | c(t)?),
         ["br", n] => inst(0xc2c2_1000 | c(n)? << 5),
         ["blr", n] => inst(0xc2c2_3000 | c(n)? << 5),
         ["ret", n] => inst(0xc2c2_5000 | c(n)? << 5),

@@ -4,6 +4,7 @@
 pub mod c64;
 mod jump_tables;
 mod listing;
+mod losses;
 mod pcc;
 mod rules;
 mod stores;

@@ -11,6 +11,9 @@ use crate::base::IndexMap;
 /// c0 to c18, and the link register.
 pub const CALLER_SAVED: u32 = 0x4007_ffff;
 
+/// c19 to c29.
+pub const CALLEE_SAVED: u32 = 0x3ff8_0000;
+
 /// The registers that a call of a function may change. Outlined code relies on a leaf keeping the rest.
 pub fn clobbers(program: &Program<'_>, function: FunctionId) -> u32 {
     let stays = |exit| matches!(exit, Exit::Plain | Exit::Jump | Exit::Table | Exit::Return);

@@ -5,6 +5,7 @@
 //! time, as an argument or from memory that others write, is followed only to where it is stored.
 
 mod callees;
+mod resolve;
 mod step;
 mod stores;
 mod value;
@@ -31,6 +32,10 @@ pub enum Stored {
     /// A sealed one to the code at an address.
     Entry(u64),
     Pointer(Pointer),
+    /// The thread pointer.
+    Thread,
+    /// One that was made from DDC, or that may be any of too many.
+    Anything,
 }
 
 /// What an instruction does.
@@ -43,6 +48,8 @@ pub enum Use {
     /// Loads this many bytes of capabilities.
     Loads(Pointer, u16),
     Writes(Pointer, u16),
+    /// Loads a capability from memory that may be written at run time, other than the stack.
+    LoadsVariable,
     /// Passes a pointer to a function that accesses plain bytes through it, and does no more.
     Lends(Pointer),
     /// Passes a pointer to a function that loads capabilities through it.
@@ -80,7 +87,8 @@ pub fn trace_with_stores(
     capabilities: &Capabilities,
 ) -> (Vec<Vec<Reference>>, Vec<Store>) {
     let (references, flows) = trace_all(program, capabilities);
-    (references, stores::resolve(&flows))
+    let stores = resolve::resolve(program.image, capabilities, &flows, &references);
+    (references, stores)
 }
 
 fn trace_all(

@@ -1,16 +1,17 @@
-//! Where code puts the capabilities that the image gives it. One function may load a capability,
-//! a second find the variable, and a third do the store, so each function is summed up in terms of
-//! its arguments, and each call fills those in.
+//! How capabilities leave a function. One function may load a capability, a second find the
+//! variable, and a third do the store, so each function is summed up in terms of its arguments, and
+//! each call fills those in.
 
 use std::collections::BTreeSet;
 
 use super::Stored;
-use super::value::{Origin, Value};
+use super::value::{Origin, State, Value};
 use crate::analysis::image::FunctionId;
+use crate::analysis::instruction::Register;
 use crate::base::{HashMap, IndexSet};
 
 /// c0 to c9: the arguments, the address of a large result, and that of the variadic arguments.
-pub const ARGUMENT_COUNT: usize = 10;
+pub const ARGUMENTS: u32 = 0x3ff;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Destination {
@@ -20,20 +21,36 @@ pub enum Destination {
     /// What a capability points to that was loaded through the one in this slot.
     Beyond(u64),
     Thread,
+    /// Any memory, or any register of code that is not followed.
+    Unknown,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub struct Store {
-    /// The instruction, or the call that leads to it.
+    /// The instruction, or the call that passes the capability towards it.
     pub by: u64,
+    /// The instruction in any case.
+    pub at: u64,
     pub what: Stored,
     pub into: Destination,
 }
 
 pub struct Call {
     pub at: u64,
+    pub caller: FunctionId,
     pub callee: FunctionId,
-    pub arguments: [Value; ARGUMENT_COUNT],
+    /// Whether the caller has no frame, so that its arguments on the stack are the callee's.
+    pub is_frameless: bool,
+    /// Outlined code and assembly take arguments in any register.
+    pub registers: [Value; 32],
+}
+
+impl Call {
+    pub fn new(at: u64, caller: FunctionId, callee: FunctionId, state: &State) -> Self {
+        let is_frameless = state.get(Register::SP).only() == Some(Origin::Frame(0));
+        let registers = std::array::from_fn(|number| state.get(Register(number as u8)));
+        Self { at, caller, callee, is_frameless, registers }
+    }
 }
 
 /// How capabilities leave one function.
@@ -42,17 +59,31 @@ pub struct Flows {
     /// An instruction, what it stores, and the base that it stores through.
     pub stores: Vec<(u64, Value, Value)>,
     pub calls: Vec<Call>,
+    /// Its branches into the middle of a function.
+    pub entered: Vec<(u64, FunctionId)>,
+    pub calls_unknown: bool,
     pub returned: Vec<Value>,
+    /// Its exits, with what each leaves in the registers that it changes.
+    pub left: Vec<(u64, Register, Value)>,
+    /// What it puts in its frame, which is followed unless `is_frame_open`.
+    pub spills: Vec<(u64, Value)>,
+    /// Whether the frame may be read other than at a known offset from the stack pointer.
+    pub is_frame_open: bool,
+    pub has_stack_arguments: bool,
 }
 
 /// A capability, as far as one function can tell.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Term {
+pub enum Term {
     Known(Stored),
     Thread,
     Argument(u8),
     /// One that was loaded through an argument.
     InsideArgument(u8),
+    /// What some callee of the function with this index left in a register, or what that leads to.
+    Leftover(usize, u8),
+    /// A base of which nothing is known.
+    Unknown,
 }
 
 impl Term {
@@ -64,21 +95,22 @@ impl Term {
             Self::Argument(number) | Self::InsideArgument(number) => {
                 Some(Self::InsideArgument(number))
             }
-            Self::Known(_) | Self::Thread => None,
+            Self::Known(Stored::Anything) | Self::Leftover(..) => Some(self),
+            Self::Known(_) | Self::Thread | Self::Unknown => None,
         }
     }
 
-    fn is_from_caller(self) -> bool {
+    pub fn is_from_caller(self) -> bool {
         matches!(self, Self::Argument(_) | Self::InsideArgument(_))
     }
 }
 
 /// What each call may return, by its address and in its caller's terms.
 #[derive(Default)]
-struct Results(HashMap<u64, IndexSet<Term>>);
+pub struct Results(HashMap<u64, IndexSet<Term>>);
 
 impl Results {
-    fn terms(&self, value: &Value) -> Vec<Term> {
+    pub fn terms(&self, function: usize, value: &Value) -> Vec<Term> {
         let mut terms = Vec::new();
         let of_call = |at| self.0.get(&at).into_iter().flatten().copied();
         for &origin in value.origins() {
@@ -93,15 +125,18 @@ impl Results {
                 Origin::Number(_) | Origin::Frame(_) | Origin::Link => {}
             }
         }
-        let numbers = |mask: u32| (0..ARGUMENT_COUNT as u8).filter(move |it| mask >> it & 1 != 0);
+        let numbers = |mask: u32| (0..32u8).filter(move |it| mask >> it & 1 != 0);
         terms.extend(numbers(value.arguments).map(Term::Argument));
         terms.extend(numbers(value.inside_arguments).map(Term::InsideArgument));
+        terms.extend(numbers(value.leftovers).map(|it| Term::Leftover(function, it)));
+        terms.extend(value.may_be_anything.then_some(Term::Known(Stored::Anything)));
         terms
     }
 
     /// A callee's term in those of its caller.
-    fn at_call(&self, call: &Call, term: Term) -> Vec<Term> {
-        let given = |number: u8| self.terms(&call.arguments[usize::from(number)]);
+    pub fn at_call(&self, call: &Call, term: Term) -> Vec<Term> {
+        let given =
+            |number: u8| self.terms(call.caller.index(), &call.registers[usize::from(number)]);
         match term {
             Term::Argument(number) => given(number),
             Term::InsideArgument(number) => {
@@ -111,16 +146,17 @@ impl Results {
         }
     }
 
-    fn settle(flows: &[Flows], callers: &[Vec<(usize, &Call)>]) -> Self {
+    pub fn settle(flows: &[Flows], callers: &[Vec<&Call>]) -> Self {
         let mut results = Self::default();
         let mut returned = vec![IndexSet::<Term>::default(); flows.len()];
         let mut pending: BTreeSet<usize> = (0..flows.len()).collect();
         while let Some(function) = pending.pop_first() {
-            let own = flows[function].returned.iter().flat_map(|value| results.terms(value));
+            let own =
+                flows[function].returned.iter().flat_map(|value| results.terms(function, value));
             let count = returned[function].len();
             returned[function].extend(own);
             if returned[function].len() != count {
-                pending.extend(callers[function].iter().map(|it| it.0));
+                pending.extend(callers[function].iter().map(|it| it.caller.index()));
             }
             for call in &flows[function].calls {
                 let theirs = returned[call.callee.index()].iter();
@@ -135,50 +171,4 @@ impl Results {
         }
         results
     }
-}
-
-/// The stores whose capability and place both come from the image, in order.
-pub fn resolve(flows: &[Flows]) -> Vec<Store> {
-    let mut callers = vec![Vec::new(); flows.len()];
-    for (caller, own) in flows.iter().enumerate() {
-        own.calls.iter().for_each(|call| callers[call.callee.index()].push((caller, call)));
-    }
-    let results = Results::settle(flows, &callers);
-    let mut pending = Vec::new();
-    for (function, own) in flows.iter().enumerate() {
-        let direct = own.stores.iter();
-        pending
-            .extend(direct.map(|it| (function, it.0, results.terms(&it.1), results.terms(&it.2))));
-    }
-    // For each function, the stores that only its callers can complete.
-    let mut open = vec![BTreeSet::new(); flows.len()];
-    let mut stores = BTreeSet::new();
-    while let Some((function, by, values, bases)) = pending.pop() {
-        for (&value, &base) in values.iter().flat_map(|it| bases.iter().map(move |to| (it, to))) {
-            if !value.is_from_caller() && !base.is_from_caller() {
-                stores.extend(complete(by, value, base));
-            } else if open[function].insert((value, base)) {
-                pending.extend(callers[function].iter().map(|&(caller, call)| {
-                    (caller, call.at, results.at_call(call, value), results.at_call(call, base))
-                }));
-            }
-        }
-    }
-    stores.into_iter().collect()
-}
-
-fn complete(by: u64, value: Term, base: Term) -> Option<Store> {
-    let what = match value {
-        Term::Known(Stored::Pointer(pointer)) if !pointer.is_capability => return None,
-        Term::Known(what) => what,
-        _ => return None,
-    };
-    let into = match base {
-        Term::Known(Stored::Slot(slot)) => Destination::Within(slot),
-        Term::Known(Stored::Inside(slot)) => Destination::Beyond(slot),
-        Term::Known(Stored::Pointer(pointer)) => Destination::At(pointer.address),
-        Term::Thread => Destination::Thread,
-        _ => return None,
-    };
-    Some(Store { by, what, into })
 }

@@ -96,6 +96,12 @@ pub struct Value {
     pub inside_arguments: u32,
     /// Whether it has one of `origins` on every path.
     pub is_sure: bool,
+    /// Whether it is derived from one of `arguments` on every path.
+    pub is_argument: bool,
+    /// The registers in which a callee may have left it, or what it was loaded through.
+    pub leftovers: u32,
+    /// Whether it may be derived from DDC, or have more origins than are kept.
+    pub may_be_anything: bool,
 }
 
 impl From<Origin> for Value {
@@ -133,11 +139,30 @@ impl Value {
     }
 
     pub fn doubted(&self) -> Self {
-        Self { is_sure: false, ..self.clone() }
+        Self { is_sure: false, is_argument: false, ..self.clone() }
     }
 
     pub fn without_arguments(self) -> Self {
-        Self { arguments: 0, inside_arguments: 0, ..self }
+        Self { origins: self.origins, is_sure: self.is_sure, ..Self::default() }
+    }
+
+    /// Whether anything is known of where it may come from.
+    pub fn is_followed(&self) -> bool {
+        let registers = self.arguments | self.inside_arguments | self.leftovers;
+        self.origins.is_some() || registers != 0 || self.may_be_anything
+    }
+
+    pub fn anything() -> Self {
+        Self { may_be_anything: true, ..Self::default() }
+    }
+
+    pub fn leftover(register: Register) -> Self {
+        Self { leftovers: register.bit(), ..Self::default() }
+    }
+
+    /// What it may be, other than what the registers of a mask held on entry.
+    pub fn apart_from(&self, registers: u32) -> Self {
+        Self { arguments: self.arguments & !registers, ..self.clone() }
     }
 
     /// Perhaps of that origin, and perhaps of none that is known.
@@ -165,6 +190,7 @@ impl Value {
             return false;
         }
         let mut is_sure = self.is_sure && other.is_sure;
+        let mut may_be_anything = self.may_be_anything || other.may_be_anything;
         let mut origins = self.origins().to_vec();
         for &origin in other.origins().iter().filter(|it| !self.origins().contains(it)) {
             // The results of calls must not crowd out what the function loads itself.
@@ -183,7 +209,7 @@ impl Value {
                 }
                 // What is left out was recorded where it arose.
                 _ if is_full => {
-                    is_sure = false;
+                    (is_sure, may_be_anything) = (false, true);
                     continue;
                 }
                 _ => origin,
@@ -202,6 +228,9 @@ impl Value {
         let joined = Self {
             arguments: self.arguments | other.arguments,
             inside_arguments: self.inside_arguments | other.inside_arguments,
+            is_argument: self.is_argument && other.is_argument,
+            leftovers: self.leftovers | other.leftovers,
+            may_be_anything,
             ..self.with(origins, is_sure)
         };
         let has_changed = joined != *self;
@@ -224,7 +253,8 @@ pub struct State {
 
 impl State {
     pub fn entry() -> Self {
-        let argument = |number: usize| Value { arguments: 1 << number, ..Value::default() };
+        let argument =
+            |number: usize| Value { arguments: 1 << number, is_argument: true, ..Value::default() };
         let mut state = Self { registers: std::array::from_fn(argument), ..Self::default() };
         state.set(Register::LR, Value::perhaps(Origin::Link));
         state.set(Register::SP, Origin::Frame(0).into());

@@ -35,13 +35,15 @@ export function drawTables() {
     ["Why", "Cause", "Output", "#Address", "#Bytes"],
     bySize(padding),
     (it) => [it.detail, it.cause, outputName(it.output) || "between sections", it.address, grouped(it.size)]));
-  const inexact = capabilities.filter((it) => it.slack !== 0).length;
+  // Those to code have the PCC's bounds, whose padding is beyond no object.
+  const beyond = (/** @type {typeof capabilities[0]} */ it) => (it.permissions.includes("x") ? 0 : it.slack);
+  const inexact = capabilities.filter((it) => beyond(it) !== 0).length;
   fill("capabilities", `${grouped(capabilities.length)}, of which ${grouped(inexact)} have bounds wider than their object.`, table(
     ["Target", "#Stored at", "#Points to", "#Base", "#Length", "Permissions", "#Beyond its object"],
-    [...capabilities].sort((a, b) => b.slack - a.slack),
+    [...capabilities].sort((a, b) => beyond(b) - beyond(a)),
     (it) => [
       it.target, it.location, it.address, it.base, grouped(it.length), it.permissions,
-      grouped(it.slack),
+      grouped(beyond(it)),
     ]));
   byId("capabilities").hidden = capabilities.length === 0;
   if (report.audit) drawAudit(report.audit, holderLink);

@@ -7,11 +7,9 @@ use crate::analysis::decode::CAPABILITY;
 use crate::analysis::instruction::{Effect, Flow, Instruction, Register};
 use crate::analysis::provenance::Use;
 use crate::analysis::provenance::callees::{CALLER_SAVED, Passing};
-use crate::analysis::provenance::stores::{ARGUMENT_COUNT, Call};
+use crate::analysis::provenance::stores::{ARGUMENTS, Call};
 use crate::analysis::provenance::value::{Origin, Pointer, State, Value};
 use crate::base::capability::Bounds;
-
-const ARGUMENTS: u32 = (1 << ARGUMENT_COUNT) - 1;
 
 impl Tracer<'_> {
     /// What an instruction branches through, before it changes any register.
@@ -50,12 +48,28 @@ impl Tracer<'_> {
                 Exit::Return => {
                     self.summary.flows.returned.push(state.get(Register(0)));
                     self.abandon(state, Register(0).bit());
+                    self.note_exit(state, false);
                 }
                 Exit::Unknown if self.is_live(block) => self.record(Use::Strays, true),
                 _ => {}
             }
+            let is_sized = self.program.image.function(self.function).sized;
+            match block.exit {
+                Exit::TailCall(_) | Exit::IndirectTailCall => self.note_exit(state, true),
+                Exit::Unresolved => {
+                    self.note_exit(state, true);
+                    // Only with a size do the blocks that it may lead to inherit the registers.
+                    if !is_sized {
+                        self.lose_registers(state, u32::MAX);
+                    }
+                }
+                Exit::Unknown if is_sized => self.lose_registers(state, u32::MAX),
+                _ => {}
+            }
         }
         state.clobber(clobbered);
+        let scratch = (1..Register::LR.0).map(Register).filter(|it| clobbered & it.bit() != 0);
+        scratch.for_each(|register| state.set(register, Value::leftover(register)));
         if matches!(block.exit, Exit::Call(_)) {
             // A stub leaves its result as it finds it, which may be the address of a jump table.
             let result = state.get(Register(0)).map(|origin| match origin {
@@ -81,6 +95,7 @@ impl Tracer<'_> {
             && self.runs_on(block)
         {
             self.call(next.address, state);
+            self.note_exit(state, true);
         }
     }
 
@@ -114,11 +129,14 @@ impl Tracer<'_> {
         };
         self.record(Use::Calls(address), true);
         if image.function(callee).range.start != address {
+            self.summary.flows.entered.push((self.at, callee));
+            if image.function(callee).sized {
+                self.record(Use::LoadsVariable, false);
+            }
             // Nothing is known of what code does with its registers when it is entered part-way.
             return state.registers().for_each(|(_, value)| self.store(value, &Value::default()));
         }
-        let arguments = std::array::from_fn(|number| state.get(Register(number as u8)));
-        self.summary.flows.calls.push(Call { at: self.at, callee, arguments });
+        self.summary.flows.calls.push(Call::new(self.at, self.function, callee, state));
         let handed_on = self.summary.handed_on.entry(callee).or_default();
         // A function that has a frame gives no meaning to the registers that it must keep.
         let has_frame = state.get(Register::SP).only() != Some(Origin::Frame(0));
@@ -154,13 +172,16 @@ impl Tracer<'_> {
             match origin {
                 Origin::Entry(address) => self.call(address, state),
                 Origin::Pointer(it) if it.is_exact => self.call(it.address & !1, state),
-                Origin::Pointer(_) | Origin::Number(1..) => self.record(Use::Strays, true),
+                Origin::Pointer(_) | Origin::Number(1..) => {
+                    self.record(Use::Strays, true);
+                    self.lose_registers(state, u32::MAX);
+                }
                 Origin::Slot(slot) => {
                     let (capability, is_constant) = in_slot(slot);
                     is_known &= is_constant;
                     match capability.filter(|it| !it.is_resolver) {
                         Some(capability) => self.call(capability.target(), state),
-                        None => self.abandon(state, ARGUMENTS),
+                        None => self.call_unknown(state),
                     }
                 }
                 // The functions of a constant table are reached with the table.
@@ -171,7 +192,7 @@ impl Tracer<'_> {
                             it.permissions == Some(Permissions::Read)
                                 && !self.capabilities.can_write(it.bounds)
                         });
-                    self.abandon(state, ARGUMENTS);
+                    self.call_unknown(state);
                 }
                 Origin::Number(0) => {}
                 _ => is_known = false,
@@ -179,8 +200,14 @@ impl Tracer<'_> {
         }
         if !is_known {
             self.record(Use::CallsUnknown, true);
-            self.abandon(state, ARGUMENTS);
+            self.call_unknown(state);
         }
+    }
+
+    fn call_unknown(&mut self, state: &State) {
+        self.abandon(state, ARGUMENTS);
+        self.lose_registers(state, ARGUMENTS);
+        self.summary.flows.calls_unknown = true;
     }
 
     /// Leaves the registers to code that is not known, for which those of a mask have a meaning.

@@ -1,6 +1,7 @@
 //! What one instruction does to the values in registers, and what it uses them for.
 
 mod exits;
+mod sight;
 
 use super::callees::Summary;
 use super::value::{Origin, Pointer, State, Value};
@@ -120,8 +121,15 @@ impl<'a> Tracer<'a> {
         } else if instruction.bits & !31 == READ_TPIDR_EL0 && instruction.isa == Isa::A64 {
             self.record(Use::ReadsThreadPointer, true);
         }
+        self.note_exception(instruction, state);
         let result = match instruction.derivation() {
-            Some(derivation) => Some((derivation.to, self.derive(derivation, state))),
+            Some(derivation) => {
+                let value = self.derive(derivation, state);
+                if let Source::Register(from) = derivation.source {
+                    self.note_copy(from, derivation.to, &value);
+                }
+                Some((derivation.to, value))
+            }
             None => self.compute(instruction, state),
         };
         state.clobber(instruction.writes);
@@ -168,7 +176,7 @@ impl<'a> Tracer<'a> {
                 let what =
                     if source == Source::Ddc { Use::UsesDdc } else { Use::ReadsSystemRegister };
                 self.record(what, true);
-                return Value::default();
+                return if source == Source::Ddc { Value::anything() } else { Value::default() };
             }
         };
         let is_final = matches!(change, Change::Entry | Change::Length(_) | Change::Address(_));
@@ -240,6 +248,7 @@ impl<'a> Tracer<'a> {
             Effect::Select { to, first, second, .. } if instruction.is_morello() => {
                 let mut either = state.get(first);
                 either.join(&state.get(second), false);
+                [first, second].into_iter().for_each(|from| self.note_copy(from, to, &either));
                 (to, either)
             }
             Effect::Binary { operation, to, left, right, narrow } => {
@@ -308,6 +317,9 @@ impl<'a> Tracer<'a> {
             &mut treatment.accessed
         }) |= base.arguments;
 
+        if is_capability && self.is_recording {
+            self.note_access(instruction, access, &base, offset, state);
+        }
         let mut results = [None, None];
         let moved = if is_capability { access.registers } else { Registers::None };
         for (position, register) in moved.iter().enumerate() {
@@ -320,8 +332,13 @@ impl<'a> Tracer<'a> {
             };
             match (access.load, spilled) {
                 (true, Some(place)) => results[position] = Some((register, reloaded(state, place))),
-                (true, None) => results[position] = Some((register, loaded(&base, offset))),
+                (true, None) => {
+                    let mut value = loaded(&base, offset);
+                    value.may_be_anything |= through_ddc;
+                    results[position] = Some((register, value));
+                }
                 (false, Some(place)) if state.can_spill(place) => {
+                    self.note_spill(state.get(register));
                     state.spill(place, state.get(register))
                 }
                 (false, _) => self.store(&state.get(register), &base),
@@ -359,6 +376,7 @@ fn loaded(base: &Value, offset: Option<u64>) -> Value {
         _ => None,
     });
     value.inside_arguments |= std::mem::take(&mut value.arguments);
+    value.is_argument = false;
     // That a table is constant says nothing of the memory that it points to.
     value.is_sure &= !base.origins().iter().any(|it| matches!(it, Origin::Inside(_)));
     value
@@ -367,7 +385,8 @@ fn loaded(base: &Value, offset: Option<u64>) -> Value {
 /// A variable may have been changed through its address. Compilers spill pointers from the program
 /// counter, but keep none in a variable.
 fn reloaded(state: &State, place: i64) -> Value {
-    let value = state.reload(place);
+    let mut value = state.reload(place);
+    value.is_argument = false;
     let is_spill =
         value.origins().iter().all(|it| matches!(it, Origin::Pointer(_) | Origin::Frame(_)));
     if is_spill { value } else { value.doubted() }
