@@ -6,19 +6,19 @@ use bstr::BStr;
 
 use super::Plan;
 use crate::base::diag::{Result, bail};
+use crate::base::glob::has_stem;
 use crate::base::ids::SectionId;
 use crate::resolve::Program;
 
-const ARRAYS: [(&[u8], &[u8]); 2] = [(b".init_array", b".ctors"), (b".fini_array", b".dtors")];
+const ARRAYS: [(&str, &str); 2] = [(".init_array", ".ctors"), (".fini_array", ".dtors")];
 
 pub(super) fn to_reverse(program: &Program<'_>, plan: &Plan<'_>) -> Result<Vec<SectionId>> {
     let mut reversed = Vec::new();
     for (array, list) in ARRAYS {
-        let lists = plan.outputs_named(array).flat_map(|output| plan.lists_of(output));
+        let lists = plan.outputs_named(array.as_bytes()).flat_map(|output| plan.lists_of(output));
         for &id in lists.flat_map(|list| &plan.lists[list].sections) {
             let (section, size) = (&program.sections[id], program.pointer_size(id));
-            let is_list = matches!(section.name.strip_prefix(list), Some([] | [b'.', ..]));
-            if !is_list || section.data.len() as u64 <= size {
+            if !has_stem(section.name, &[list]) || section.data.len() as u64 <= size {
                 continue;
             }
             let pointers = program.relocations(id).len() as u64;
@@ -26,7 +26,6 @@ pub(super) fn to_reverse(program: &Program<'_>, plan: &Plan<'_>) -> Result<Vec<S
                 || pointers != 0 && pointers != section.size / size
             {
                 let (file, name) = (program.file_name(id), BStr::new(section.name));
-                let array = BStr::new(array);
                 bail!(
                     "{file}: section {name} is not a list of addresses, so it cannot go into {array}"
                 );

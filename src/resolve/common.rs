@@ -4,7 +4,6 @@ use object::elf;
 
 use super::Program;
 use crate::base::capability::required_alignment;
-use crate::base::format::EF_AARCH64_CHERI_PURECAP;
 use crate::base::ids::SymbolId;
 use crate::base::{HashMap, align_up};
 use crate::cli::{Config, SortOrder};
@@ -30,12 +29,10 @@ pub fn allocate(program: &mut Program<'_>, config: &Config) {
     let mut sections = HashMap::default();
     for &id in &commons {
         let linker_file = program.linker_file();
-        let symbol = &mut program.symbols[id];
+        let symbol = &program.symbols[id];
         let (file, is_tls) = (symbol.file.unwrap_or(linker_file), symbol.kind == elf::STT_TLS);
         // Exact bounds may need padding, which only a section of its own can be given.
-        let is_apart = program.format.is_64()
-            && program.files[file].flags & EF_AARCH64_CHERI_PURECAP != 0
-            && required_alignment(symbol.size) > 1;
+        let is_apart = program.is_purecap(file) && required_alignment(symbol.size) > 1;
         let home = *sections.entry((file, is_tls, is_apart.then_some(id))).or_insert_with(|| {
             let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
             let (name, flags) = if is_tls {
@@ -48,6 +45,7 @@ pub fn allocate(program: &mut Program<'_>, config: &Config) {
             program.files[file].sections.push(id);
             id
         });
+        let symbol = &mut program.symbols[id];
         let section = &mut program.sections[home];
         let alignment = symbol.value.clamp(1, 1 << 32).next_power_of_two();
         section.alignment = section.alignment.max(alignment);

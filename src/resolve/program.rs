@@ -189,11 +189,13 @@ impl<'a> Program<'a> {
         id
     }
 
+    pub fn is_purecap(&self, file: FileId) -> bool {
+        self.format.is_64() && self.files[file].flags & EF_AARCH64_CHERI_PURECAP != 0
+    }
+
     /// The size of a pointer in a section's data: a capability's, in a purecap object.
     pub fn pointer_size(&self, section: SectionId) -> u64 {
-        let flags = self.files[self.sections[section].file].flags;
-        let is_purecap = self.format.is_64() && flags & EF_AARCH64_CHERI_PURECAP != 0;
-        self.format.word_size() << u32::from(is_purecap)
+        self.format.word_size() << u32::from(self.is_purecap(self.sections[section].file))
     }
 
     pub fn file_name(&self, section: SectionId) -> FileName<'a> {

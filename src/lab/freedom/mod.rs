@@ -13,7 +13,7 @@ use super::graph::{Graph, exposed_symbols};
 use super::landmarks::{UsedSymbols, is_dot};
 use super::{Rule, Subject};
 use crate::base::glob;
-pub use crate::base::glob::has_stem;
+use crate::base::glob::has_stem;
 use crate::base::ids::{IdVec, OutputId, SectionId};
 use crate::input::Traits;
 use crate::plan::{self, Item, List, Statement};

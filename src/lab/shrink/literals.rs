@@ -7,9 +7,10 @@
 use std::ops::Range;
 
 use crate::base::HashSet;
+use crate::base::glob::has_stem;
 use crate::base::ids::{IdVec, SectionId};
 use crate::input::{InputSection, Symbol, Traits};
-use crate::lab::freedom::{Freedom, has_stem};
+use crate::lab::freedom::Freedom;
 use crate::lab::graph::{Graph, exposed_symbols};
 use crate::lab::{Rule, Subject};
 use crate::plan::{UsedLiterals, can_merge};
